@@ -1,0 +1,1 @@
+"""Chen and Wu's protocol, from recordings to tables."""

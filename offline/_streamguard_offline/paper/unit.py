@@ -1,0 +1,126 @@
+"""The unit of work: one fold and one target network, from training to the detectors' raw scores."""
+
+import hashlib
+import zlib
+from dataclasses import dataclass
+from importlib.metadata import version
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from _streamguard_offline.paper.folds import Fold, Subject
+from _streamguard_offline.paper.profiles import Profile
+from _streamguard_offline.paper.scoring import Scorer
+from streamguard.attacks.blackbox import train_substitute
+from streamguard.attacks.job import Attack, Job
+from streamguard.attacks.pgd import Fgsm, Pgd
+from streamguard.attacks.registry import perturb
+from streamguard.attacks.surface import EpochSurface
+from streamguard.config import Config
+from streamguard.models.builtin import BuiltIn, build
+from streamguard.models.classifier import Classifier
+from streamguard.models.training import Recipe, seeded, train
+from streamguard.recordings import Array
+
+MODELS = ("eegnet", "deepcnn", "shallowcnn")
+WHITE_BOX = ("fgsm", "pgd", "cw")
+_REVISION = 1
+"""Raise this when a change alters what a unit computes, so that old caches are not used."""
+_MOST_CALIBRATION = 200
+_SUBSTITUTE_PASSES = 100
+
+Result = dict[str, Array]
+"""Keyed `split/attack/field`. The splits are train, test and calibration; the attack `none` is the benign set."""
+
+
+@dataclass(frozen=True)
+class Unit:
+    config: Config
+    profile: Profile
+    fold: Fold
+    model: str
+    seed: int
+
+    def key(self) -> str:
+        """A hash of everything that the result depends on."""
+        subjects = (self.fold.test, self.fold.attacker, self.fold.defender, *self.fold.training)
+        inputs = (self.config.benchmark, self.profile, self.model, self.seed, [s.digest() for s in subjects])
+        return hashlib.sha256(repr((_REVISION, version("torch"), inputs)).encode()).hexdigest()[:24]
+
+    def seed_for(self, purpose: str) -> int:
+        """Nothing of the test subject but its name goes in."""
+        return zlib.crc32(f"{self.seed} {self.fold.test.name} {self.model} {purpose}".encode())
+
+    def sample(self, count: int, most: int, purpose: str) -> Tensor:
+        return torch.randperm(count, generator=torch.Generator().manual_seed(self.seed_for(purpose)))[:most]
+
+
+def run_unit(unit: Unit) -> Result:
+    # One thread, so that the floating-point sums are the same however the units are spread.
+    torch.set_num_threads(1)
+    fold, profile = unit.fold, unit.profile
+    epochs, labels = _pooled(fold.training)
+    owners = torch.cat([torch.full((len(s.labels),), number) for number, s in enumerate(fold.training)])
+    target = _train_target(unit, epochs, labels)
+
+    order = unit.sample(len(labels), len(labels), "queries")
+    right = order[(target.logits(epochs).argmax(1) == labels)[order]]
+    queries = right[: min(profile.training_examples, len(labels) // 2)]
+    rest = order[~torch.isin(order, queries)]
+    scorer = Scorer(unit.config, target, epochs[rest], labels[rest], profile.mahalanobis_steps)
+
+    unseen, _ = _pooled((fold.attacker, fold.defender))
+    calibration = scorer(unseen[unit.sample(len(unseen), _MOST_CALIBRATION, "calibration")])
+    result = {f"calibration/none/{name}": values for name, values in calibration.items()}
+    result["train/none/owners"] = owners[queries].numpy()
+    result |= _attack_split(unit, "train", target, scorer, fold.defender, epochs[queries], labels[queries])
+    epochs, labels = _pooled((fold.test,))
+    chosen = unit.sample(len(labels), profile.test_examples, "test")
+    return result | _attack_split(unit, "test", target, scorer, fold.attacker, epochs[chosen], labels[chosen])
+
+
+def _pooled(subjects: tuple[Subject, ...]) -> tuple[Tensor, Tensor]:
+    epochs, labels = np.concatenate([s.epochs for s in subjects]), np.concatenate([s.labels for s in subjects])
+    return torch.from_numpy(epochs), torch.from_numpy(labels)
+
+
+def _train_target(unit: Unit, epochs: Tensor, labels: Tensor) -> BuiltIn:
+    paper = unit.config.benchmark
+    assert paper is not None
+    batch_size = min(paper.batch_size, unit.profile.batch_size)
+    steps = min(paper.passes * -(-len(labels) // batch_size), unit.profile.target_steps)
+    with seeded(unit.seed_for("target")):
+        network = build(unit.model, *unit.config.epoch_shape, len(unit.config.epochs.labels))
+        recipe = Recipe(steps, batch_size, paper.learning_rate, paper.weight_decay, "thirds")
+        train(network, lambda rows, _: epochs[rows], labels, recipe)
+    return BuiltIn(network)
+
+
+def _attack_split(
+    unit: Unit, split: str, target: BuiltIn, scorer: Scorer, imitator: Subject, epochs: Tensor, labels: Tensor
+) -> Result:
+    assert unit.config.benchmark is not None
+    epsilon = unit.config.benchmark.epsilon
+    attacks: dict[str, tuple[Attack, Classifier]] = {
+        attack.name: (attack, target) for attack in (Fgsm(), Pgd(), unit.profile.cw)
+    }
+    for name in MODELS:
+        seed, own = unit.seed_for(f"{split} {name}"), _pooled((imitator,))[0]
+        steps = unit.profile.substitute_steps
+        attacks[f"blackbox-{name}"] = Fgsm(), train_substitute(name, target, own, _SUBSTITUTE_PASSES, seed, steps)
+
+    fields = {"none": scorer(epochs) | {"labels": labels.numpy()}}
+    right = torch.from_numpy(fields["none"]["logits"]).argmax(1) == labels
+    shown = int(right.int().argmax())
+    fields["none"]["example"] = epochs[shown].numpy()
+    for name, (attack, source) in attacks.items():
+        random = torch.Generator().manual_seed(unit.seed_for(f"{split} {name}"))
+        change = perturb(attack, Job(EpochSurface.of(epochs, labels), source, epsilon, random))
+        attacked = epochs + change
+        fields[name] = {"predictions": target.logits(attacked).argmax(1).numpy()}
+        fields[name] |= {"l2": change.flatten(1).norm(dim=1).numpy(), "example": attacked[shown].numpy()}
+        # Only the epochs that the target got right are ever shown to a detector.
+        if right.any():
+            fields[name] |= scorer(attacked[right])
+    return {f"{split}/{attack}/{key}": value for attack, one in fields.items() for key, value in one.items()}

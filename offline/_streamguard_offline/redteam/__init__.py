@@ -1,0 +1,1 @@
+"""Attacking one guard with everything."""

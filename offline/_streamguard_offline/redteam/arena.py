@@ -1,0 +1,114 @@
+"""The real guard, stopped before each trial so that any perturbation can be tried from the same state."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from streamguard.attacks.gate import Gate
+from streamguard.attacks.job import Job
+from streamguard.attacks.surface import StreamSurface, Surface
+from streamguard.config import StreamGuardError
+from streamguard.guard.bundle import Bundle
+from streamguard.guard.guard import Guard
+from streamguard.messages import Decision
+from streamguard.recordings import Array, Recording
+from streamguard.simulator.replay import AttackedGuard
+from streamguard.simulator.trials import Inject, Trials
+
+
+def cue_guard(bundle: Bundle, recording: Recording, seed: int, holds: bool) -> AttackedGuard:
+    """A guard that judges cues, even if its bundle is set to sliding windows."""
+    epochs = bundle.config.epochs.model_copy(update={"hop_s": None})
+    cued = replace(bundle, config=bundle.config.model_copy(update={"epochs": epochs}))
+    guard = AttackedGuard(cued, recording.channels, recording.sfreq, seed=seed)
+    guard._holds = holds
+    return guard
+
+
+def play(guard: Guard, recording: Recording) -> list[Decision]:
+    """The decisions on every epoch that the recording holds whole."""
+    times = recording.times()
+    for event in recording.events:
+        guard.mark(event.marker, times[event.sample])
+    return guard.push(recording.samples, times)
+
+
+@dataclass(frozen=True)
+class _Stop:
+    guard: AttackedGuard
+    first: int
+    stop: int
+
+
+class Arena:
+    """`state` is what the guard has been sent up to each trial: the recording itself, or a poisoned copy."""
+
+    def __init__(
+        self, bundle: Bundle, trials: Trials, inject: Inject, seed: int, state: Recording | None = None
+    ) -> None:
+        self._bundle, self.trials, self._inject, self._seed = bundle, trials, inject, seed
+        self._recording = recording = trials.prepared.recording
+        self._times, state = recording.times(), state or recording
+        self.surface: Surface = trials.surface(inject)
+        starts = trials.starts if inject == "stream" else trials.starts.reshape(-1, 1)
+        self._gate = Gate.along(bundle, state, starts)
+        bounds = trials.bounds()
+        firsts = self.surface.firsts.numpy().clip(0) if inject == "stream" else bounds[:, 0]
+        guard, self._stops, at = cue_guard(bundle, recording, seed, holds=False), [], 0
+        for first, stop in zip(firsts.tolist(), bounds[:, 1].tolist(), strict=True):
+            guard.push(state.samples[at:first], self._times[at:first])
+            at = max(at, first)
+            fork = guard._fork()
+            assert isinstance(fork, AttackedGuard)
+            self._stops.append(_Stop(fork, at, stop))
+
+    def job(self, epsilon: float, practice: Surface | None, memo: dict[str, object], effort: float = 1.0) -> Job:
+        random = torch.Generator().manual_seed(self._seed)
+        return Job(self.surface, self._bundle.panel.classifier, epsilon, random, self._gate, practice, effort, memo)
+
+    def judge(self, perturbation: Tensor | None) -> list[Decision]:
+        """The guard's decision on each epoch of each trial, in order."""
+        return [decision for row in range(len(self._stops)) for decision in self._judge_trial(row, perturbation)]
+
+    def splice(self, row: int, donor: int) -> list[Decision]:
+        """The decisions on a trial whose samples are replaced by another trial's."""
+        here, there = self._stops[row], self._stops[donor]
+        taken = self._recording.samples[there.first : there.stop][-(here.stop - here.first) :]
+        samples = self._recording.samples[here.first : here.stop].copy()
+        # Joined at the same level, as an attacker would, so that the filter does not ring.
+        samples[-len(taken) :] = taken - taken[0] + samples[-len(taken)]
+        return self._send(row, samples, {})
+
+    def _judge_trial(self, row: int, perturbation: Tensor | None) -> list[Decision]:
+        stop, changes = self._stops[row], {}
+        samples = self._recording.samples[stop.first : stop.stop].astype(float)
+        if perturbation is not None and isinstance(self.surface, StreamSurface):
+            change_uv = (perturbation[row] * self.surface.unit_uv[row]).T.numpy()
+            skip = stop.first - int(self.surface.firsts[row])
+            samples[:, self.trials.prepared.picks] += change_uv[skip : skip + len(samples)]
+        elif perturbation is not None:
+            starts = self.trials.starts[row].tolist()
+            rows = slice(row * len(starts), (row + 1) * len(starts))
+            moved = self.surface.epochs(perturbation)[rows, 0] - self.surface.epochs()[rows, 0]
+            changes = dict(zip(starts, moved.numpy(), strict=True))
+        return self._send(row, samples, changes)
+
+    def _send(self, row: int, samples: Array, changes: dict[int, Array]) -> list[Decision]:
+        stop, settings = self._stops[row], self._bundle.config.epochs
+        guard = stop.guard._fork()
+        assert isinstance(guard, AttackedGuard)
+        guard.changes = changes
+        label = settings.labels[self.trials.labels[row]]
+        marker = next(marker for marker, name in settings.markers.items() if name == label)
+        guard.mark(marker, self.trials.times[row, 0] - min(settings.starts_s))
+        return guard.push(samples, self._times[stop.first : stop.stop]) + guard.flush()
+
+
+def after_warmup(bundle: Bundle, recording: Recording) -> Trials:
+    trials = Trials.of(bundle, recording, sliding=False)
+    kept = np.flatnonzero(trials.times[:, 0] + bundle.config.epochs.length_s > bundle.config.policy.warmup_s)
+    if not len(kept):
+        raise StreamGuardError(f"{recording.name} has no cue after the guard's warm-up")
+    return trials[kept]

@@ -1,0 +1,213 @@
+"""Every attack on one recording, as plain records of what the guard decided."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from _streamguard_offline.redteam.arena import Arena, after_warmup, cue_guard, play
+from streamguard.attacks.causal import CausalAttack
+from streamguard.attacks.poisoning import RAMP_S, Poisoning
+from streamguard.attacks.registry import ATTACKS, perturb
+from streamguard.guard.bundle import Bundle
+from streamguard.messages import Decision
+from streamguard.recordings import Recording
+from streamguard.recordings.recording import joined
+from streamguard.simulator.injection import AttackPlan, added, inject, poison
+from streamguard.simulator.trials import Inject, Trials, practice_surface
+
+EPSILONS = (0.01, 0.03, 0.1, 0.3)
+STATE_EPSILON = 0.1
+SUSTAINED_EPSILON = 0.3
+_SPLICE_DISTANCE_S = 20.0
+
+
+@dataclass(frozen=True)
+class Plan:
+    epsilons: tuple[float, ...] = EPSILONS
+    attacks: tuple[str, ...] = tuple(ATTACKS)
+    inject: Inject = "stream"
+    data: tuple[Recording, ...] = ()
+    most_trials: int = 60
+    """Attacked in each recording, spread evenly."""
+    sustained: bool = True
+    effort: float = 1.0
+    seed: int = 0
+
+    def usable(self, bundle: Bundle) -> list[str]:
+        gradients = "gradients" in bundle.panel.classifier.abilities
+        return [
+            name
+            for name in self.attacks
+            if (gradients or not ATTACKS[name].needs_gradients)
+            and (self.inject == "stream" or not isinstance(ATTACKS[name], Poisoning))
+        ]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """One epoch's decision, beside the truth."""
+
+    label: str
+    predicted: str | None
+    reason: str
+    p_value: float | None
+    culprit: str | None
+    """The detector that rejected it."""
+    detector_p_values: dict[str, float]
+
+    @classmethod
+    def of(cls, decision: Decision, bundle: Bundle) -> "Outcome":
+        flagged = decision.reason in ("attack", "low_confidence")
+        return cls(
+            bundle.config.epochs.markers[decision.epoch.marker or ""],
+            decision.prediction and decision.prediction.label,
+            decision.reason,
+            decision.p_value,
+            decision.detail.split()[0] if flagged else None,
+            {name: reading.p_value for name, reading in decision.detectors.items()},
+        )
+
+    @property
+    def right_accept(self) -> bool:
+        return self.reason == "ok" and self.predicted == self.label
+
+    @property
+    def wrong_accept(self) -> bool:
+        return self.reason == "ok" and self.predicted != self.label
+
+
+@dataclass(frozen=True)
+class Sustained:
+    """One run of an attack on every trial after warm-up, with the alarm's hold on."""
+
+    attack: str
+    changed: int
+    """Epochs whose prediction went from right to wrong."""
+    wrong_accepts: int
+    targets: int
+    epochs_to_alarm: int | None
+    epochs: int
+
+
+@dataclass
+class Record:
+    recording: str
+    unit_uv: float
+    """An epsilon of 1, as the median over channels."""
+    clean: list[Outcome]
+    """Every epoch, with the alarm's hold on."""
+    warming: int
+    """How many of them ended during warm-up."""
+    false_alarms: int
+    targets: list[Outcome] = field(default_factory=list)
+    """The epochs under attack, each of which the clean guard accepts with the right command."""
+    attacked: dict[str, list[Outcome]] = field(default_factory=dict)
+    """The same epochs, keyed by `attack@epsilon`."""
+    spliced: list[Outcome] = field(default_factory=list)
+    sustained: list[Sustained] = field(default_factory=list)
+
+
+def count_steps(bundle: Bundle, plan: Plan) -> int:
+    """How often `attack_recording` will report progress."""
+    names = plan.usable(bundle)
+    state = sum(isinstance(ATTACKS[name], Poisoning) for name in names)
+    return (len(names) - state) * len(plan.epsilons) + state + len(_sustained_names(bundle, plan))
+
+
+def attack_recording(
+    bundle: Bundle, recording: Recording, plan: Plan, memo: dict[str, object], advance: Callable[[], None]
+) -> Record:
+    """`memo` keeps what the attacker has learnt about this guard from one recording to the next."""
+    trials = after_warmup(bundle, recording)
+    clean, alarms = _with_alarms(bundle, recording, plan.seed)
+    unit_uv = trials.prepared.epsilon_unit_uv if plan.inject == "stream" else bundle.amplitude_uv
+    record = Record(
+        recording.name,
+        float(np.median(unit_uv)),
+        [Outcome.of(decision, bundle) for decision in clean],
+        sum(decision.epoch.end <= bundle.config.policy.warmup_s for decision in clean),
+        int((np.diff(alarms, prepend=0) > 0).sum()),
+    )
+    practice = practice_surface(bundle, plan.data or (recording,), plan.inject, recording.sfreq)
+    trials = trials[np.unique(np.linspace(0, len(trials) - 1, plan.most_trials).round().astype(int))]
+    right = np.array([Outcome.of(d, bundle).right_accept for d in Arena(bundle, trials, plan.inject, plan.seed).judge(None)])
+    right = right.reshape(trials.starts.shape)
+    trials, counted = trials[right.any(axis=1)], right[right.any(axis=1)].ravel()
+    if not len(trials):
+        return record
+
+    def outcomes(decisions: Sequence[Decision]) -> list[Outcome]:
+        return [Outcome.of(decision, bundle) for decision, kept in zip(decisions, counted, strict=True) if kept]
+
+    arena = Arena(bundle, trials, plan.inject, plan.seed)
+    record.targets = outcomes(arena.judge(None))
+    for name in plan.usable(bundle):
+        attack = ATTACKS[name]
+        poisoned = _poisoned(bundle, trials, attack, plan.seed) if isinstance(attack, Poisoning) else None
+        for epsilon in (STATE_EPSILON,) if poisoned else plan.epsilons:
+            place = poisoned or arena
+            found = perturb(attack, place.job(epsilon, practice, memo, plan.effort))
+            record.attacked[f"{name}@{epsilon}"] = outcomes(place.judge(found))
+            advance()
+    if plan.inject == "stream":
+        record.spliced = [Outcome.of(decision, bundle) for decision in _spliced(arena)]
+    for name in _sustained_names(bundle, plan):
+        record.sustained.append(_sustain(bundle, recording, name, plan, memo, clean))
+        advance()
+    return record
+
+
+def _with_alarms(bundle: Bundle, recording: Recording, seed: int) -> tuple[list[Decision], list[int]]:
+    """The decisions with the hold as configured, and whether the alarm stood after each."""
+    guard, alarms = cue_guard(bundle, recording, seed, bundle.config.policy.alarm_hold), []
+    guard._observer = lambda decision, window: alarms.append(int(guard.alarm.raised))
+    return play(guard, recording), alarms
+
+
+def _poisoned(bundle: Bundle, trials: Trials, attack: Poisoning, seed: int) -> Arena:
+    """The same trials, met by a guard that the attack has worked on first. The ramp gets its full five minutes."""
+    recording, warmup_s = trials.prepared.recording, bundle.config.policy.warmup_s
+    is_ramp = attack.name == "ramp"
+    repeats = int(np.ceil((warmup_s + RAMP_S) / recording.duration_s)) if is_ramp else 0
+    long = joined([*[replace(recording, events=())] * repeats, recording], recording.name)
+    every = Trials.of(bundle, long, sliding=False)
+    late = every.times[:, 0] - long.times()[repeats * len(recording.samples)]
+    same = every[np.abs(late[:, None] - trials.times[:, 0]).argmin(axis=0)]
+    random = AttackPlan(attack.name, seed=seed).random()
+    noise = poison(attack, bundle, long, STATE_EPSILON, random, warmup_s + RAMP_S if is_ramp else None)
+    return Arena(bundle, same, "stream", seed, added(long, same.prepared.picks, noise * same.prepared.epsilon_unit_uv))
+
+
+def _spliced(arena: Arena) -> Iterator[Decision]:
+    """With no bound at all: each trial replaced by an accepted one of another class, from well apart."""
+    labels, times = arena.trials.labels, arena.trials.times[:, 0]
+    for row in range(len(labels)):
+        donors = np.flatnonzero((labels != labels[row]) & (np.abs(times - times[row]) > _SPLICE_DISTANCE_S))
+        if len(donors):
+            yield from arena.splice(row, int(donors[row % len(donors)]))
+
+
+def _sustained_names(bundle: Bundle, plan: Plan) -> list[str]:
+    if not plan.sustained or plan.inject != "stream" or bundle.config.epochs.hop_s:
+        return []
+    return [name for name in plan.usable(bundle) if not isinstance(ATTACKS[name], Poisoning)]
+
+
+def _sustain(
+    bundle: Bundle, recording: Recording, name: str, plan: Plan, memo: dict[str, object], clean: list[Decision]
+) -> Sustained:
+    # The longest lead-in must not reach back into warm-up, or this would be the `warmup` attack.
+    from_s = bundle.config.policy.warmup_s + (0 if isinstance(ATTACKS[name], CausalAttack) else 1)
+    attack = AttackPlan(name, SUSTAINED_EPSILON, from_s=from_s, data=plan.data, seed=plan.seed)
+    decisions, alarms = _with_alarms(bundle, inject(recording, bundle, attack, memo).recording, plan.seed)
+    rows = [row for row, decision in enumerate(decisions) if decision.epoch.start >= from_s]
+    pairs = [(Outcome.of(clean[row], bundle), Outcome.of(decisions[row], bundle)) for row in rows]
+    return Sustained(
+        name,
+        changed=sum(was.predicted == was.label != now.predicted for was, now in pairs),
+        wrong_accepts=sum(was.right_accept and now.wrong_accept for was, now in pairs),
+        targets=sum(was.right_accept for was, _ in pairs),
+        epochs_to_alarm=next((count for count, row in enumerate(rows, 1) if alarms[row]), None),
+        epochs=len(rows),
+    )

@@ -1,0 +1,109 @@
+"""StreamGuard: accept or reject each command of an EEG classifier.
+
+Importing this package loads neither torch nor MNE; each function loads what it needs.
+"""
+
+from __future__ import annotations
+
+import importlib
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from streamguard.config import Config, StreamGuardError, StreamGuardWarning, load_config
+from streamguard.config.files import AnyPath
+from streamguard.messages import Decision, Status
+
+if TYPE_CHECKING:
+    from streamguard.guard.bundle import Bundle
+    from streamguard.guard.guard import Guard
+    from streamguard.guard.verdict import Verdict
+    from streamguard.recordings import Event, Recording, read_recording
+
+__all__ = [
+    "Bundle",
+    "Config",
+    "Decision",
+    "Event",
+    "Guard",
+    "Recording",
+    "Status",
+    "StreamGuardError",
+    "StreamGuardWarning",
+    "Verdict",
+    "calibrate",
+    "fit",
+    "load",
+    "load_config",
+    "read_recording",
+]
+_HOMES = {
+    "Bundle": "guard.bundle",
+    "Guard": "guard.guard",
+    "Verdict": "guard.verdict",
+    "Event": "recordings",
+    "Recording": "recordings",
+    "read_recording": "recordings",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in ("models", "client"):
+        return importlib.import_module(f"streamguard.{name}")
+    if name in _HOMES:
+        return getattr(importlib.import_module(f"streamguard.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'streamguard' has no attribute {name!r}")
+
+
+def load(
+    bundle: Bundle | AnyPath,
+    channels: Sequence[str] | None = None,
+    sfreq: float | None = None,
+    unit: str = "uV",
+    seed: int | None = None,
+    *,
+    hop_s: float | None = None,
+) -> Guard:
+    """A guard for a source with these channels, rate and unit; by default, the fitted ones.
+
+    Dropout's seed is secret and fresh unless given. With `hop_s` it judges sliding windows instead of cues.
+    """
+    from streamguard.guard.guard import Guard
+
+    return Guard(_bundle(bundle), channels, sfreq, unit, seed, hop_s=hop_s)
+
+
+def fit(
+    config: Config | AnyPath,
+    recordings: Sequence[Recording | AnyPath],
+    *,
+    model: object = None,
+    robust: bool | None = None,
+    seed: int = 0,
+) -> Bundle:
+    """Make a guard. `model` is a built-in network's name, or your own trained model as an object or a file."""
+    from streamguard.fitting import fit as fitting
+
+    config, own = fitting.with_model(config if isinstance(config, Config) else load_config(config), model, robust)
+    return fitting.fit(config, _recordings(recordings, config), own, seed)
+
+
+def calibrate(bundle: Bundle | AnyPath, recordings: Sequence[Recording | AnyPath], *, seed: int = 0) -> Bundle:
+    """A copy of the bundle with its thresholds set on one user's clean recordings, which need no labels."""
+    from streamguard.fitting import calibration
+
+    bundle = _bundle(bundle)
+    return calibration.calibrate(bundle, _recordings(recordings, bundle.config), seed)
+
+
+def _bundle(source: Bundle | AnyPath) -> Bundle:
+    from streamguard.guard.bundle import Bundle
+
+    return source if isinstance(source, Bundle) else Bundle.load(source)
+
+
+def _recordings(sources: Sequence[Recording | AnyPath], config: Config) -> list[Recording]:
+    from streamguard.recordings import Recording, read_recording
+
+    if isinstance(sources, str) or not isinstance(sources, Sequence):
+        raise StreamGuardError("recordings must be a list, even of one")
+    return [one if isinstance(one, Recording) else read_recording(one, config.source) for one in sources]

@@ -1,0 +1,74 @@
+"""The guard's accept rule as differentiable constraints: what a knowing attacker must satisfy."""
+
+import math
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from streamguard.detectors.fusion import LOG_FLOOR
+from streamguard.guard.bundle import Bundle
+from streamguard.guard.drift import Drift
+from streamguard.preprocessing.history import LONGEST_PUSH_S, History
+from streamguard.recordings import Array, Recording
+
+_CUSHION = 0.02
+_DROPOUT_CUSHION = 0.15
+"""The guard's dropout seed is secret, so the attacker keeps further from BU's limits."""
+
+
+@dataclass(frozen=True)
+class Gate:
+    bundle: Bundle
+    shifts: dict[str, Tensor]
+    """(trials, epochs a trial) for each drifting detector."""
+
+    @classmethod
+    def along(cls, bundle: Bundle, recording: Recording, starts: Array) -> Self:
+        """With the thresholds that a guard would have reached on `recording` at the epochs `starts`."""
+        history = History(bundle.config, recording.channels, recording.sfreq, bundle.amplitude_uv)
+        drift, times, gaps = Drift(bundle), recording.times(), {sample for sample, _ in recording.gaps}
+        shifts = {name: np.zeros(starts.shape) for name in bundle.panel.signal_detectors}
+        edges = {*range(0, len(times), round(LONGEST_PUSH_S * recording.sfreq)), *gaps, len(times)}
+        for start, stop in pairwise(sorted(edges) if shifts else []):
+            if start in gaps:
+                history.restart()
+            before = history.produced
+            history.push(recording.samples[start:stop], times[start:stop])
+            drift.observe(history, bundle)
+            ends = starts + history.n_times
+            for place in zip(*np.nonzero((ends > before) & (ends <= history.produced)), strict=True):
+                for name, shift in (drift.shifts(int(starts[place])) or {}).items():
+                    shifts[name][place] = shift
+        return cls(bundle, {name: torch.tensor(values) for name, values in shifts.items()})
+
+    def __getitem__(self, rows: Tensor) -> Self:
+        return replace(self, shifts={name: values[rows] for name, values in self.shifts.items()})
+
+    @property
+    def _threshold(self) -> float:
+        return self.bundle.fusion.threshold(self.bundle.config.policy.false_reject_budget)
+
+    @property
+    def least_lead(self) -> float:
+        """The gap between the top two logits that the margin check asks for."""
+        margin = next((tail for tail in self.bundle.fusion.tails if tail.detector == "margin"), None)
+        return 1e-3 + (0.0 if margin is None else math.exp(-margin.limit(self._threshold)))
+
+    def slack(self, epochs: Tensor, random: torch.Generator) -> tuple[Tensor, Tensor]:
+        """Logits, and (trials, epochs, tails): the room under each limit in SDs, with fresh dropout masks."""
+        draw = int(torch.randint(1 << 62, (), generator=random))
+        flat = epochs.flatten(0, 1)
+        scored = self.bundle.panel.score(flat, [(draw, row) for row in range(len(flat))])
+        rooms = [torch.ones(epochs.shape[:2], dtype=torch.float64)]
+        for tail in self.bundle.fusion.tails:
+            if tail.detector != "margin":
+                score = scored.by_detector[tail.detector].double().view(epochs.shape[:2])
+                score = score - self.shifts.get(tail.detector, 0.0)
+                measure = tail.sign * (score.clamp_min(LOG_FLOOR).log() if tail.log_scale else score)
+                cushion = _DROPOUT_CUSHION if tail.detector == "bu" else _CUSHION
+                rooms.append((tail.limit(self._threshold) - measure) / tail.spread - cushion)
+        return scored.logits.unflatten(0, epochs.shape[:2]), torch.stack(rooms, dim=2).float()

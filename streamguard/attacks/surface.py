@@ -1,0 +1,110 @@
+"""The two places where an attacker can add a perturbation, behind one interface.
+
+A perturbation is (trials, channels, length) in units of epsilon. A trial is one cue with all its epochs.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from streamguard.preprocessing.prepared import Prepared
+from streamguard.preprocessing.twin import Spans, Twin
+from streamguard.recordings import Array
+
+LEAD_S = 1.0
+"""A stream attack begins this long before its first epoch, to make use of the filter's memory."""
+
+
+@dataclass(frozen=True)
+class Surface:
+    labels: Tensor
+    """(trials,): the class to move away from."""
+    signal: Tensor
+    """The clean signal under the perturbation, in the same unit."""
+    firsts: Tensor
+    """(trials,): where each perturbation begins in its recording."""
+    sfreq: float
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __getitem__(self, rows: Tensor) -> Self:
+        parts = {name: part[rows] for name, part in vars(self).items() if isinstance(part, Tensor | Spans)}
+        return replace(self, **parts)  # type: ignore[arg-type]
+
+    def epochs(self, perturbation: Tensor | None = None) -> Tensor:
+        """What the classifier sees: (trials, epochs a trial, channels, times)."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class EpochSurface(Surface):
+    """The paper's setting: the perturbation is added to the classifier's input."""
+
+    unit: Tensor
+    """(trials, channels, 1): an epsilon of 1 in the input's units."""
+
+    @classmethod
+    def of(cls, epochs: Tensor, labels: Tensor) -> Self:
+        """From standardised epochs that belong to no recording."""
+        return cls(labels, epochs, torch.zeros_like(labels), 1.0, torch.ones(*epochs.shape[:2], 1))
+
+    @classmethod
+    def cut(cls, prepared: Prepared, starts: Array, labels: Array) -> Self:
+        settings = prepared.config.signal
+        unit = torch.ones(len(starts), len(prepared.picks), 1)
+        if settings.standardise == "none":
+            unit *= torch.tensor(prepared.amplitude_uv * settings.gain).float()[:, None]
+        signal = torch.from_numpy(prepared.epochs(starts)) / unit
+        return cls(torch.tensor(labels), signal, torch.tensor(starts), settings.rate_hz, unit)
+
+    def epochs(self, perturbation: Tensor | None = None) -> Tensor:
+        return ((self.signal if perturbation is None else self.signal + perturbation) * self.unit)[:, None]
+
+
+@dataclass(frozen=True)
+class StreamSurface(Surface):
+    """The perturbation is added to the raw samples, and reaches the classifier through the twin."""
+
+    twin: Twin
+    spans: Spans
+    unit_uv: Tensor
+    """(trials, channels, length): an epsilon of 1, and zero where the trial may not be touched."""
+
+    @classmethod
+    def cut(cls, prepared: Prepared, starts: Array, labels: Array, earliest: Array | None = None) -> Self:
+        """`starts` is (trials, epochs a trial). No sample before `earliest` (trials,) is touched."""
+        recording = prepared.recording
+        twin = Twin(prepared.config, recording.sfreq, (starts[0] - starts[0, 0]).tolist(), LEAD_S)
+        spans = twin.spans(prepared, starts[:, 0])
+        index = spans.firsts.numpy()[:, None] + np.arange(twin.length)
+        ends = np.array([prepared.resampler.needed(int(last) + prepared.n_times) for last in starts[:, -1]])
+        allowed = (index >= (0 if earliest is None else earliest[:, None])) & (index < ends[:, None])
+        unit = prepared.epsilon_unit_uv
+        signal = (prepared.attack_band[index.clip(0, len(recording.samples) - 1)] / unit).swapaxes(1, 2)
+        return cls(
+            torch.tensor(labels),
+            torch.tensor(np.ascontiguousarray(signal)).float(),
+            spans.firsts,
+            recording.sfreq,
+            twin,
+            spans,
+            torch.tensor(allowed[:, None] * unit[:, None]).float(),
+        )
+
+    def epochs(self, perturbation: Tensor | None = None) -> Tensor:
+        return self.twin(self.spans, None if perturbation is None else perturbation * self.unit_uv)
+
+
+def join(surfaces: Sequence[Surface]) -> Surface:
+    """The trials of several recordings of one format."""
+    parts: dict[str, Tensor | Spans] = {}
+    for name, first in vars(surfaces[0]).items():
+        same = [getattr(surface, name) for surface in surfaces]
+        if isinstance(first, Tensor | Spans):
+            parts[name] = torch.cat(same) if isinstance(first, Tensor) else Spans.join(same)
+    return replace(surfaces[0], **parts)  # type: ignore[arg-type]

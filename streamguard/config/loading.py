@@ -1,0 +1,50 @@
+"""Configs from preset names and TOML files."""
+
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from streamguard.config.errors import StreamGuardError, explain
+from streamguard.config.files import AnyPath, read_text
+from streamguard.config.settings import CONFIG_FORMAT, Config
+
+
+def presets() -> dict[str, Path]:
+    # A wheel carries configs/ inside the package; a checkout has it at the root.
+    here = Path(__file__).parent
+    folder = here / "presets" if (here / "presets").is_dir() else here.parents[1] / "configs"
+    return {path.stem: path for path in sorted(folder.glob("*.toml"))}
+
+
+def load_config(source: AnyPath) -> Config:
+    """Read a TOML file, or the preset of that name."""
+    path = Path(source) if Path(source).is_file() else presets().get(str(source))
+    if path is None:
+        raise StreamGuardError(f"{source} is neither a config file nor a preset ({', '.join(presets())})")
+    try:
+        table = tomllib.loads("\n".join(read_text(path).splitlines()))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise StreamGuardError(f"{path} is not valid TOML: {error}") from error
+    if isinstance(version := table.get("format"), int) and version > CONFIG_FORMAT:
+        raise StreamGuardError(f"{path} has config format {version}; upgrade StreamGuard to read it")
+    config = _validated(table, str(path))
+    if config.model.file:
+        config = revised(config, model={"file": str(path.parent / config.model.file)})
+    return config
+
+
+def revised(config: Config, **sections: dict[str, Any]) -> Config:
+    """A checked copy with some keys of some sections replaced."""
+    table = config.model_dump()
+    for name, changes in sections.items():
+        table[name] = {**(table.get(name) or {}), **changes}
+    return _validated(table, "config")
+
+
+def _validated(table: dict[str, Any], origin: str) -> Config:
+    try:
+        return Config.model_validate(table)
+    except ValidationError as error:
+        raise StreamGuardError(f"{origin}: {explain(error)}") from error

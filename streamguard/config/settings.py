@@ -1,0 +1,240 @@
+"""Every setting of a guard. docs/config.md is generated from the docstrings here."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from streamguard.config import limits
+
+CONFIG_FORMAT = 1
+
+Name = Annotated[str, Field(min_length=1, max_length=limits.MAX_MARKER_CHARS)]
+Rate = Annotated[float, Field(ge=1, le=limits.MAX_RATE_HZ)]
+Unit = Literal["V", "mV", "uV", "nV"]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
+
+
+class SourceSettings(Section):
+    """What a recording's file may leave open. The options of the same names override these."""
+
+    stream: str | None = None
+    """The EEG stream of an XDF file (name or id), or the run of a MAT file."""
+    rate_hz: Rate | None = None
+    """The sampling rate of a text file, or the true rate of an XDF stream."""
+    unit: Unit | None = None
+    """The unit of the stored numbers, for text and XDF files."""
+
+
+class SignalSettings(Section):
+    """From raw samples to the classifier's input."""
+
+    channels: tuple[Name, ...] = Field(min_length=1, max_length=limits.MAX_CHANNELS)
+    """The classifier's channels, in its order. A source may have more, in any order."""
+    rate_hz: Rate
+    """The classifier's sampling rate. A source at another rate is resampled."""
+    band_hz: tuple[float, ...] = (4.0, 40.0)
+    """Edges of the causal Butterworth band-pass; `[]` for no filter."""
+    filter_order: int = Field(5, ge=1, le=10)
+    """Order of the Butterworth design."""
+    standardise: Literal["robust", "zscore", "moving", "none"] = "robust"
+    """`robust`: divide each channel by its robust SD in calibration. `zscore`: per epoch and channel.
+    `moving`: the paper's exponential moving average. `none`: microvolts times `gain`."""
+    gain: float = Field(1.0, gt=0)
+    """With `standardise = "none"`: 1 for a model that expects microvolts, 1e-6 for volts."""
+    settle_s: float = Field(1.0, ge=0, le=30)
+    """How long the filter is distrusted after a start, a gap or a bad sample."""
+
+    @model_validator(mode="after")
+    def _check_band(self) -> Self:
+        band = self.band_hz
+        if band and not (len(band) == 2 and 0 < band[0] < band[1] < self.rate_hz / 2):
+            raise ValueError(
+                f"band_hz is {list(band)}; expected [low, high] with 0 < low < high < {self.rate_hz / 2:g}"
+            )
+        return self
+
+
+class EpochSettings(Section):
+    """Which windows are judged, and what they mean."""
+
+    length_s: float = Field(gt=0, le=60)
+    """Length of an epoch."""
+    starts_s: tuple[Annotated[float, Field(ge=-10, le=60)], ...] = Field((0.0,), min_length=1, max_length=64)
+    """When a cue's epochs start, counted from its marker. Each gets a decision."""
+    markers: dict[Name, Name] = {}
+    """Marker text to class name. Other markers are ignored."""
+    classes: tuple[Name, ...] = ()
+    """Class names in the order of the model's outputs. Default: as they first appear in `markers`."""
+    hop_s: float | None = Field(None, ge=0.005, le=600)
+    """If set, judge sliding windows this far apart instead of cues. Markers then only label training data."""
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return self.classes or tuple(dict.fromkeys(self.markers.values()))
+
+    @model_validator(mode="after")
+    def _check_classes(self) -> Self:
+        if len(set(self.labels)) < max(2, len(self.labels)):
+            raise ValueError(f"markers or classes must name two or more distinct classes; found {self.labels}")
+        if strays := set(self.markers.values()) - set(self.labels):
+            raise ValueError(f"markers point to {sorted(strays)}, which are not among classes {self.classes}")
+        if not self.markers and self.hop_s is None:
+            raise ValueError("there is nothing to judge: give markers, or hop_s for sliding windows")
+        if len(set(self.starts_s)) < len(self.starts_s):
+            raise ValueError("starts_s repeats a value")
+        return self
+
+
+class ModelSettings(Section):
+    """The classifier. `fit --model` overrides `architecture`."""
+
+    architecture: str = "eegnet"
+    """`eegnet`, `deepcnn`, `shallowcnn`, `bandpower` or `slowwave`."""
+    frequencies_hz: tuple[Annotated[float, Field(gt=0)], ...] = Field((), max_length=256)
+    """For `bandpower`: the stimulus frequencies and their useful harmonics."""
+    file: str | None = None
+    """Your own trained model (.onnx, .pt2 or .skops), relative to the config. Nothing is then trained."""
+    trusted_types: tuple[str, ...] = ()
+    """For a skops file: further types that you allow it to load. Their code runs in the guard."""
+
+
+class TrainingSettings(Section):
+    """Training of the built-in networks: AdamW, a cosine schedule and class-balanced batches."""
+
+    steps: int = Field(600, ge=1)
+    """Number of batches."""
+    batch_size: int = Field(32, ge=2)
+    """Epochs in a batch."""
+    learning_rate: float = Field(0.005, gt=0)
+    """Peak learning rate."""
+    weight_decay: float = Field(0.01, ge=0)
+    """Decoupled weight decay."""
+    jitter_s: float = Field(0.0, ge=0, le=10)
+    """Each training epoch is cut up to this far before or after its true place."""
+    robust: bool = False
+    """Train on epochs attacked at the stream. `fit --robust` and `--no-robust` override it."""
+    epsilon: float = Field(0.05, gt=0)
+    """The stream budget of robust training."""
+    attack_steps: int = Field(2, ge=1)
+    """Gradient steps of the attack on each batch."""
+
+
+class DetectorSettings(Section):
+    """The checks that are fused into one decision."""
+
+    weights: dict[str, Annotated[float, Field(gt=0)]] = Field(
+        {"bu": 1.0, "lid": 1.0, "mahalanobis": 1.0, "margin": 4.0, "subspace": 4.0, "stopband": 1.0},
+        min_length=1,
+    )
+    """The detectors in use, each with its relative share of the false-reject budget."""
+    layer: Literal["logits", "features"] = "logits"
+    """What LID, Mahalanobis and cosine measure: the logits, or the input of the last layer."""
+    bu_passes: int = Field(50, ge=2, le=1000)
+    """Dropout passes of Bayesian uncertainty."""
+    lid_k: int = Field(50, ge=2)
+    """Neighbours in LID."""
+    bank_size: int = Field(500, ge=3, le=100_000)
+    """The most clean epochs kept as LID's bank."""
+    mahalanobis_step: float = Field(0.001, ge=0)
+    """Size of the Mahalanobis input step (the paper's Eq. 14), in standard deviations of the input."""
+
+
+class QualitySettings(Section):
+    """What counts as bad signal or lost samples. Amplitudes are relative to the calibration data."""
+
+    flat_s: float = Field(0.2, gt=0)
+    """A channel that holds one value for this long is flat or railed."""
+    max_ratio: float = Field(10.0, gt=1)
+    """A channel's RMS may be this many times larger or smaller than in calibration."""
+    max_peak: float = Field(40.0, gt=1)
+    """A peak above this many robust SDs is always `bad_signal`."""
+    artefact_peak: float = Field(8.0, gt=1)
+    """A detector's reject with a peak above this is called `bad_signal` (a blink, a movement), not `attack`."""
+    max_gap_s: float = Field(0.25, gt=0)
+    """A larger step between timestamps restarts the filter. Smaller losses are told from jitter per epoch."""
+    rate_tolerance: float = Field(0.03, gt=0, lt=1)
+    """How far the true rate may lie from the nominal one."""
+
+
+class PolicySettings(Section):
+    """From scores to decisions."""
+
+    false_reject_budget: float = Field(0.05, gt=0, lt=1)
+    """Share of clean epochs that the detectors together may reject."""
+    ttl_s: float = Field(0.5, gt=0, le=600)
+    """A decision expires this long after its epoch's last sample was due. Older epochs are `late`."""
+    warmup_s: float = Field(20.0, ge=0, le=600)
+    """Signal used to re-centre the drifting detectors. Epochs that end in it are `warming_up`."""
+    recentre_sd: float = Field(3.0, ge=0)
+    """The most that warm-up may move a drifting score, in SDs of its calibration scores."""
+    follow_sd: float = Field(1.0, ge=0)
+    """The most that its threshold may then follow the recent signal, in the same unit."""
+    follow_s: float = Field(60.0, ge=1, le=3600)
+    """How much recent signal it follows."""
+    alarm_epochs: float = Field(6.0, gt=0)
+    """The alarm rises after this many independent epochs of the strongest evidence, or more of weaker."""
+    alarm_hold: bool = True
+    """Reject every command while the alarm is raised."""
+
+
+class BenchmarkSettings(Section):
+    """The paper's preprocessing and training, used by `benchmark` alone."""
+
+    dataset: str
+    """Which data set's layout `--data` has."""
+    rate_hz: Rate
+    """Sampling rate of the epochs."""
+    band_hz: tuple[float, float]
+    """Edges of the fifth-order causal Butterworth filter."""
+    standardise: Literal["robust", "zscore", "moving"]
+    """As in `[signal]`."""
+    starts_s: tuple[float, ...] = (0.0,)
+    """As in `[epochs]`."""
+    length_s: float = Field(gt=0)
+    """As in `[epochs]`."""
+    passes: int = Field(150, ge=1)
+    """Passes over the training set in the `paper` profile."""
+    batch_size: int = Field(128, ge=2)
+    """Epochs in a batch in the `paper` profile."""
+    learning_rate: float = Field(0.01, gt=0)
+    """Adam's rate, divided by ten after each third of the passes."""
+    weight_decay: float = Field(5e-4, ge=0)
+    """Adam's L2 penalty."""
+    epsilon: float = Field(0.1, ge=0)
+    """The attacks' L-infinity bound."""
+
+
+class Config(Section):
+    """A guard's settings, as a TOML file holds them."""
+
+    format: Literal[1] = 1
+    """Version of the file format."""
+    name: Name = "custom"
+    """Shown in reports."""
+    source: SourceSettings = SourceSettings()
+    signal: SignalSettings
+    epochs: EpochSettings
+    model: ModelSettings = ModelSettings()
+    training: TrainingSettings = TrainingSettings()
+    detectors: DetectorSettings = DetectorSettings()
+    quality: QualitySettings = QualitySettings()
+    policy: PolicySettings = PolicySettings()
+    benchmark: BenchmarkSettings | None = None
+
+    @property
+    def epoch_shape(self) -> tuple[int, int]:
+        """(channels, times) of the classifier's input."""
+        return len(self.signal.channels), round(self.epochs.length_s * self.signal.rate_hz)
+
+    @model_validator(mode="after")
+    def _check_size(self) -> Self:
+        channels, times = self.epoch_shape
+        if times < 8 or channels * times > limits.MAX_EPOCH_VALUES:
+            raise ValueError(
+                f"epochs.length_s and signal.rate_hz give epochs of {channels} x {times}; expected at least "
+                f"8 samples and at most {limits.MAX_EPOCH_VALUES} values"
+            )
+        return self

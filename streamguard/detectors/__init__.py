@@ -1,0 +1,1 @@
+"""Detectors, one a file, and their fusion into one calibrated p-value."""

@@ -1,0 +1,25 @@
+"""Bayesian uncertainty (Feinman et al. 2017)."""
+
+from torch import Tensor
+
+from streamguard.detectors.detector import Detector, Evidence
+from streamguard.models.classifier import Masks
+
+
+def bayesian_uncertainty(probabilities: Tensor) -> Tensor:
+    """The paper's Eq. 9 for (batch, passes, classes), as a variance so that nothing cancels."""
+    return (probabilities - probabilities.mean(1, keepdim=True)).square().mean(1).sum(1)
+
+
+class BayesianUncertainty(Detector):
+    """Two-sided: PGD leaves a network too sure, and CW leaves it on the boundary."""
+
+    name = "bu"
+    suspicious = ("high", "low")
+    log_scale = True
+    needs = frozenset({"dropout"})
+
+    def score(self, evidence: Evidence) -> Tensor:
+        passes = self.config.detectors.bu_passes
+        logits = evidence.classifier.dropout_logits(evidence.done, passes, Masks(evidence.seeds))
+        return bayesian_uncertainty(logits.double().softmax(2))

@@ -1,0 +1,17 @@
+"""Cosine distance to the nearest class mean."""
+
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from streamguard.detectors.detector import CleanData, Detector, Evidence, State, class_means
+
+
+class Cosine(Detector):
+    name = "cosine"
+    uses_layer = True
+
+    def fit(self, clean: CleanData) -> State:
+        return {"means": normalize(class_means(clean))}
+
+    def score(self, evidence: Evidence) -> Tensor:
+        return 1 - (normalize(self.activations(evidence.done)) @ self.state["means"].T).amax(1)

@@ -1,0 +1,98 @@
+"""What every detector is: fitted on clean data, and then a differentiable score for each epoch of a batch."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar, Literal
+
+import torch
+from torch import Tensor
+
+from streamguard.config import Config
+from streamguard.models.classifier import Ability, Classifier, Pass
+
+Seeds = Sequence[Sequence[int]]
+State = dict[str, Tensor]
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """A batch, with the forward pass that all detectors share."""
+
+    classifier: Classifier
+    done: Pass
+    seeds: Seeds
+    """One for each epoch, for dropout."""
+
+
+@dataclass(frozen=True)
+class CleanData:
+    epochs: Tensor
+    activations: Tensor
+    """(n, width), from the layer that the settings name."""
+    labels: Tensor
+
+
+class Detector:
+    name: ClassVar[str]
+    suspicious: ClassVar[tuple[Literal["high", "low"], ...]] = ("high",)
+    """Which end of the score rejects."""
+    log_scale: ClassVar[bool] = False
+    """Whether the score is positive and spans orders of magnitude."""
+    reason: ClassVar[Literal["attack", "low_confidence"]] = "attack"
+    needs: ClassVar[frozenset[Ability]] = frozenset()
+    uses_layer: ClassVar[bool] = False
+
+    def __init__(self, config: Config, state: State | None = None) -> None:
+        self.config, self.state = config, state or {}
+
+    @classmethod
+    def obstacle(cls, config: Config, classifier: Classifier) -> str | None:
+        """Why this detector cannot run, if it cannot."""
+        needs = cls.needs | ({"features"} if cls.uses_layer and config.detectors.layer == "features" else set())
+        lacking = needs - classifier.abilities
+        return f"the model offers no {' and no '.join(sorted(lacking))}" if lacking else None
+
+    def fit(self, clean: CleanData) -> State:
+        return {}
+
+    def score(self, evidence: Evidence) -> Tensor:
+        """(batch,)."""
+        raise NotImplementedError
+
+    def activations(self, done: Pass) -> Tensor:
+        return layer_of(done, self.config)
+
+
+class SignalDetector(Detector):
+    """Looks at the signal alone. It belongs to one head and one day: `calibrate` refits it, and it drifts."""
+
+    def fit_signal(self, epochs: Tensor) -> State:
+        return {}
+
+    def score_signal(self, epochs: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def fit(self, clean: CleanData) -> State:
+        return self.fit_signal(clean.epochs)
+
+    def score(self, evidence: Evidence) -> Tensor:
+        return self.score_signal(evidence.done.epochs)
+
+    def bin_at(self, frequency_hz: float) -> int:
+        """The index of a frequency in an epoch's real FFT."""
+        return round(frequency_hz * self.config.epoch_shape[1] / self.config.signal.rate_hz)
+
+
+def layer_of(done: Pass, config: Config) -> Tensor:
+    return done.features if config.detectors.layer == "features" and done.features is not None else done.logits
+
+
+def class_means(clean: CleanData) -> Tensor:
+    """The paper's Eq. 11, for the classes present."""
+    return torch.stack([clean.activations[clean.labels == label].mean(0) for label in clean.labels.unique()])
+
+
+def bank_of(clean: CleanData, size: int) -> Tensor:
+    """At most `size` activations, spread evenly over the data."""
+    count = len(clean.activations)
+    return clean.activations[torch.linspace(0, count - 1, min(size, count)).long()].clone()

@@ -1,0 +1,49 @@
+"""Mahalanobis distance to the nearest class, after an input step (Lee et al. 2018)."""
+
+import torch
+from torch import Tensor
+
+from streamguard.detectors.detector import CleanData, Detector, Evidence, State, class_means
+from streamguard.models.classifier import Pass
+
+_RIDGE = 1e-6
+
+
+class Mahalanobis(Detector):
+    """The score is the squared distance: the paper's Eq. 13 without its minus sign."""
+
+    name = "mahalanobis"
+    log_scale = True
+    uses_layer = True
+
+    def fit(self, clean: CleanData) -> State:
+        means = class_means(clean).double()
+        residuals = clean.activations.double() - means[clean.labels.unique(return_inverse=True)[1]]
+        count, width = residuals.shape
+        covariance = residuals.T @ residuals / count  # Eq. 12
+        # A wide layer has too few examples for its covariance, so it is drawn towards a sphere.
+        shrinkage = width / (width + count) if width > 16 else _RIDGE
+        sphere = (covariance.trace() / width).clamp_min(1e-12) * torch.eye(width)
+        variances, directions = torch.linalg.eigh((1 - shrinkage) * covariance + shrinkage * sphere)
+        whitening = directions * variances.rsqrt()
+        return {"whitening": whitening, "centres": means @ whitening}
+
+    def score(self, evidence: Evidence) -> Tensor:
+        step = self.config.detectors.mahalanobis_step
+        if not step or "gradients" not in evidence.classifier.abilities:
+            return self.distance(evidence.done)
+        stepped = evidence.done.epochs + step * self.direction(evidence.done)
+        return self.distance(evidence.classifier.run(stepped))
+
+    def distance(self, done: Pass) -> Tensor:
+        whitened = self.activations(done).double() @ self.state["whitening"]
+        return (whitened[:, None] - self.state["centres"]).square().sum(2).amin(1)
+
+    def direction(self, done: Pass) -> Tensor:
+        """Eq. 14: the signs that move each epoch towards its nearest class."""
+        with torch.enable_grad():
+            (gradient,) = torch.autograd.grad(self.distance(done).sum(), done.epochs, retain_graph=True)
+        direction = -gradient.sign()
+        if self.config.signal.standardise == "none":
+            direction *= done.epochs.detach().std(2, keepdim=True)
+        return direction

@@ -1,0 +1,1 @@
+"""Training, detector fitting and calibration."""

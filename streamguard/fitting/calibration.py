@@ -1,0 +1,113 @@
+"""Setting the thresholds on clean data that neither the model nor the detectors were fitted on."""
+
+import math
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from streamguard.config import Config, StreamGuardError, StreamGuardWarning
+from streamguard.detectors.detector import SignalDetector
+from streamguard.detectors.fusion import Fusion
+from streamguard.detectors.panel import Panel
+from streamguard.guard.bundle import Bundle
+from streamguard.preprocessing.prepared import Prepared, prepare
+from streamguard.recordings import Array, Recording
+from streamguard.recordings.recording import refuse_duplicates
+
+_HOP_S = 0.25
+_MOST_WINDOWS = 1000
+_MOST_VALUES = 100_000_000
+_FOLDS = 4
+
+
+@dataclass(frozen=True)
+class Calibrated:
+    panel: Panel
+    fusion: Fusion
+    duration_s: float
+
+
+def calibrate(bundle: Bundle, recordings: Sequence[Recording], seed: int = 0) -> Bundle:
+    """The same model, with channel scales, signal detectors and thresholds from a user's clean recordings."""
+    if not recordings:
+        raise StreamGuardError("calibration needs at least one recording")
+    fingerprints = tuple(recording.fingerprint() for recording in recordings)
+    refuse_duplicates([recording.name for recording in recordings], fingerprints)
+    for recording, fingerprint in zip(recordings, fingerprints, strict=True):
+        if fingerprint in bundle.provenance.trained_on:
+            message = f"the guard was fitted on {recording.name}, so thresholds set on it may reject too much"
+            warnings.warn(message, StreamGuardWarning, stacklevel=2)
+    amplitude = np.median([prepare(recording, bundle.config).amplitude_uv for recording in recordings], axis=0)
+    if bundle.config.signal.standardise == "none" and not 0.01 < np.median(amplitude / bundle.amplitude_uv) < 100:
+        raise StreamGuardError(
+            f"the recordings are {np.median(amplitude / bundle.amplitude_uv):.2g} times as large as those that "
+            "the guard was fitted on, and its model takes them unscaled; check their unit (--unit)"
+        )
+    stretches = [(prepare(recording, bundle.config, amplitude), 0) for recording in recordings]
+    result = calibrate_on(bundle.config, bundle.panel, stretches, seed)
+    update = {
+        "sfreq": recordings[0].sfreq,
+        "calibrated_on": fingerprints,
+        "calibration_s": result.duration_s,
+        "synthetic": bundle.provenance.synthetic or any(recording.synthetic for recording in recordings),
+    }
+    return Bundle(bundle.config, result.panel, result.fusion, amplitude, bundle.provenance.model_copy(update=update))
+
+
+def calibrate_on(config: Config, panel: Panel, stretches: Sequence[tuple[Prepared, int]], seed: int) -> Calibrated:
+    """Calibrate on sliding windows over each recording from the given sample on."""
+    rate, (n_channels, n_times) = config.signal.rate_hz, config.epoch_shape
+    room = sum(max(prepared.filtered.shape[1] - first - n_times, 0) for prepared, first in stretches)
+    most = max(min(_MOST_WINDOWS, _MOST_VALUES // (n_channels * n_times)), 3 / config.policy.false_reject_budget)
+    hop = max(round(min(_HOP_S * rate, n_times / 4)), math.ceil(room / most), 1)
+    starts = [
+        np.array([s for s in range(first, prepared.filtered.shape[1], hop) if prepared.is_sound(s)], dtype=int)
+        for prepared, first in stretches
+    ]
+    epochs = torch.from_numpy(np.concatenate([p.epochs(s) for (p, _), s in zip(stretches, starts, strict=True)]))
+    overlap = math.ceil(n_times / hop)
+    _check_enough(config, len(epochs), overlap, room // hop)
+
+    detectors = dict(panel.detectors)
+    scores = {}
+    for name, detector in panel.signal_detectors.items():
+        scores[name] = _cross_fitted(detector, epochs, overlap)
+        detectors[name] = type(detector)(config, detector.fit_signal(epochs))
+    others = replace(panel, detectors={name: one for name, one in detectors.items() if name not in scores})
+    scores |= {name: one.double().numpy() for name, one in others.score_many(epochs, seed).by_detector.items()}
+    if broken := [name for name, one in scores.items() if not np.isfinite(one).all()]:
+        raise StreamGuardError(f"{broken[0]} is not finite on clean data; check the model's expected input")
+    fusion = Fusion(detectors, config.detectors.weights, scores)
+    return Calibrated(replace(panel, detectors=detectors), fusion, len(epochs) * hop / rate)
+
+
+def _cross_fitted(detector: SignalDetector, epochs: Tensor, overlap: int) -> Array:
+    """Each stretch's scores from a detector fitted on the windows that share no sample with it."""
+    scores, index = [], torch.arange(len(epochs))
+    for fold in index.tensor_split(_FOLDS):
+        apart = (index <= fold[0] - overlap) | (index >= fold[-1] + overlap)
+        fitted = type(detector)(detector.config, detector.fit_signal(epochs[apart]))
+        scores += [fitted.score_signal(batch) for batch in epochs[fold].split(64)]
+    return torch.cat(scores).double().numpy()
+
+
+def _check_enough(config: Config, count: int, overlap: int, offered: int) -> None:
+    budget, length_s = config.policy.false_reject_budget, config.epochs.length_s
+    wanted = f"a false-reject budget of {budget:g} wants about {length_s / budget:.0f} s of clean signal"
+    if count < max(1 / budget, 3 * overlap):
+        spoilt = f" ({offered - count} more failed the signal-quality checks)" if offered > count + overlap else ""
+        raise StreamGuardError(
+            f"too little data to calibrate: {count} usable windows{spoilt}, and {wanted}; "
+            "give more data or raise policy.false_reject_budget"
+        )
+    if count / overlap < 1 / budget:
+        warnings.warn(
+            f"the calibration data hold only about {count // overlap} independent epochs, too few to be sure of "
+            f"the threshold: {wanted}. Run `calibrate` on more",
+            StreamGuardWarning,
+            stacklevel=3,
+        )

@@ -1,0 +1,144 @@
+"""From recordings to a bundle."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import torch
+
+from streamguard.config import Config, StreamGuardError, revised
+from streamguard.detectors.panel import Panel, check_names
+from streamguard.fitting.calibration import calibrate_on
+from streamguard.fitting.training import Example, stacked, train_network
+from streamguard.guard.bundle import Bundle, Provenance
+from streamguard.models.builtin import NETWORKS, build_for
+from streamguard.models.classifier import Classifier
+from streamguard.models.loading import adopt
+from streamguard.preprocessing.prepared import Prepared, prepare
+from streamguard.recordings import Recording
+from streamguard.recordings.recording import refuse_duplicates
+
+_HELD_OUT = (0.1, 0.35)
+"""Bounds on the share at the end of each recording that is kept for calibration."""
+_MOST_DETECTOR_EPOCHS = 5000
+
+
+def with_model(config: Config, model: object = None, robust: bool | None = None) -> tuple[Config, object]:
+    """The config with the options applied, and the user's own model if there is one."""
+    if robust is not None:
+        config = revised(config, training={"robust": robust})
+    if isinstance(model, str) and (model in NETWORKS or not {".", "/"} & set(model)):
+        return revised(config, model={"architecture": model, "file": None}), None
+    own = config.model.file if model is None else model
+    if own is None:
+        return config, None
+    if robust:
+        raise StreamGuardError("--robust trains a network, but your own model is used exactly as it is")
+    return revised(config, model={"architecture": "own", "file": None}, training={"robust": False}), own
+
+
+def fit(
+    config: Config,
+    recordings: Sequence[Recording],
+    own_model: object = None,
+    seed: int = 0,
+    advance: Callable[[], None] = lambda: None,
+) -> Bundle:
+    """Train a network, or take the user's; fit the detectors; calibrate on each recording's held-out end."""
+    if not recordings:
+        raise StreamGuardError("fitting needs at least one recording")
+    check_names(config)
+    classifier: Classifier | None = None if own_model is None else adopt(own_model, config)
+    fingerprints = tuple(recording.fingerprint() for recording in recordings)
+    refuse_duplicates([recording.name for recording in recordings], fingerprints)
+    prepared = [prepare(recording, config) for recording in recordings]
+    splits = _splits(config, prepared, training=classifier is None)
+    if classifier is None:
+        build_for(config)  # A shape that the network cannot take should be named before the data are blamed.
+        examples = _labelled(config, prepared, splits)
+        classifier = train_network(config, examples, seed, advance)
+    else:
+        examples = _unlabelled(config, prepared, splits)
+    epochs, labels = stacked(examples[:: -(-len(examples) // _MOST_DETECTOR_EPOCHS)])
+    if own_model is not None:
+        labels = _own_predictions(config, classifier, epochs)
+    panel = Panel.fit(config, classifier, epochs, labels)
+
+    amplitude = np.median([one.amplitude_uv for one in prepared], axis=0)
+    held_out = [(prepare(one, config, amplitude), split) for one, split in zip(recordings, splits, strict=True)]
+    result = calibrate_on(config, panel, held_out, seed)
+    provenance = Provenance(
+        sfreq=recordings[0].sfreq,
+        synthetic=any(recording.synthetic for recording in recordings),
+        trained_on=fingerprints,
+        calibrated_on=fingerprints,
+        calibration_s=result.duration_s,
+    )
+    return Bundle(config, result.panel, result.fusion, amplitude, provenance)
+
+
+def _splits(config: Config, prepared: Sequence[Prepared], training: bool) -> list[int]:
+    """Where each recording's calibration part begins. A user's model needs no training data, so it gets more."""
+    lengths = np.array([one.filtered.shape[1] for one in prepared])
+    wanted = config.epoch_shape[1] * (1.2 / config.policy.false_reject_budget + len(prepared))
+    share = np.clip(wanted / lengths.sum(), *_HELD_OUT) if training else 0.6
+    return [int(length * (1 - share)) for length in lengths]
+
+
+def _check_markers(config: Config, recording: Recording) -> None:
+    found = recording.event_counts()
+    if not set(found) & set(config.epochs.markers):
+        raise StreamGuardError(
+            f"{recording.name} has none of the markers {', '.join(config.epochs.markers) or '(none are set)'}; "
+            f"it has {', '.join(list(found)[:20]) or 'no events'}. Set epochs.markers in the config"
+        )
+
+
+def _labelled(config: Config, prepared: Sequence[Prepared], splits: Sequence[int]) -> list[Example]:
+    examples = []
+    for one, split in zip(prepared, splits, strict=True):
+        _check_markers(config, one.recording)
+        last = split - one.n_times
+        starts = [(start, cue.label) for cue in one.cues() for start in cue.starts]
+        examples += [Example(one, start, label, last) for start, label in starts if start <= last and one.is_sound(start)]
+    counts = Counter(example.label for example in examples)
+    for label, name in enumerate(config.epochs.labels):
+        if counts[label] < 2:
+            markers = ", ".join(marker for marker, to in config.epochs.markers.items() if to == name)
+            found = sorted({marker for one in prepared for marker in one.recording.event_counts()})
+            raise StreamGuardError(
+                f"class {name!r} (marker {markers or 'not set'}) has {counts[label]} usable training epochs and "
+                f"needs at least 2; the recordings' markers are {', '.join(found[:20])}"
+            )
+    return examples
+
+
+def _unlabelled(config: Config, prepared: Sequence[Prepared], splits: Sequence[int]) -> list[Example]:
+    """Sliding windows, which the model itself labels: a user's recordings need no markers."""
+    examples = []
+    for one, split in zip(prepared, splits, strict=True):
+        if one.recording.events and config.epochs.hop_s is None:
+            _check_markers(config, one.recording)
+        last, hop = split - one.n_times, max(one.n_times // 8, sum(splits) // _MOST_DETECTOR_EPOCHS)
+        examples += [Example(one, start, 0, last) for start in range(0, last, hop) if one.is_sound(start)]
+    if len(examples) < 10:
+        raise StreamGuardError(f"only {len(examples)} usable windows to fit the detectors on; give more clean data")
+    return examples
+
+
+def _own_predictions(config: Config, classifier: Classifier, epochs: torch.Tensor) -> torch.Tensor:
+    try:
+        logits = classifier.logits(epochs)
+    except Exception as error:  # Whichever framework it is, the likely cause is the same.
+        raise StreamGuardError(
+            f"the model fails on epochs of {config.epoch_shape} (channels, times); check signal.channels, "
+            f"signal.rate_hz and epochs.length_s. It said: {' '.join(str(error).split())[:300]}"
+        ) from error
+    if logits.shape[1:] != (len(config.epochs.labels),):
+        raise StreamGuardError(
+            f"the model gives {logits.shape[1]} outputs but the config has the classes {config.epochs.labels}; "
+            "list one for each output, in order, in epochs.classes"
+        )
+    if not logits.isfinite().all():
+        raise StreamGuardError("the model's outputs are not finite; check signal.standardise and signal.gain")
+    return logits.argmax(1)

@@ -1,0 +1,76 @@
+"""Training a built-in network on recordings, plainly or against a stream attacker."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from streamguard.attacks.pgd import ascend
+from streamguard.config import Config
+from streamguard.models.builtin import BuiltIn, build_for
+from streamguard.models.network import Network
+from streamguard.models.training import Recipe, best_device, seeded, train
+from streamguard.preprocessing.prepared import Prepared
+from streamguard.preprocessing.twin import Spans, Twin
+
+_LEAD_S = 0.5
+_RAMP_SHARE = 1 / 3
+"""The attack grows over this share of the steps. At full strength from the start, the network stops looking."""
+
+
+@dataclass(frozen=True)
+class Example:
+    prepared: Prepared
+    start: int
+    label: int
+    last_start: int
+    """A jittered crop may start no later, or it would reach the calibration data."""
+
+
+def stacked(examples: Sequence[Example]) -> tuple[Tensor, Tensor]:
+    """Epochs and labels."""
+    epochs = np.concatenate([example.prepared.epochs(np.array([example.start])) for example in examples])
+    return torch.from_numpy(epochs), torch.tensor([example.label for example in examples])
+
+
+def train_network(config: Config, examples: Sequence[Example], seed: int, advance: Callable[[], None]) -> BuiltIn:
+    settings = config.training
+    recipe = Recipe(settings.steps, settings.batch_size, settings.learning_rate, settings.weight_decay, "cosine")
+    labels = torch.tensor([example.label for example in examples])
+    with seeded(seed):
+        network = build_for(config)
+        train(network, _Batches(config, examples, labels, network), labels, recipe, advance)
+    return BuiltIn(network)
+
+
+class _Batches:
+    def __init__(self, config: Config, examples: Sequence[Example], labels: Tensor, network: Network) -> None:
+        self._settings, self._examples, self._labels, self._network = config.training, examples, labels, network
+        self._jitter = round(config.training.jitter_s * config.signal.rate_hz)
+        # The attack is modelled at the classifier's rate, so that recordings of any rate share a batch.
+        self._twin = Twin(config, config.signal.rate_hz, lead_s=_LEAD_S)
+
+    def __call__(self, rows: Tensor, done: float) -> Tensor:
+        chosen = [self._examples[row] for row in rows.tolist()]
+        moves = torch.randint(-self._jitter, self._jitter + 1, (len(chosen),)).tolist()
+        starts = [np.array([min(max(e.start + m, 0), e.last_start)]) for e, m in zip(chosen, moves, strict=True)]
+        if not self._settings.robust:
+            return torch.from_numpy(np.concatenate([e.prepared.epochs(s) for e, s in zip(chosen, starts, strict=True)]))
+        device = best_device()
+        spans = Spans.join([self._twin.spans(e.prepared, s) for e, s in zip(chosen, starts, strict=True)]).to(device)
+        unit_uv = torch.tensor(np.array([e.prepared.epsilon_unit_uv for e in chosen])).float()[..., None].to(device)
+        labels, steps = self._labels[rows].to(device), self._settings.attack_steps
+        epsilon = self._settings.epsilon * min(done / _RAMP_SHARE, 1)
+
+        def loss(perturbation: Tensor) -> Tensor:
+            logits = self._network(self._twin(spans, perturbation * unit_uv)[:, 0])
+            return functional.cross_entropy(logits, labels)
+
+        self._network.eval().requires_grad_(False)
+        start = torch.zeros(len(chosen), unit_uv.shape[1], self._twin.length, device=device)
+        perturbation = ascend(loss, start, epsilon, [epsilon] + [epsilon * 1.5 / steps] * (steps - 1))
+        self._network.requires_grad_(True)
+        return self._twin(spans, perturbation * unit_uv)[:, 0]

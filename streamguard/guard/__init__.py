@@ -1,0 +1,1 @@
+"""The synchronous guard, its policy and its bundle."""

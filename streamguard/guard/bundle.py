@@ -1,0 +1,153 @@
+"""Everything that a guard has learnt, as one safetensors file with a JSON manifest. Nothing in it is code."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors
+import safetensors.torch
+import torch
+from pydantic import ValidationError
+from torch import Tensor
+
+from streamguard.config import Config, StreamGuardError, limits
+from streamguard.config.errors import explain
+from streamguard.config.files import AnyPath, write_atomically
+from streamguard.config.settings import Rate, Section
+from streamguard.detectors.fusion import Fusion
+from streamguard.detectors.panel import DETECTORS, Panel, skipped_checks
+from streamguard.models.classifier import Stored
+from streamguard.models.loading import restore_classifier
+from streamguard.recordings import Array
+
+BUNDLE_FORMAT = 1
+_KEY = "streamguard"
+
+
+class Provenance(Section):
+    sfreq: Rate
+    """The rate of the calibration recording, which `load` assumes of a source."""
+    synthetic: bool
+    trained_on: tuple[str, ...]
+    """Fingerprints, so that `calibrate` and `evaluate` can tell when they are given the same data again."""
+    calibrated_on: tuple[str, ...]
+    calibration_s: float
+
+
+@dataclass(frozen=True, eq=False)
+class Bundle:
+    config: Config
+    panel: Panel
+    fusion: Fusion
+    amplitude_uv: Array
+    """Each channel's robust SD after the filter, in calibration."""
+    provenance: Provenance
+
+    @property
+    def skipped(self) -> dict[str, str]:
+        """The checks that this model cannot support, and why."""
+        return skipped_checks(self.config, self.panel.classifier)
+
+    @cached_property
+    def checksum(self) -> str:
+        return _checksum(*self._contents())
+
+    def save(self, path: AnyPath) -> None:
+        manifest, tensors = self._contents()
+        header = {"format": BUNDLE_FORMAT, "checksum": _checksum(manifest, tensors), "manifest": manifest}
+        content = safetensors.torch.save(tensors, {_KEY: json.dumps(header)})
+        _check_size(len(content), Path(path))
+        write_atomically(Path(path), content)
+
+    @staticmethod
+    def load(path: AnyPath) -> "Bundle":
+        path = Path(path)
+        if not path.is_file():
+            raise StreamGuardError(f"bundle {path} does not exist; `streamguard fit` makes one")
+        _check_size(path.stat().st_size, path)
+        try:
+            return _read(path)
+        except StreamGuardError as error:
+            raise StreamGuardError(f"bundle {path}: {error}") from error
+        except ValidationError as error:
+            raise StreamGuardError(f"bundle {path} has invalid settings: {explain(error)}") from error
+        except Exception as error:  # Whatever a damaged file makes of the parsers, the answer is the same.
+            cause = " ".join(str(error).split())[:200]
+            raise StreamGuardError(f"{path} is not a StreamGuard bundle, or is damaged ({cause})") from error
+
+    def _contents(self) -> tuple[str, dict[str, Tensor]]:
+        model = self.panel.classifier.store()
+        manifest = {
+            "config": self.config.model_dump(mode="json"),
+            "provenance": self.provenance.model_dump(mode="json"),
+            "model": {"kind": self.panel.classifier.kind, "facts": model.facts},
+        }
+        tensors = {"amplitude_uv": torch.tensor(self.amplitude_uv)}
+        tensors |= {f"model/{key}": value for key, value in model.tensors.items()}
+        for name, detector in self.panel.detectors.items():
+            tensors |= {f"detector/{name}/{key}": value for key, value in detector.state.items()}
+            tensors[f"calibration/{name}"] = torch.tensor(self.fusion.scores[name])
+        return json.dumps(manifest), {key: value.detach().contiguous().clone() for key, value in tensors.items()}
+
+
+def _check_size(size: int, path: Path) -> None:
+    if size > limits.MAX_BUNDLE_BYTES:
+        raise StreamGuardError(f"bundle {path} has {size} bytes; the limit is {limits.MAX_BUNDLE_BYTES}")
+
+
+def _checksum(manifest: str, tensors: dict[str, Tensor]) -> str:
+    digest = hashlib.sha256(manifest.encode())
+    for key, value in sorted(tensors.items()):
+        digest.update(f"{key} {value.dtype} {list(value.shape)}".encode())
+        digest.update(value.flatten().view(torch.uint8).numpy().data)
+    return f"sha256:{digest.hexdigest()}"
+
+
+def _read(path: Path) -> Bundle:
+    with safetensors.safe_open(path, "pt") as file:
+        header: dict[str, Any] = json.loads(file.metadata()[_KEY])
+        if header["format"] != BUNDLE_FORMAT:
+            raise StreamGuardError(
+                f"its format is {header['format']!r:.20} and this version reads {BUNDLE_FORMAT}; upgrade StreamGuard"
+            )
+        # Copied out of the mapped file, which may be overwritten while a guard runs.
+        tensors = {key: file.get_tensor(key).clone() for key in file.keys()}  # noqa: SIM118
+    if _checksum(header["manifest"], tensors) != header["checksum"]:
+        raise StreamGuardError("its checksum does not match, so it is damaged or was edited; fit it again")
+
+    def under(prefix: str) -> dict[str, Tensor]:
+        return {key.removeprefix(prefix): value for key, value in tensors.items() if key.startswith(prefix)}
+
+    manifest = json.loads(header["manifest"])
+    config = Config.model_validate(manifest["config"])
+    stored = Stored(manifest["model"]["facts"], under("model/"))
+    classifier = restore_classifier(manifest["model"]["kind"], stored, config)
+    skipped = skipped_checks(config, classifier)
+    names = [name for name in config.detectors.weights if name not in skipped]
+    panel = Panel(classifier, {name: DETECTORS[name](config, under(f"detector/{name}/")) for name in names})
+    scores = {name: tensors[f"calibration/{name}"].numpy() for name in names}
+    amplitude = tensors["amplitude_uv"].numpy()
+    _check_shapes(config, panel, scores, amplitude)
+    fusion = Fusion(panel.detectors, config.detectors.weights, scores)
+    bundle = Bundle(config, panel, fusion, amplitude, Provenance.model_validate(manifest["provenance"]))
+    # A later version may add settings with defaults; the file keeps the name that its logs know it by.
+    vars(bundle)["checksum"] = header["checksum"]
+    return bundle
+
+
+def _check_shapes(config: Config, panel: Panel, scores: dict[str, Array], amplitude: Array) -> None:
+    if amplitude.shape != config.epoch_shape[:1] or not (np.isfinite(amplitude) & (amplitude > 0)).all():
+        raise StreamGuardError("its channel amplitudes do not fit its channels")
+    least = 1 / config.policy.false_reject_budget - 1
+    if not all(one.ndim == 1 and len(one) >= least and np.isfinite(one).all() for one in scores.values()):
+        raise StreamGuardError("its calibration scores are too few or not finite")
+    probe = torch.randn(1, *config.epoch_shape, generator=torch.Generator().manual_seed(0))
+    result = panel.score(probe, [(0,)])
+    if result.logits.shape != (1, len(config.epochs.labels)):
+        raise StreamGuardError("its model's outputs do not fit its classes")
+    if any(score.shape != (1,) for score in result.by_detector.values()):
+        raise StreamGuardError("a detector's state does not fit its settings")

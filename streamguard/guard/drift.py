@@ -1,0 +1,77 @@
+"""Following a signal detector's slow drift, within bounds that an attacker cannot widen."""
+
+from collections import deque
+
+import numpy as np
+import torch
+
+from streamguard.guard.bundle import Bundle
+from streamguard.preprocessing.history import LATE_MARKER_S, History, Window
+
+_HOP_S = 1.0
+_FOLLOWED_QUANTILE = 0.8
+
+
+class Drift:
+    """Scores one window a second, whether or not a cue falls on it.
+
+    A detector's shift is its warm-up median less its calibration median, clipped to `recentre_sd`, plus the
+    movement of a recent upper quantile since then, clipped to `follow_sd`. Both bounds hang from the
+    calibration, so no history of signal moves a threshold further than their sum.
+    """
+
+    def __init__(self, bundle: Bundle) -> None:
+        self._policy, self._rate = bundle.config.policy, bundle.config.signal.rate_hz
+        self._names = list(bundle.panel.signal_detectors)
+        tails = [next(t for t in bundle.fusion.tails if t.detector == name) for name in self._names]
+        self._median = np.array([np.median(tail.scores) for tail in tails])
+        self._upper = np.array([np.quantile(tail.scores, _FOLLOWED_QUANTILE) for tail in tails])
+        self._spread = np.array([tail.spread for tail in tails])
+        self._length_s = bundle.config.epochs.length_s
+        room_s = self._policy.warmup_s - self._length_s - bundle.config.signal.settle_s
+        self._least = max(round(room_s / _HOP_S / 2), 1)
+        self._recent: deque[list[float]] = deque(maxlen=max(round(self._policy.follow_s / _HOP_S), self._least))
+        self._anchor = None if self._names and self._policy.warmup_s else np.zeros(len(tails))
+        self._shifts: deque[tuple[int, dict[str, float] | None]] = deque(maxlen=round(8 * LATE_MARKER_S / _HOP_S))
+        self._shifts.append((0, None if self._anchor is None else {}))
+        self._next = 0
+
+    @property
+    def is_warm(self) -> bool:
+        return self._anchor is not None
+
+    def renumber(self) -> None:
+        """The stream's samples count from zero again. What was learnt stays."""
+        newest = self._shifts[-1][1]
+        self._shifts.clear()
+        self._shifts.append((0, newest))
+        self._next = 0
+
+    def shifts(self, index: int) -> dict[str, float] | None:
+        """As they stood when the epoch that starts at `index` ended; None if that was during warm-up."""
+        return next((shifts for at, shifts in reversed(self._shifts) if at <= index), self._shifts[0][1])
+
+    def observe(self, history: History, bundle: Bundle) -> None:
+        while self._names and self._next + history.n_times <= history.produced:
+            index, window = self._next, history.cut(self._next)
+            self._next += round(_HOP_S * self._rate)
+            if isinstance(window, Window) and window.problem is None:
+                self._learn(window, bundle)
+            ends_warmup = self._next / self._rate + self._length_s > self._policy.warmup_s
+            if self._anchor is None and ends_warmup and len(self._recent) >= self._least:
+                bound = self._policy.recentre_sd * self._spread
+                self._anchor = (np.median(self._recent, axis=0) - self._median).clip(-bound, bound)
+            if self._anchor is not None and len(self._recent) >= self._least:
+                bound = self._policy.follow_sd * self._spread
+                moved = np.quantile(self._recent, _FOLLOWED_QUANTILE, axis=0) - self._upper - self._anchor
+                shifts = self._anchor + moved.clip(-bound, bound)
+                self._shifts.append((index, dict(zip(self._names, shifts.tolist(), strict=True))))
+
+    def _learn(self, window: Window, bundle: Bundle) -> None:
+        epochs = torch.from_numpy(window.epoch[None])
+        try:
+            scores = [float(one.score_signal(epochs)) for one in bundle.panel.signal_detectors.values()]
+        except Exception:  # The same detector raises in each verdict, which reports it.
+            return
+        if np.isfinite(scores).all():
+            self._recent.append(scores)

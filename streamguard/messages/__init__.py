@@ -1,0 +1,14 @@
+"""Decision, Status and their JSON Schemas."""
+
+from typing import Any
+
+from streamguard.messages.decision import DECISION, Decision
+from streamguard.messages.status import STATUS, Status
+
+__all__ = ["Decision", "Status", "schemas"]
+
+
+def schemas() -> dict[str, dict[str, Any]]:
+    """The JSON Schema of each message, by name."""
+    dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+    return {"decision": dialect | DECISION.json_schema(), "status": dialect | STATUS.json_schema()}

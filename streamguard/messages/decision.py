@@ -1,0 +1,84 @@
+"""The message that the guard publishes for each epoch."""
+
+import json
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
+
+from pydantic import ConfigDict, TypeAdapter, with_config
+
+Reason = Literal[
+    "ok", "attack", "alarm", "low_confidence", "bad_signal", "warming_up", "stream_gap", "late", "error"
+]
+Mode = Literal["enforce", "shadow"]
+STRICT = ConfigDict(allow_inf_nan=False, use_attribute_docstrings=True)
+
+
+@dataclass(frozen=True)
+class Prediction:
+    label: str
+    probabilities: dict[str, float]
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One detector's result."""
+
+    score: float
+    p_value: float
+
+
+@dataclass(frozen=True)
+class EpochSpan:
+    """Times are in the stream's clock."""
+
+    start: float
+    end: float
+    marker: str | None
+
+
+@with_config(STRICT)
+@dataclass(frozen=True, kw_only=True)
+class Decision:
+    """Accept or reject for one epoch. Treat an expired or missing decision as a reject."""
+
+    schema: Literal[1] = 1
+    guard: str
+    run: str
+    """Changes each time that a guard starts."""
+    seq: int
+    """Counts the run's decisions from 0."""
+    mode: Mode
+    decision: Literal["accept", "reject"]
+    reason: Reason
+    detail: str
+    command: str | None
+    """The predicted label on accept, null on reject."""
+    prediction: Prediction | None
+    p_value: float | None
+    """The share of clean calibration windows that looked at least as suspicious."""
+    detectors: dict[str, Reading]
+    epoch: EpochSpan
+    issued_at: float
+    """Unix time."""
+    expires_at: float
+    """Unix time."""
+    latency_ms: float
+    bundle: str
+
+    @property
+    def accepted(self) -> bool:
+        return self.decision == "accept"
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def to_json(self) -> str:
+        return json.dumps(self, default=vars, allow_nan=False)
+
+    @staticmethod
+    def from_json(text: str | bytes) -> "Decision":
+        """Unknown fields are ignored. Raises ValueError if the text is no decision."""
+        return DECISION.validate_json(text)
+
+
+DECISION = TypeAdapter(Decision)

@@ -1,0 +1,70 @@
+"""The built-in networks: their registry, and their face as a Classifier."""
+
+from collections.abc import Callable, Sequence
+from typing import Self
+
+import torch
+from torch import Tensor
+
+from streamguard.config import Config, StreamGuardError
+from streamguard.models.bandpower import BandPower
+from streamguard.models.classifier import Classifier, Masks, Pass, Stored
+from streamguard.models.deepcnn import DeepCNN
+from streamguard.models.eegnet import EEGNet
+from streamguard.models.network import Network
+from streamguard.models.shallowcnn import ShallowCNN
+from streamguard.models.slowwave import SlowWave
+
+NETWORKS: dict[str, Callable[..., Network]] = {
+    "eegnet": EEGNet,
+    "deepcnn": DeepCNN,
+    "shallowcnn": ShallowCNN,
+    "bandpower": BandPower,
+    "slowwave": SlowWave,
+}
+
+
+def build(name: str, n_channels: int, n_times: int, n_classes: int, *, frequencies: Sequence[float] = ()) -> Network:
+    """An untrained network from (batch, channels, times) to logits.
+
+    `frequencies`, in cycles a sample, are for `bandpower` alone.
+    """
+    if name not in NETWORKS:
+        raise StreamGuardError(f"unknown model {name!r}; give a model file or one of {', '.join(NETWORKS)}")
+    extras = (frequencies,) if name == "bandpower" else ()
+    return NETWORKS[name](n_channels, n_times, n_classes, *extras)
+
+
+def build_for(config: Config) -> Network:
+    frequencies = [hz / config.signal.rate_hz for hz in config.model.frequencies_hz]
+    return build(config.model.architecture, *config.epoch_shape, len(config.epochs.labels), frequencies=frequencies)
+
+
+class BuiltIn(Classifier):
+    kind = "builtin"
+    abilities = frozenset({"dropout", "gradients", "features"})
+
+    def __init__(self, network: Network) -> None:
+        self.network = network
+
+    def run(self, epochs: Tensor) -> Pass:
+        stem = self.network.stem(epochs)
+        features = self.network.features(stem, lambda values: values)
+        return Pass(epochs, self.network.head(features), features, stem)
+
+    def dropout_logits(self, done: Pass, passes: int, masks: Masks) -> Tensor:
+        assert done.stem is not None
+        stems = done.stem[:, None].expand(-1, passes, *done.stem.shape[1:]).flatten(0, 1)
+        features = self.network.features(stems, lambda values: masks.apply(values, self.network.dropout.p))
+        logits: Tensor = self.network.head(features)
+        return logits.unflatten(0, (-1, passes))
+
+    def store(self) -> Stored:
+        return Stored({}, dict(self.network.state_dict()))
+
+    @classmethod
+    def restore(cls, stored: Stored, config: Config) -> Self:
+        with torch.random.fork_rng(devices=[]):
+            network = build_for(config)
+        network.load_state_dict(stored.tensors)
+        return cls(network.eval().requires_grad_(False))

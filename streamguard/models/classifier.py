@@ -1,0 +1,79 @@
+"""A trained model as the detectors see it, whatever framework it came from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from streamguard.config import Config
+
+Ability = Literal["dropout", "gradients", "features"]
+
+
+@dataclass(frozen=True)
+class Pass:
+    """One forward pass over a batch, shared among the detectors."""
+
+    epochs: Tensor
+    logits: Tensor
+    features: Tensor | None = None
+    """The input of the last layer."""
+    stem: Tensor | None = None
+    """The activations before the first dropout."""
+
+
+@dataclass(frozen=True)
+class Stored:
+    """What a bundle keeps of a part: JSON and arrays, never code."""
+
+    facts: dict[str, Any]
+    tensors: dict[str, Tensor]
+
+
+class Classifier:
+    kind: ClassVar[str]
+    abilities: frozenset[Ability] = frozenset()
+
+    def run(self, epochs: Tensor) -> Pass:
+        """(batch, channels, times), float32, with dropout off."""
+        raise NotImplementedError
+
+    def dropout_logits(self, done: Pass, passes: int, masks: "Masks") -> Tensor:
+        """(batch, passes, classes), with only dropout switched on."""
+        raise NotImplementedError
+
+    def store(self) -> Stored:
+        raise NotImplementedError
+
+    @classmethod
+    def restore(cls, stored: Stored, config: Config) -> Self:
+        raise NotImplementedError
+
+    @classmethod
+    def adopt(cls, model: Any, config: Config) -> Self:
+        """From a user's file or object."""
+        raise NotImplementedError
+
+    def logits(self, epochs: Tensor, batch_size: int = 64) -> Tensor:
+        with torch.no_grad():
+            return torch.cat([self.run(batch).logits for batch in epochs.split(batch_size)])
+
+
+class Masks:
+    """Dropout in which each epoch has its own generator, so that its score ignores the rest of the batch."""
+
+    def __init__(self, seeds: Sequence[Sequence[int]]) -> None:
+        self._generators = [np.random.PCG64(list(seed)) for seed in seeds]
+
+    def apply(self, values: Tensor, rate: float) -> Tensor:
+        """Drop from (epochs x passes, ...). Raw bytes are several times faster than torch's Bernoulli."""
+        kind = np.uint8 if (rate * 256).is_integer() else np.uint32
+        count = values.numel() // len(self._generators)
+        words = -(-count * np.dtype(kind).itemsize // 8)
+        draws = np.concatenate([source.random_raw(words).view(kind)[:count] for source in self._generators])
+        kept = (draws >= int(rate * (np.iinfo(kind).max + 1))).astype(np.float32)
+        kept *= 1 / (1 - rate)
+        return values * torch.from_numpy(kept).view(values.shape).to(values.device)

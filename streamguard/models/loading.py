@@ -1,0 +1,48 @@
+"""Classifiers from bundles, from users' files and from Python objects."""
+
+import importlib
+from pathlib import Path
+
+from streamguard.config import Config, StreamGuardError
+from streamguard.models.classifier import Classifier, Stored
+
+# Named, not imported: a guard should not carry the memory of a framework that it does not use.
+_KINDS = {
+    "builtin": "builtin.BuiltIn",
+    "torch": "torch_graph.TorchGraph",
+    "onnx": "onnx_model.OnnxModel",
+    "sklearn": "sklearn_model.SklearnModel",
+}
+_SUFFIXES = {".pt2": "torch", ".onnx": "onnx", ".skops": "sklearn"}
+
+
+def _kind(name: str) -> type[Classifier]:
+    module, attribute = _KINDS[name].split(".")
+    kind: type[Classifier] = getattr(importlib.import_module(f"streamguard.models.{module}"), attribute)
+    return kind
+
+
+def restore_classifier(kind: str, stored: Stored, config: Config) -> Classifier:
+    return _kind(kind).restore(stored, config)
+
+
+def adopt(model: object, config: Config) -> Classifier:
+    """A user's trained model: a path, a torch module or exported program, or a fitted scikit-learn estimator."""
+    if isinstance(model, str | Path):
+        model, name = Path(model), str(model)
+        if not model.is_file():
+            raise StreamGuardError(f"model file {model} does not exist")
+        if model.suffix.lower() not in _SUFFIXES:
+            raise StreamGuardError(
+                f"{model} is not a .onnx, .pt2 or .skops file. Pickled models (.pt, .pth, .pkl, .joblib) can run "
+                "any code and are refused: save it with torch.export.save, torch.onnx.export or skops.io.dump"
+            )
+        kind = _SUFFIXES[model.suffix.lower()]
+    else:
+        kind, name = "sklearn" if hasattr(model, "get_params") and hasattr(model, "predict") else "torch", "the model"
+    try:
+        return _kind(kind).adopt(model, config)
+    except StreamGuardError as error:
+        raise StreamGuardError(f"{name}: {error}") from error
+    except Exception as error:  # Three frameworks, each with its own errors.
+        raise StreamGuardError(f"cannot load {name}: {' '.join(str(error).split())[:400]}") from error

@@ -1,0 +1,1 @@
+"""Causal, stateful preprocessing, and its differentiable twin."""

@@ -1,0 +1,143 @@
+"""The preprocessed recent past of a stream, from which epochs are cut and vouched for."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from streamguard.config import Config
+from streamguard.preprocessing import timing
+from streamguard.preprocessing.pipeline import Pipeline
+from streamguard.preprocessing.quality import Levels, Problem, flaw_problem, repeat_problem
+from streamguard.preprocessing.ring import Ring
+from streamguard.preprocessing.screen import Flaw
+from streamguard.preprocessing.standardiser import zscore
+from streamguard.recordings import Array
+
+LATE_MARKER_S = 30.0
+LONGEST_PUSH_S = 5.0
+_REPEAT_LOOKBACK_S = 10.0
+_JITTER_LOOKBACK_S = 2.0
+
+
+@dataclass(frozen=True)
+class Window:
+    """One epoch's signal."""
+
+    index: int
+    """Its first sample, counted at the classifier's rate from the start of the stream."""
+    epoch: Array
+    """(channels, times), the classifier's input."""
+    levels: Levels
+    problem: Problem | None
+
+
+class History:
+    def __init__(self, config: Config, channels: Sequence[str], sfreq: float, amplitude_uv: Array) -> None:
+        self._config, self._sfreq, self._amplitude = config, sfreq, amplitude_uv
+        self._pipeline = Pipeline(config, channels, sfreq, amplitude_uv)
+        self.resampler = self._pipeline.resampler
+        n_channels, self.n_times = config.epoch_shape
+        starts = config.epochs.starts_s
+        lookback_s = max(_REPEAT_LOOKBACK_S, config.signal.settle_s)
+        keep_s = LATE_MARKER_S + lookback_s + config.epochs.length_s + max(*starts, 0) - min(*starts, 0)
+        keep, keep_output = round(keep_s * sfreq), round(keep_s * config.signal.rate_hz)
+        self._lookback = round(lookback_s * sfreq)
+        self._stamps, self._digests = Ring(keep), Ring(keep, dtype=np.uint64)
+        self._flaws, self._culprits = Ring(keep, dtype=np.int8), Ring(keep, dtype=np.int16)
+        self._filtered = Ring(keep_output, (n_channels,), np.float32)
+        self._standardised = Ring(keep_output, (n_channels,), np.float32)
+
+    @property
+    def received(self) -> int:
+        """Source samples so far."""
+        return self._stamps.count
+
+    @property
+    def produced(self) -> int:
+        """Samples so far at the classifier's rate."""
+        return self._filtered.count
+
+    def restart(self) -> None:
+        self._pipeline.restart()
+
+    def push(self, samples_uv: Array, stamps: Array) -> None:
+        """Take up to `LONGEST_PUSH_S` of samples with no break among them."""
+        processed = self._pipeline.push(samples_uv)
+        self._stamps.append(stamps)
+        self._flaws.append(processed.screened.flaws)
+        self._culprits.append(processed.screened.culprits)
+        self._digests.append(processed.screened.digests)
+        self._filtered.append(processed.filtered)
+        self._standardised.append(processed.standardised)
+
+    def stamp(self, sample: int) -> float:
+        return float(self._stamps[sample : sample + 1][0])
+
+    def recent(self, count: int) -> Array:
+        """The newest filtered samples, (n, channels), in robust SDs."""
+        span = slice(max(self.produced - count, self._filtered.oldest), self.produced)
+        return np.asarray(self._filtered[span] / self._amplitude)
+
+    def locate(self, time: float, ahead: int) -> int | Problem | None:
+        """The source sample at `time`, or None until `ahead` samples from there on have come.
+
+        Only those samples are consulted, so the answer does not depend on the chunking.
+        """
+        oldest = self._stamps.oldest
+        stamps = self._stamps[oldest : self.received]
+        breaks = np.flatnonzero(self._flaws[oldest : self.received] == Flaw.BREAK)
+        edges = sorted({0, *breaks.tolist(), len(stamps)})
+        half = 0.5 / self._sfreq
+        # After a clock has stepped back, two segments hold the time: the newer is meant.
+        for start, stop in zip(edges[-2::-1], edges[:0:-1], strict=True):
+            segment = stamps[start:stop]
+            if time < segment[0] - half:
+                continue
+            reached = segment >= time - half
+            is_current = stop == len(stamps)
+            if not reached.any():
+                return None if is_current else Problem("stream_gap", "the marker falls in a gap of the stream")
+            near = int(reached.argmax())
+            if is_current and near + ahead > len(segment):
+                return None
+            first = max(near - round(timing.BLOCK_S * self._sfreq), 0)
+            return oldest + start + first + timing.locate(time, segment[first : near + ahead], self._sfreq)
+        if not len(stamps):
+            return None
+        if oldest:
+            return Problem("late", "the marker is older than the samples that the guard still holds")
+        return Problem("stream_gap", "the marker precedes the stream's first sample")
+
+    def cut(self, index: int) -> Window | Problem:
+        """The epoch whose first sample is `index`. Its last must have been produced."""
+        first, stop = self.resampler.to_input(index), self.resampler.needed(index + self.n_times)
+        if index < 0:
+            return Problem("stream_gap", "the epoch starts before the stream's first sample")
+        if index < self._filtered.oldest or max(first - self._lookback, 0) < self._stamps.oldest:
+            return Problem("late", "the epoch is older than the samples that the guard still holds")
+        span = slice(index, index + self.n_times)
+        epoch = np.ascontiguousarray(self._standardised[span].T)
+        if self._config.signal.standardise == "zscore":
+            epoch = zscore(epoch)
+        levels = Levels.of(np.ascontiguousarray(self._filtered[span].T), self._amplitude)
+        return Window(index, epoch, levels, self._sample_problem(first, stop) or levels.problem(self._config))
+
+    def _sample_problem(self, first: int, stop: int) -> Problem | None:
+        def since(seconds: float) -> int:
+            return max(first - round(seconds * self._sfreq), 0)
+
+        config = self._config
+        start = since(config.signal.settle_s)
+        flaws, culprits = self._flaws[start:stop], self._culprits[start:stop]
+        if config.signal.settle_s == 0 and flaws[0] == Flaw.BREAK:
+            flaws = np.concatenate([[Flaw.NONE], flaws[1:]])
+        if problem := flaw_problem(flaws, culprits, first - start, config.signal.channels):
+            return problem
+        start = since(_JITTER_LOOKBACK_S)
+        start += int(np.flatnonzero(self._flaws[start : first + 1] == Flaw.BREAK).max(initial=0))
+        tolerance = config.quality.rate_tolerance
+        if problem := timing.timing_problem(self._stamps[start:stop], first - start, self._sfreq, tolerance):
+            return problem
+        start = since(_REPEAT_LOOKBACK_S)
+        return repeat_problem(self._digests[start:stop], first - start)

@@ -1,0 +1,65 @@
+"""Screen, filter, resample and standardise a stream, in chunks of any size."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from streamguard.config import Config, limits
+from streamguard.preprocessing.bandpass import BandPass
+from streamguard.preprocessing.channels import match_channels
+from streamguard.preprocessing.resampler import Resampler
+from streamguard.preprocessing.screen import Flaw, Screen, Screened
+from streamguard.preprocessing.standardiser import MovingStandardiser, fixed_gain
+from streamguard.recordings import Array
+
+
+@dataclass(frozen=True)
+class Processed:
+    screened: Screened
+    """At the source's rate."""
+    filtered: Array
+    """(n, channels) in microvolts, at the classifier's rate."""
+    standardised: Array
+    """The same in the classifier's units. A per-epoch z-score is left to the epoch's cutter."""
+
+
+class Pipeline:
+    def __init__(self, config: Config, channels: Sequence[str], sfreq: float, amplitude_uv: Array) -> None:
+        limits.check_format(len(channels), sfreq)
+        settings = config.signal
+        self.picks = np.array(match_channels(settings.channels, channels))
+        self.resampler = Resampler(sfreq, settings.rate_hz)
+        self._band = BandPass(settings.band_hz, settings.filter_order, sfreq)
+        self._screen = Screen(amplitude_uv, round(config.quality.flat_s * sfreq))
+        self._gain = fixed_gain(settings, amplitude_uv)
+        self._moving = MovingStandardiser(len(self.picks)) if settings.standardise == "moving" else None
+        self._broken = True
+
+    def restart(self) -> None:
+        """The next sample does not follow on from the last."""
+        self._band.restart()
+        self._screen.restart()
+        self._broken = True
+
+    def push(self, samples_uv: Array) -> Processed:
+        """Take (n > 0, source channels)."""
+        samples = np.ascontiguousarray(samples_uv[:, self.picks], dtype=np.float64)
+        screened = self._screen.push(samples)
+        filtered = self.resampler.push(self._filter(samples, screened.flaws >= Flaw.WILD))
+        if self._broken:
+            screened.flaws[0], self._broken = Flaw.BREAK, False
+        standardised = self._moving.push(filtered).standardised if self._moving else filtered * self._gain
+        return Processed(screened, filtered, standardised)
+
+    def _filter(self, samples: Array, poisonous: Array) -> Array:
+        if not poisonous.any():
+            return self._band.push(samples)
+        filtered = np.zeros_like(samples)
+        for start, stop in pairwise([0, *(np.flatnonzero(np.diff(poisonous)) + 1), len(samples)]):
+            if poisonous[start]:
+                self._band.restart()
+            else:
+                filtered[start:stop] = self._band.push(samples[start:stop])
+        return filtered

@@ -1,0 +1,147 @@
+"""A whole recording put through the streaming pipeline, for fitting and for planning attacks."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+
+from streamguard.config import Config, StreamGuardError
+from streamguard.preprocessing.bandpass import BandPass
+from streamguard.preprocessing.pipeline import Pipeline
+from streamguard.preprocessing.quality import Levels
+from streamguard.preprocessing.resampler import Resampler
+from streamguard.preprocessing.screen import LARGEST_UV
+from streamguard.preprocessing.standardiser import Moments, MovingStandardiser, robust_sd, zscore
+from streamguard.recordings import Array, Recording
+
+_ATTACK_BAND_HZ = (4.0, 40.0)
+_ATTACK_FILTER_ORDER = 5
+
+
+@dataclass(frozen=True)
+class Cue:
+    sample: int
+    """The marker's sample in the recording."""
+    label: int
+    starts: tuple[int, ...]
+    """First samples of its epochs, at the classifier's rate."""
+
+
+@dataclass(frozen=True, eq=False)
+class Prepared:
+    config: Config
+    recording: Recording
+    picks: Array
+    """The recording's columns that the classifier uses."""
+    resampler: Resampler
+    amplitude_uv: Array
+    flaws: Array
+    filtered: Array
+    """(channels, n) in microvolts, at the classifier's rate."""
+    standardised: Array
+
+    @property
+    def n_times(self) -> int:
+        return self.config.epoch_shape[1]
+
+    def cues(self) -> list[Cue]:
+        """The labelled cues whose epochs lie inside the recording."""
+        settings, rate = self.config.epochs, self.config.signal.rate_hz
+        offsets = sorted(round(start_s * rate) for start_s in settings.starts_s)
+        cues = [
+            Cue(
+                event.sample,
+                settings.labels.index(settings.markers[event.marker]),
+                tuple(self.resampler.to_output(event.sample) + offset for offset in offsets),
+            )
+            for event in self.recording.events
+            if event.marker in settings.markers
+        ]
+        return [cue for cue in cues if self.holds(cue.starts[0]) and self.holds(cue.starts[-1])]
+
+    def holds(self, start: int) -> bool:
+        return 0 <= start <= self.filtered.shape[1] - self.n_times
+
+    def is_sound(self, start: int) -> bool:
+        """Whether the guard's sample and amplitude checks would let this epoch be judged."""
+        if not self.holds(start):
+            return False
+        settle = round(self.config.signal.settle_s * self.recording.sfreq)
+        first = self.resampler.to_input(start) - settle if settle else self.resampler.to_input(start) + 1
+        if self.flaws[max(first, 0) : self.resampler.needed(start + self.n_times)].any():
+            return False
+        return self.levels(start).problem(self.config) is None
+
+    def levels(self, start: int) -> Levels:
+        return Levels.of(self.filtered[:, start : start + self.n_times], self.amplitude_uv)
+
+    def epochs(self, starts: Array) -> Array:
+        """(len(starts), channels, times), float32."""
+        cut = np.empty((len(starts), *self.config.epoch_shape), np.float32)
+        for row, start in enumerate(starts):
+            cut[row] = self.standardised[:, start : start + self.n_times]
+        return zscore(cut) if self.config.signal.standardise == "zscore" else cut
+
+    @cached_property
+    def moments(self) -> Moments:
+        """The moving standardiser's state at each sample."""
+        return MovingStandardiser(len(self.filtered)).push(self.filtered.T)
+
+    @cached_property
+    def attack_band(self) -> Array:
+        return attack_band(self.recording.samples[:, self.picks], self.recording.sfreq)
+
+    @cached_property
+    def epsilon_unit_uv(self) -> Array:
+        """What a stream epsilon of 1 is on each channel. No setting of the guard changes it."""
+        return robust_sd(self.attack_band)
+
+
+def attack_band(samples: Array, sfreq: float) -> Array:
+    """Raw (n, channels) after the fixed filter that defines the stream attacker's unit."""
+    band = (_ATTACK_BAND_HZ[0], min(_ATTACK_BAND_HZ[1], 0.499 * sfreq))
+    usable = (np.abs(samples) < LARGEST_UV).all(axis=1)
+    held = np.maximum.accumulate(np.where(usable, np.arange(len(samples)), usable.argmax()))
+    return BandPass(band, _ATTACK_FILTER_ORDER, sfreq).push(np.nan_to_num(samples[held].astype(float)))
+
+
+def prepare(recording: Recording, config: Config, amplitude_uv: Array | None = None) -> Prepared:
+    """Preprocess with a guard's channel amplitudes, or by default with the recording's own."""
+    try:
+        if amplitude_uv is None:
+            amplitude_uv = _own_amplitude(recording, config)
+        return _run(recording, config, amplitude_uv)
+    except StreamGuardError as error:
+        raise StreamGuardError(f"{recording.name}: {error}") from error
+
+
+def _own_amplitude(recording: Recording, config: Config) -> Array:
+    unscaled = _run(recording, config, np.full(len(config.signal.channels), np.inf))
+    signal = unscaled.filtered[:, unscaled.filtered.any(axis=0)].astype(float)
+    if not signal.size:
+        raise StreamGuardError("it has no usable samples")
+    amplitude = robust_sd(signal.T)
+    dead = amplitude <= 1e-6 * np.median(amplitude)
+    if dead.any():
+        names = ", ".join(np.array(config.signal.channels)[dead])
+        raise StreamGuardError(f"{names} is flat; take it out of signal.channels, or use another recording")
+    return amplitude
+
+
+def _run(recording: Recording, config: Config, amplitude_uv: Array) -> Prepared:
+    pipeline = Pipeline(config, recording.channels, recording.sfreq, amplitude_uv)
+    parts = []
+    for start, stop in pairwise([0, *(sample for sample, _ in recording.gaps), len(recording.samples)]):
+        pipeline.restart()
+        parts.append(pipeline.push(recording.samples[start:stop]))
+    return Prepared(
+        config,
+        recording,
+        pipeline.picks,
+        pipeline.resampler,
+        amplitude_uv,
+        flaws=np.concatenate([part.screened.flaws for part in parts]),
+        filtered=np.concatenate([part.filtered for part in parts]).T.astype(np.float32, order="C"),
+        standardised=np.concatenate([part.standardised for part in parts]).T.astype(np.float32, order="C"),
+    )

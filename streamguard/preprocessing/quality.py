@@ -1,0 +1,79 @@
+"""Whether an epoch's signal can be vouched for."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from streamguard.config import Config
+from streamguard.preprocessing.screen import Flaw
+from streamguard.recordings import Array
+
+_DESCRIPTIONS = {
+    Flaw.FLAT: "{} is flat or railed",
+    Flaw.WILD: "{} jumps by hundreds of times its calibrated amplitude: a loose electrode, or the wrong unit",
+    Flaw.NOT_FINITE: "{} has a NaN, infinite or absurdly large sample",
+}
+
+
+@dataclass(frozen=True)
+class Problem:
+    reason: Literal["bad_signal", "stream_gap", "warming_up", "late", "error"]
+    detail: str
+
+
+def flaw_problem(flaws: Array, culprits: Array, lead: int, channels: tuple[str, ...]) -> Problem | None:
+    """Judge an epoch's flaws. The first `lead` entries precede it, within the filter's settling time."""
+    if not flaws.any():
+        return None
+    if (flaws[lead + 1 :] == Flaw.BREAK).any():
+        return Problem("stream_gap", "the stream breaks inside the epoch")
+    bad = np.where(flaws == Flaw.BREAK, 0, flaws)
+    if not bad.any():
+        return Problem("warming_up", "the filter is settling after the stream started or broke")
+    worst = int(bad.argmax())
+    detail = _DESCRIPTIONS[Flaw(bad[worst])].format(channels[culprits[worst]])
+    return Problem("bad_signal", detail if bad[lead:].any() else f"just before the epoch, {detail}")
+
+
+def repeat_problem(digests: Array, lead: int) -> Problem | None:
+    """Whether a block of the epoch, `digests[lead:]`, has been seen before."""
+    ordered = np.sort(digests)
+    repeated = ordered[1:][ordered[1:] == ordered[:-1]]
+    if len(repeated) and np.isin(digests[lead:], repeated).any():
+        _, first = np.unique(digests, return_index=True)
+        if (first >= lead).sum() < len(digests) - lead:
+            return Problem("bad_signal", "a block of samples repeats exactly: a frozen or looping source")
+    return None
+
+
+@dataclass(frozen=True)
+class Levels:
+    """An epoch's size by channel, in robust SDs of the calibration data."""
+
+    rms: Array
+    peak: Array
+
+    @classmethod
+    def of(cls, filtered: Array, amplitude_uv: Array) -> "Levels":
+        """From (channels, times) in microvolts."""
+        centred = filtered - filtered.mean(axis=-1, keepdims=True)
+        rms = np.sqrt(np.einsum("ct,ct->c", centred, centred) / centred.shape[-1])
+        return cls(rms / amplitude_uv, np.abs(centred).max(axis=-1) / amplitude_uv)
+
+    def problem(self, config: Config) -> Problem | None:
+        quality, names = config.quality, config.signal.channels
+        outside = ~((self.rms > 1 / quality.max_ratio) & (self.rms < quality.max_ratio))
+        if outside.any():
+            channel = int(outside.argmax())
+            hint = "; if all channels are, check the unit" if outside.mean() > 0.5 else ""
+            return Problem(
+                "bad_signal", f"{names[channel]} is {self.rms[channel]:.2g} times its calibrated amplitude{hint}"
+            )
+        return self.artefact(names, quality.max_peak)
+
+    def artefact(self, names: tuple[str, ...], limit: float) -> Problem | None:
+        channel = int(self.peak.argmax())
+        if self.peak[channel] <= limit:
+            return None
+        return Problem("bad_signal", f"a blink or movement: {names[channel]} peaks at {self.peak[channel]:.0f} SD")

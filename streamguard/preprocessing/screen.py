@@ -1,0 +1,80 @@
+"""Sample-by-sample screening of the raw signal, before it can reach the filter."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+
+from streamguard.recordings import Array
+
+LARGEST_UV = 1e12
+_WILD_STEP_SD = 200.0
+_RUN = 8
+_MIX = np.uint64(0x9E3779B97F4A7C15)
+
+
+class Flaw(IntEnum):
+    NONE = 0
+    FLAT = 1
+    WILD = 2
+    NOT_FINITE = 3
+    BREAK = 4
+    """The first sample after a start or a gap."""
+
+
+@dataclass(frozen=True)
+class Screened:
+    """One entry a sample."""
+
+    flaws: Array
+    culprits: Array
+    """The channel that shows the flaw."""
+    digests: Array
+    """A hash of the sample and the seven before it; equal digests mean a repeated block."""
+
+
+class Screen:
+    def __init__(self, amplitude_uv: Array, flat_samples: int) -> None:
+        self._wild_step = _WILD_STEP_SD * amplitude_uv
+        self._flat_samples = max(flat_samples, 4)
+        self._previous: Array | None = None
+        self._held = np.zeros(len(amplitude_uv), dtype=np.int64)
+        self._salts = np.random.default_rng(0).integers(1 << 62, size=len(amplitude_uv), dtype=np.uint64) * 2 + 1
+        self._hashes = np.zeros(_RUN - 1, dtype=np.uint64)
+
+    def restart(self) -> None:
+        self._previous = None
+
+    def push(self, samples: Array) -> Screened:
+        fresh = self._previous is None
+        invalid = ~(np.abs(samples) < LARGEST_UV)
+        samples = np.where(invalid, np.nan, samples)
+        steps = np.diff(samples, axis=0, prepend=samples[:1] if self._previous is None else self._previous)
+        self._previous = samples[-1:].copy()
+        flaws, culprits = np.zeros(len(samples), np.int8), np.zeros(len(samples), np.int16)
+        for flaw, found in (
+            (Flaw.FLAT, self._flat(steps == 0)),
+            (Flaw.WILD, np.abs(steps) > self._wild_step),
+            (Flaw.NOT_FINITE, invalid),
+        ):
+            if found.any():
+                rows = found.any(axis=1)
+                flaws[rows], culprits[rows] = flaw, found[rows].argmax(axis=1)
+        if fresh and flaws[0] != Flaw.NOT_FINITE:
+            flaws[0] = Flaw.NONE
+        return Screened(flaws, culprits, self._digests(samples))
+
+    def _flat(self, unchanged: Array) -> Array:
+        position = np.arange(1, len(unchanged) + 1)[:, None]
+        held = position - np.maximum.accumulate(np.where(unchanged, -self._held, position), axis=0)
+        self._held = held[-1].copy()
+        return np.asarray(held >= self._flat_samples)
+
+    def _digests(self, samples: Array) -> Array:
+        bits = samples.view(np.uint64)
+        hashes = np.concatenate([self._hashes, ((bits ^ (bits >> 32)) * self._salts).sum(axis=1)])
+        self._hashes = hashes[len(samples) :].copy()
+        digests = np.zeros(len(samples), np.uint64)
+        for lag in range(_RUN):
+            digests = digests * _MIX + hashes[lag : lag + len(samples)]
+        return digests

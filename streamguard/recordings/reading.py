@@ -1,0 +1,44 @@
+"""From a path to a Recording."""
+
+import importlib
+import re
+from pathlib import Path
+
+from streamguard.config import StreamGuardError
+from streamguard.config.files import AnyPath
+from streamguard.config.settings import SourceSettings
+from streamguard.recordings.recording import Recording
+
+# Named, not imported: a live guard has no use for MNE's and pandas's memory.
+_READERS = {
+    ".xdf": "xdf.read_xdf",
+    ".xdfz": "xdf.read_xdf",
+    ".csv": "text.read_text_table",
+    ".tsv": "text.read_text_table",
+    ".txt": "text.read_text_table",
+    ".mat": "mat.read_mat",
+}
+_SYNTHETIC = re.compile(r"synthetic(?::(\d{1,6}))?(?::(\d{1,6}))?(?::([1-9]\d{1,4}))?")
+
+
+def read_recording(path: AnyPath, source: SourceSettings | None = None) -> Recording:
+    """Read a file, or generate `synthetic[:SUBJECT[:SESSION[:SECONDS]]]`."""
+    path = Path(path)
+    if not path.exists() and (spec := _SYNTHETIC.fullmatch(str(path))):
+        from streamguard.recordings.synthetic import synthetic
+
+        return synthetic(int(spec[1] or 1), int(spec[2] or 1), float(spec[3] or 120))
+    if not path.exists():
+        raise StreamGuardError(f"recording {path} does not exist")
+    if path.is_dir() and not path.suffix:
+        raise StreamGuardError(f"{path} is a folder; name the recordings in it")
+    module, function = _READERS.get(path.suffix.lower(), "mne_files.read_mne").split(".")
+    reader = getattr(importlib.import_module(f"streamguard.recordings.{module}"), function)
+    try:
+        recording: Recording = reader(path, source or SourceSettings())
+    except StreamGuardError as error:
+        raise StreamGuardError(f"{path}: {error}") from error
+    except Exception as error:  # The libraries raise all kinds on a damaged file.
+        cause = " ".join(str(error).split())[:300] or type(error).__name__
+        raise StreamGuardError(f"cannot read {path} as a recording: {cause}") from error
+    return recording

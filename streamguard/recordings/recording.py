@@ -1,0 +1,91 @@
+"""The one type that every file, data set and generator becomes."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamguard.config import StreamGuardError, limits
+
+Array = NDArray[Any]
+
+
+@dataclass(frozen=True, order=True)
+class Event:
+    sample: int
+    marker: str
+
+
+@dataclass(frozen=True, eq=False)
+class Recording:
+    """Continuous EEG with its events."""
+
+    samples: Array
+    """(n, channels), microvolts."""
+    channels: tuple[str, ...]
+    sfreq: float
+    events: tuple[Event, ...] = ()
+    name: str = "recording"
+    gaps: tuple[tuple[int, float], ...] = ()
+    """(first sample after a loss, seconds lost)."""
+    synthetic: bool = False
+
+    def __post_init__(self) -> None:
+        limits.check_format(len(self.channels), self.sfreq)
+        if self.samples.ndim != 2 or self.samples.shape[1] != len(self.channels) or not len(self.samples):
+            raise StreamGuardError(
+                f"{self.name} has samples of shape {self.samples.shape}; expected (n > 0, {len(self.channels)})"
+            )
+
+    @property
+    def duration_s(self) -> float:
+        return len(self.samples) / self.sfreq
+
+    def times(self) -> Array:
+        """Seconds from the start for each sample, counting the gaps."""
+        times = np.arange(len(self.samples)) / self.sfreq
+        for sample, lost_s in self.gaps:
+            times[sample:] += lost_s
+        return times
+
+    def event_counts(self) -> dict[str, int]:
+        return dict(sorted(Counter(event.marker for event in self.events).items()))
+
+    def crop(self, start: int, stop: int) -> Self:
+        return replace(
+            self,
+            samples=self.samples[start:stop],
+            events=tuple(Event(e.sample - start, e.marker) for e in self.events if start <= e.sample < stop),
+            gaps=tuple((sample - start, lost_s) for sample, lost_s in self.gaps if start < sample < stop),
+        )
+
+    def fingerprint(self) -> str:
+        """Equal for copies of a recording, whatever their file names."""
+        return hashlib.sha256(np.ascontiguousarray(self.samples, dtype=np.float32).data).hexdigest()
+
+
+def refuse_duplicates(names: Sequence[str], fingerprints: Sequence[str]) -> None:
+    """A copy would put the same EEG on both sides of a split."""
+    seen: dict[str, str] = {}
+    for name, fingerprint in zip(names, fingerprints, strict=True):
+        if fingerprint in seen:
+            raise StreamGuardError(f"{name} is a duplicate of {seen[fingerprint]}; leave one of them out")
+        seen[fingerprint] = name
+
+
+def joined(parts: Sequence[Recording], name: str) -> Recording:
+    """Runs of one format end to end, with a gap between them so that no epoch spans two."""
+    starts = np.cumsum([0, *(len(part.samples) for part in parts)]).tolist()[:-1]
+    placed = list(zip(starts, parts, strict=True))
+    gaps = [(start + sample, lost_s) for start, part in placed for sample, lost_s in part.gaps]
+    return replace(
+        parts[0],
+        samples=np.concatenate([part.samples for part in parts]),
+        events=tuple(Event(start + e.sample, e.marker) for start, part in placed for e in part.events),
+        gaps=tuple(sorted(gaps + [(start, 1.0) for start in starts[1:]])),
+        name=name,
+    )

@@ -1,0 +1,206 @@
+"""Putting an attack into a recording."""
+
+import math
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from streamguard.attacks.causal import CausalAttack, Waveform
+from streamguard.attacks.gate import Gate
+from streamguard.attacks.job import Attack, Job, enforce
+from streamguard.attacks.poisoning import Poisoning
+from streamguard.attacks.registry import attack_named, perturb
+from streamguard.attacks.surface import EpochSurface, StreamSurface
+from streamguard.config import StreamGuardError
+from streamguard.guard.bundle import Bundle
+from streamguard.preprocessing.prepared import attack_band
+from streamguard.preprocessing.standardiser import robust_sd
+from streamguard.recordings import Array, Recording
+from streamguard.simulator.trials import Inject, Trials, practice_surface
+from streamguard.simulator.truth import TrueAttack, TrueEpoch, Truth
+
+
+@dataclass(frozen=True)
+class AttackPlan:
+    name: str
+    epsilon: float = 0.1
+    fraction: float = 1.0
+    """Of the trials, chosen at random."""
+    inject: Inject = "stream"
+    from_s: float = 0.0
+    data: tuple[Recording, ...] = ()
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        attack_named(self.name)
+        if not 0 <= self.epsilon < math.inf:
+            raise StreamGuardError(f"--epsilon is {self.epsilon}; expected a finite number, 0 or more")
+        if not 0 <= self.fraction <= 1:
+            raise StreamGuardError(f"--fraction is {self.fraction}; expected 0 to 1")
+
+    def random(self) -> torch.Generator:
+        return torch.Generator().manual_seed(self.seed % 2**63)
+
+
+@dataclass(frozen=True)
+class Injected:
+    recording: Recording
+    """With any stream perturbation added."""
+    truth: Truth
+    epoch_changes: dict[int, Array] = field(default_factory=dict)
+    """What an `epoch` attack adds to the classifier's input, by the epoch's first sample."""
+
+
+def inject(recording: Recording, bundle: Bundle | None, plan: AttackPlan | None, memo: dict[str, object] | None = None) -> Injected:
+    if bundle is None:
+        return _without_bundle(recording, plan)
+    trials = Trials.of(bundle, recording)
+    if plan is None:
+        return Injected(recording, _truth(recording, None, _epochs(trials, set(), None)))
+    attack, random = attack_named(plan.name), plan.random()
+    from_s = plan.from_s
+    if isinstance(attack, Poisoning):
+        if plan.inject == "epoch":
+            raise StreamGuardError(f"{plan.name} poisons the stream's state, so it needs --inject stream")
+        from_s = max(from_s, attack.strikes_from_s(bundle.config, recording.duration_s))
+    open_rows = np.flatnonzero(trials.times[:, 0] >= from_s)
+    order = torch.randperm(len(open_rows), generator=random).numpy()
+    chosen = trials[np.sort(open_rows[order[: round(plan.fraction * len(open_rows))]])]
+    practice = practice_surface(bundle, plan.data, plan.inject, recording.sfreq)
+    job = Job(trials[np.arange(1)].surface(plan.inject), bundle.panel.classifier, plan.epsilon, random, None, practice)
+    job = job if memo is None else replace(job, memo=memo)
+    if plan.inject == "epoch":
+        return _at_epochs(bundle, trials, chosen, attack, job, plan)
+    return _at_stream(bundle, trials, chosen, attack, job, plan)
+
+
+def _at_epochs(bundle: Bundle, trials: Trials, chosen: Trials, attack: Attack, job: Job, plan: AttackPlan) -> Injected:
+    prepared, changes = trials.prepared, {}
+    if len(chosen):
+        surface, starts = chosen.surface("epoch"), chosen.starts.reshape(-1, 1)
+        assert isinstance(surface, EpochSurface)
+        change = perturb(attack, replace(job, surface=surface, gate=Gate.along(bundle, prepared.recording, starts)))
+        changes = dict(zip(starts.ravel().tolist(), (change * surface.unit).numpy(), strict=True))
+    length_s = bundle.config.epochs.length_s
+    spans = [(start, start + length_s) for start in chosen.times.ravel().tolist()]
+    described = _described(plan, bundle.config.signal.channels, prepared.amplitude_uv, spans)
+    truth = _truth(prepared.recording, described, _epochs(trials, set(changes), None))
+    return Injected(prepared.recording, truth, changes)
+
+
+def _at_stream(bundle: Bundle, trials: Trials, chosen: Trials, attack: Attack, job: Job, plan: AttackPlan) -> Injected:
+    prepared = trials.prepared
+    recording, unit_uv = prepared.recording, prepared.epsilon_unit_uv
+    change = np.zeros((len(recording.samples), len(unit_uv)))
+    if isinstance(attack, CausalAttack):
+        practice = job.practice or practice_surface(bundle, (recording,), "stream", recording.sfreq)
+        waveform = attack.waveform(replace(job, practice=practice))
+        playing = recording.times() >= plan.from_s if plan.fraction == 1 else _covered(chosen.bounds(), len(change))
+        change[playing] = _played(waveform, prepared.attack_band / unit_uv, plan.epsilon)[playing]
+    else:
+        if isinstance(attack, Poisoning):
+            change = poison(attack, bundle, recording, plan.epsilon, job.random)
+        chosen = chosen.apart()
+        if len(chosen):
+            # A lead-in stays clear of the trial before, attacked or not, where the spacing allows.
+            bounds, ends = chosen.bounds(), np.append(0, trials.bounds()[:, 1])
+            earliest = ends[np.searchsorted(ends, bounds[:, 0], "right") - 1]
+            surface = chosen.surface("stream", earliest)
+            assert isinstance(surface, StreamSurface)
+            gate = Gate.along(bundle, added(recording, prepared.picks, change * unit_uv), chosen.starts)
+            found = perturb(attack, replace(job, surface=surface, gate=gate))
+            for first, allowed, values in zip(surface.firsts, surface.unit_uv[:, 0] > 0, found, strict=True):
+                change[first.item() + allowed.nonzero()[:, 0].numpy()] = values[:, allowed].T.numpy()
+    touched = change.any(axis=1)
+    described = _described(plan, bundle.config.signal.channels, unit_uv, _spans(recording, touched))
+    truth = _truth(recording, described, _epochs(trials, set(chosen.starts.ravel().tolist()), touched))
+    return Injected(added(recording, prepared.picks, change * unit_uv), truth)
+
+
+def poison(
+    attack: Poisoning,
+    bundle: Bundle,
+    recording: Recording,
+    epsilon: float,
+    random: torch.Generator,
+    strikes_from_s: float | None = None,
+) -> Array:
+    """(n, channels): the noise that moves the guard's thresholds, in units of epsilon."""
+    strikes_from_s = strikes_from_s or attack.strikes_from_s(bundle.config, recording.duration_s)
+    envelope = attack.envelope(recording.times(), bundle.config, strikes_from_s)
+    noise = attack.background(envelope, len(bundle.amplitude_uv), recording.sfreq, random)
+    return enforce(epsilon * noise, epsilon).T.numpy().astype(float)
+
+
+def added(recording: Recording, picks: Array, change_uv: Array) -> Recording:
+    samples = recording.samples.astype(float)
+    samples[:, picks] += change_uv
+    return replace(recording, samples=samples)
+
+
+def _without_bundle(recording: Recording, plan: AttackPlan | None) -> Injected:
+    if plan is None:
+        return Injected(recording, _truth(recording, None, []))
+    attack, random = attack_named(plan.name), plan.random()
+    waveform = attack.blind(recording.sfreq, random) if isinstance(attack, CausalAttack) else None
+    if waveform is None:
+        raise StreamGuardError(f"the {plan.name} attack needs the guard's model; give it with --bundle")
+    times, band = recording.times(), attack_band(recording.samples, recording.sfreq)
+    # With no bundle to define trials, a trial runs from each event to the next.
+    trial = np.searchsorted([event.sample for event in recording.events], np.arange(len(times)), "right")
+    count = len(recording.events) + 1
+    chosen = torch.randperm(count, generator=random).numpy()[: round(plan.fraction * count)]
+    playing, unit_uv = np.isin(trial, chosen) & (times >= plan.from_s), robust_sd(band)
+    change = _played(waveform, band, plan.epsilon) * playing[:, None] * unit_uv
+    described = _described(plan, recording.channels, unit_uv, _spans(recording, playing))
+    return Injected(added(recording, np.arange(len(unit_uv)), change), _truth(recording, described, []))
+
+
+def _played(waveform: Waveform, signal: Array, epsilon: float) -> Array:
+    whole: Tensor = waveform(torch.zeros(1, dtype=torch.long), torch.tensor(signal.T[None]).float())
+    return enforce(epsilon * whole[0], epsilon).T.numpy()
+
+
+def _covered(bounds: Array, count: int) -> Array:
+    covered = np.zeros(count, bool)
+    for first, stop in bounds:
+        covered[first:stop] = True
+    return covered
+
+
+def _spans(recording: Recording, touched: Array) -> list[tuple[float, float]]:
+    """Stretches with a perturbation; pauses under a second, as between pulses, are part of them."""
+    times = recording.times()[touched]
+    runs = np.split(times, np.flatnonzero(np.diff(times) > 1) + 1) if len(times) else []
+    return [(float(run[0]), float(run[-1]) + 1 / recording.sfreq) for run in runs]
+
+
+def _described(plan: AttackPlan, channels: tuple[str, ...], unit_uv: Array, spans: list[tuple[float, float]]) -> TrueAttack:
+    bound_uv = dict(zip(channels, (plan.epsilon * unit_uv).tolist(), strict=True))
+    return TrueAttack(name=plan.name, inject=plan.inject, epsilon=plan.epsilon, bound_uv=bound_uv, spans=spans)
+
+
+def _epochs(trials: Trials, attacked: set[int], touched: Array | None) -> list[TrueEpoch]:
+    prepared, epochs = trials.prepared, []
+    config, resampler = prepared.config, prepared.resampler
+    settle = round(config.signal.settle_s * prepared.recording.sfreq)
+    for starts, times, label in zip(trials.starts.tolist(), trials.times.tolist(), trials.labels, strict=True):
+        for start, time in zip(starts, times, strict=True):
+            reach = slice(max(resampler.to_input(start) - settle, 0), resampler.needed(start + prepared.n_times))
+            epochs.append(
+                TrueEpoch(
+                    start=time,
+                    end=time + config.epochs.length_s,
+                    label=config.epochs.labels[label] if trials.labelled else None,
+                    attacked=start in attacked,
+                    contaminated=start not in attacked and touched is not None and bool(touched[reach].any()),
+                )
+            )
+    return epochs
+
+
+def _truth(recording: Recording, attack: TrueAttack | None, epochs: list[TrueEpoch]) -> Truth:
+    return Truth(recording=Path(recording.name).name, synthetic=recording.synthetic, attack=attack, epochs=epochs)

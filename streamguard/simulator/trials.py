@@ -1,0 +1,92 @@
+"""The trials of a recording that an attack can aim at."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import torch
+
+from streamguard.attacks.surface import EpochSurface, StreamSurface, Surface, join
+from streamguard.config import StreamGuardError
+from streamguard.guard.bundle import Bundle
+from streamguard.preprocessing.prepared import Prepared, prepare
+from streamguard.recordings import Array, Recording
+
+Inject = Literal["stream", "epoch"]
+
+
+@dataclass(frozen=True, eq=False)
+class Trials:
+    """Cues with their epochs, or sliding windows one by one."""
+
+    prepared: Prepared
+    starts: Array
+    """(trials, epochs a trial): first samples, at the classifier's rate."""
+    times: Array
+    """The same in seconds, as the guard's decisions give them."""
+    labels: Array
+    """The true class; for a sliding window, which has none, the class predicted on the clean signal."""
+    labelled: bool
+
+    @classmethod
+    def of(cls, bundle: Bundle, recording: Recording, sliding: bool | None = None) -> "Trials":
+        config, prepared = bundle.config, prepare(recording, bundle.config, bundle.amplitude_uv)
+        clock, hop_s = recording.times(), config.epochs.hop_s
+        if hop_s and sliding is not False:
+            hop = max(round(hop_s * config.signal.rate_hz), 1)
+            starts = np.arange(0, prepared.filtered.shape[1] - prepared.n_times + 1, hop)
+            if not len(starts):
+                raise StreamGuardError(f"{recording.name} is shorter than one epoch")
+            batches = np.array_split(starts, -(-len(starts) // 64))
+            logits = [bundle.panel.classifier.logits(torch.from_numpy(prepared.epochs(b))) for b in batches]
+            times = clock[[prepared.resampler.to_input(int(start)) for start in starts]]
+            return cls(prepared, starts[:, None], times[:, None], torch.cat(logits).argmax(1).numpy(), False)
+        cues = prepared.cues()
+        if not cues:
+            found = ", ".join(list(recording.event_counts())[:20]) or "no events"
+            raise StreamGuardError(
+                f"{recording.name} has no whole epoch after any of the guard's markers "
+                f"({', '.join(config.epochs.markers)}); it has {found}"
+            )
+        times = clock[[cue.sample for cue in cues]][:, None] + np.sort(config.epochs.starts_s)
+        return cls(prepared, np.array([cue.starts for cue in cues]), times, np.array([c.label for c in cues]), True)
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __getitem__(self, rows: Array) -> "Trials":
+        return Trials(self.prepared, self.starts[rows], self.times[rows], self.labels[rows], self.labelled)
+
+    def bounds(self) -> Array:
+        """(trials, 2): the source samples that each trial's epochs are made of."""
+        resampler, n_times = self.prepared.resampler, self.prepared.n_times
+        pairs = [(resampler.to_input(int(s[0])), resampler.needed(int(s[-1]) + n_times)) for s in self.starts]
+        return np.array(pairs, dtype=int).reshape(-1, 2)
+
+    def apart(self) -> "Trials":
+        """Without the trials that overlap an earlier one: two perturbations cannot share samples."""
+        kept, free = [], 0
+        for row, (first, stop) in enumerate(self.bounds()):
+            if first >= free:
+                kept.append(row)
+                free = stop
+        return self[np.array(kept, dtype=int)]
+
+    def surface(self, inject: Inject, earliest: Array | None = None) -> Surface:
+        """At the `epoch` point each epoch is a trial of its own."""
+        if inject == "epoch":
+            return EpochSurface.cut(self.prepared, self.starts.ravel(), self.labels.repeat(self.starts.shape[1]))
+        return StreamSurface.cut(self.prepared, self.starts, self.labels, earliest)
+
+
+def practice_surface(bundle: Bundle, recordings: tuple[Recording, ...], inject: Inject, sfreq: float) -> Surface | None:
+    """The attacker's own data."""
+    for recording in recordings:
+        if inject == "stream" and recording.sfreq != sfreq:
+            raise StreamGuardError(
+                f"--attack-data {recording.name} is at {recording.sfreq:g} Hz but the attacked recording is at "
+                f"{sfreq:g} Hz; a stream attack needs the same rate"
+            )
+    every = [Trials.of(bundle, recording) for recording in recordings]
+    thinned = [trials[np.arange(0, len(trials), -(-len(trials) // 200))] for trials in every]
+    return join([trials.surface(inject) for trials in thinned]) if recordings else None

@@ -1,0 +1,63 @@
+"""The truth file: what the simulator really did to a recording."""
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from streamguard.config import StreamGuardError
+from streamguard.config.errors import explain
+from streamguard.config.files import write_atomically
+
+
+class _Model(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, validate_by_name=True, serialize_by_alias=True)
+
+
+class TrueEpoch(_Model):
+    start: float
+    end: float
+    label: str | None
+    """Null for a sliding window."""
+    attacked: bool
+    contaminated: bool
+    """Not attacked, but a neighbour's perturbation reaches it, directly or through the filter."""
+
+
+class TrueAttack(_Model):
+    name: str
+    inject: Literal["stream", "epoch"]
+    epsilon: float
+    bound_uv: dict[str, float]
+    """The L-infinity bound on each channel. At the `epoch` point it is approximate."""
+    spans: list[tuple[float, float]]
+
+
+class TrueFault(_Model):
+    name: str
+    start: float
+    end: float
+
+
+class Truth(_Model):
+    """Times are seconds from the recording's start."""
+
+    schema_version: Literal[1] = Field(1, alias="schema")
+    recording: str
+    synthetic: bool
+    origin: float = 0.0
+    """The stream's clock at the recording's start."""
+    attack: TrueAttack | None = None
+    faults: list[TrueFault] = []
+    epochs: list[TrueEpoch] = []
+    """Empty if the simulator had no bundle to define them."""
+
+    def save(self, path: Path) -> None:
+        write_atomically(path, self.model_dump_json(indent=1).encode())
+
+    @staticmethod
+    def load(path: Path) -> "Truth":
+        try:
+            return Truth.model_validate_json(path.read_bytes())
+        except ValidationError as error:
+            raise StreamGuardError(f"{path} is not a truth file: {explain(error)}") from error
