@@ -69,7 +69,8 @@ def load(
     """
     from streamguard.guard.guard import Guard
 
-    return Guard(_bundle(bundle), channels, sfreq, unit, seed, hop_s=hop_s)
+    bundle = _bundle(bundle)
+    return Guard(bundle if hop_s is None else bundle.with_hop(hop_s), channels, sfreq, unit, seed)
 
 
 def fit(

@@ -118,6 +118,9 @@ class TrainingSettings(Section):
     """Train on epochs attacked at the stream. `fit --robust` and `--no-robust` override it."""
     epsilon: float = Field(0.05, gt=0)
     """The stream budget of robust training."""
+    steadiness: float = Field(0.0, ge=0)
+    """0 trains on the attacked epochs alone. More trains on clean ones, with this weight on how far the attack
+    moves their prediction (the TRADES loss), which keeps more accuracy."""
     attack_steps: int = Field(2, ge=1)
     """Gradient steps of the attack on each batch."""
 
@@ -174,7 +177,7 @@ class PolicySettings(Section):
     """The most that its threshold may then follow the recent signal, in the same unit."""
     follow_s: float = Field(60.0, ge=1, le=3600)
     """How much recent signal it follows."""
-    alarm_epochs: float = Field(6.0, gt=0)
+    alarm_epochs: float = Field(5.0, gt=0)
     """The alarm rises after this many independent epochs of the strongest evidence, or more of weaker."""
     alarm_hold: bool = True
     """Reject every command while the alarm is raised."""

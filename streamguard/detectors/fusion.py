@@ -67,8 +67,6 @@ class Fused:
 
     statistic: Array
     p_value: Array
-    attack_p_value: Array
-    """Without the checks that only mean low confidence."""
     culprit: Array
     """The index of the most surprised tail."""
     detector_p_values: dict[str, Array]
@@ -93,10 +91,8 @@ class Fusion:
             for name, detector in detectors.items()
             for end in detector.suspicious
         ]
-        self._is_attack = np.array([tail.is_attack for tail in self.tails])
         surprises = self._surprises([tail.measure(tail.scores) for tail in self.tails])
         self._statistics = np.sort(surprises.max(axis=0))
-        self._attack_statistics = np.sort(surprises[self._is_attack].max(axis=0, initial=-np.inf))
 
     @property
     def n_windows(self) -> int:
@@ -119,14 +115,7 @@ class Fusion:
                 p_value = np.minimum(2 * np.minimum(p_value, p_values[tail.detector]), 1)
             p_values[tail.detector] = p_value
         statistic = surprises.max(axis=0)
-        attack = surprises[self._is_attack].max(axis=0, initial=-np.inf)
-        return Fused(
-            statistic,
-            _conformal(self._statistics, statistic),
-            _conformal(self._attack_statistics, attack),
-            surprises.argmax(axis=0),
-            p_values,
-        )
+        return Fused(statistic, _conformal(self._statistics, statistic), surprises.argmax(axis=0), p_values)
 
     def _surprises(self, measures: list[Array]) -> Array:
         return np.array([t.surprise(m) + t.log_share for t, m in zip(self.tails, measures, strict=True)])

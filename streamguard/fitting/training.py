@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import torch
@@ -40,10 +41,19 @@ def train_network(config: Config, examples: Sequence[Example], seed: int, advanc
     settings = config.training
     recipe = Recipe(settings.steps, settings.batch_size, settings.learning_rate, settings.weight_decay, "cosine")
     labels = torch.tensor([example.label for example in examples])
+    steady = settings.robust and settings.steadiness
+    loss = partial(_trades, weight=settings.steadiness) if steady else functional.cross_entropy
     with seeded(seed):
         network = build_for(config)
-        train(network, _Batches(config, examples, labels, network), labels, recipe, advance)
+        train(network, _Batches(config, examples, labels, network), labels, recipe, advance, loss)
     return BuiltIn(network)
+
+
+def _trades(logits: Tensor, labels: Tensor, /, *, weight: float) -> Tensor:
+    """The batch is the clean epochs followed by their attacked copies."""
+    clean, attacked = logits.log_softmax(1).chunk(2)
+    moved = functional.kl_div(attacked, clean, reduction="batchmean", log_target=True)
+    return functional.nll_loss(clean, labels) + weight * moved
 
 
 class _Batches:
@@ -73,4 +83,5 @@ class _Batches:
         start = torch.zeros(len(chosen), unit_uv.shape[1], self._twin.length, device=device)
         perturbation = ascend(loss, start, epsilon, [epsilon] + [epsilon * 1.5 / steps] * (steps - 1))
         self._network.requires_grad_(True)
-        return self._twin(spans, perturbation * unit_uv)[:, 0]
+        attacked = self._twin(spans, perturbation * unit_uv)[:, 0]
+        return torch.cat([self._twin(spans)[:, 0], attacked]) if self._settings.steadiness else attacked

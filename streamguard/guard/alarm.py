@@ -5,22 +5,22 @@ import math
 from streamguard.config import Config
 from streamguard.messages.status import AlarmState
 
-_STRONGEST = 5.0
+_STRONGEST = 9.0
 """The most surprise (minus log p) that one epoch can count for."""
-_ALLOWANCE = 2.0
+_ALLOWANCE = 3.0
 """Clean epochs average a surprise of 1, so the level sinks on them."""
 _QUIET_EPOCHS = 3.0
 
 
 class Alarm:
-    """A CUSUM of the attack detectors' surprise. It clears after three independent epochs in a row look clean.
+    """A CUSUM of the fused surprise. It clears after three independent epochs in a row pass every check.
 
     An epoch that overlaps the one before counts only for its new part, so that one blink under many sliding
     windows is one piece of evidence.
     """
 
     def __init__(self, config: Config) -> None:
-        self._length_s, self._budget = config.epochs.length_s, config.policy.false_reject_budget
+        self._length_s = config.epochs.length_s
         self._full = config.policy.alarm_epochs * (_STRONGEST - _ALLOWANCE)
         self._level = self._quiet = 0.0
         self._last_start = -math.inf
@@ -30,13 +30,13 @@ class Alarm:
     def state(self) -> AlarmState:
         return AlarmState(self.raised, round(self._level / self._full, 3))
 
-    def observe(self, start: float, attack_p_value: float) -> None:
+    def observe(self, start: float, surprise: float, is_clean: bool) -> None:
         weight = min(abs(start - self._last_start) / self._length_s, 1.0)
         self._last_start = start
-        evidence = min(-math.log(attack_p_value), _STRONGEST) - _ALLOWANCE
+        evidence = min(surprise, _STRONGEST) - _ALLOWANCE
         self._level = min(max(self._level + weight * evidence, 0.0), self._full)
-        self._quiet = self._quiet + weight if attack_p_value > self._budget else 0.0
+        self._quiet = self._quiet + weight if is_clean else 0.0
         if self._level >= self._full - 1e-9:
             self.raised = True
         elif self.raised and self._quiet >= _QUIET_EPOCHS - 1e-9:
-            self.raised = False
+            self.raised, self._level = False, 0.0

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ import torch
 from pydantic import ValidationError
 from torch import Tensor
 
-from streamguard.config import Config, StreamGuardError, limits
+from streamguard.config import Config, StreamGuardError, limits, revised
 from streamguard.config.errors import explain
 from streamguard.config.files import AnyPath, write_atomically
 from streamguard.config.settings import Rate, Section
@@ -55,6 +55,12 @@ class Bundle:
     @cached_property
     def checksum(self) -> str:
         return _checksum(*self._contents())
+
+    def with_hop(self, hop_s: float | None) -> "Bundle":
+        """The same guard, under the same checksum, on sliding windows or on cues."""
+        changed = replace(self, config=revised(self.config, epochs={"hop_s": hop_s}))
+        vars(changed)["checksum"] = self.checksum
+        return changed
 
     def save(self, path: AnyPath) -> None:
         manifest, tensors = self._contents()

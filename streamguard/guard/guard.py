@@ -43,15 +43,12 @@ class Guard:
         *,
         guard_id: str = "default",
         mode: Mode = "enforce",
-        hop_s: float | None = None,
     ) -> None:
         config = bundle.config
         self._bundle, self._id, self._mode = bundle, guard_id, mode
         self._seed = secrets.randbits(128) if seed is None else seed % 2**128
         self._run, self._seq = secrets.token_hex(4), 0
-        hop_s = config.epochs.hop_s if hop_s is None else hop_s
-        if hop_s is not None and not 0 < hop_s <= 600:
-            raise StreamGuardError(f"the hop is {hop_s:g} s; expected more than 0 and at most 600")
+        hop_s = config.epochs.hop_s
         self._epocher = SlidingEpocher(config, hop_s) if hop_s else CueEpocher(config)
         self._drift, self._alarm = Drift(bundle), Alarm(config)
         self._holds = config.policy.alarm_hold
@@ -261,7 +258,7 @@ class Guard:
             return Verdict(window.problem.reason, window.problem.detail)
         config, shifts = self._bundle.config, self._drift.shifts(window.index)
         verdict = judge(self._bundle, window.epoch, (self._seed, window.index), shifts or {})
-        if verdict.attack_p_value is None:
+        if verdict.surprise is None:
             return verdict
         if shifts is None:
             detail = f"learning the signal's level over the first {config.policy.warmup_s:g} s"
@@ -269,7 +266,7 @@ class Guard:
         artefact = window.levels.artefact(config.signal.channels, config.quality.artefact_peak)
         if verdict.reason == "attack" and artefact:
             return replace(verdict, reason=artefact.reason, detail=f"{artefact.detail}; {verdict.detail}")
-        self._alarm.observe(start, verdict.attack_p_value)
+        self._alarm.observe(start, verdict.surprise, is_clean=verdict.reason == "ok")
         if self._alarm.raised and self._holds and verdict.reason == "ok":
             return replace(verdict, reason="alarm", detail="held: recent epochs add up to an attack")
         return verdict

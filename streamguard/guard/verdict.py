@@ -21,8 +21,8 @@ class Verdict:
     detail: str
     prediction: Prediction | None = None
     p_value: float | None = None
-    attack_p_value: float | None = None
-    """The fused p-value without the margin check."""
+    surprise: float | None = None
+    """The fused statistic: about minus the log of `p_value`, but not cut off at the calibration's size."""
     detectors: dict[str, Reading] = field(default_factory=dict)
     skipped: list[str] = field(default_factory=list)
 
@@ -51,4 +51,4 @@ def judge(bundle: Bundle, epoch: Array, seed: Sequence[int], shifts: Mapping[str
         reason = "attack" if tail.is_attack else "low_confidence"
         share = np.floor(1000 * (1 - readings[tail.detector].p_value)) / 10
         detail = f"{tail.detector} {'above' if tail.sign > 0 else 'below'} {share:g}% of calibration"
-    return Verdict(reason, detail, prediction, p_value, fused.attack_p_value.item(), readings)
+    return Verdict(reason, detail, prediction, p_value, fused.statistic.item(), readings)

@@ -1,5 +1,6 @@
 """What a source delivers, turned into calls on the guard. Synchronous: live and replay both use it."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -11,6 +12,7 @@ from streamguard.recordings import Array
 from streamguard.recordings.names import marker_text
 
 _MOST_UNKNOWN = 8
+_STILL_ARRIVING_S = 0.5
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,7 @@ class Feed:
         self._config = guard._bundle.config
         self._unknown: dict[str, None] = {}
         self._has_cue = self._overlong = False
+        self._old_until = -math.inf
 
     @property
     def marker_problem(self) -> str | None:
@@ -52,6 +55,8 @@ class Feed:
         gap_s = self._config.quality.max_gap_s
         aligned = self.clock.samples(chunk.stamps, chunk.arrival, chunk.correction, self.guard.sfreq, gap_s)
         at, decisions = aligned.break_at or 0, []
+        is_old = now - aligned.stamps[-1] > self._config.policy.ttl_s / 2
+        self._old_until = now + _STILL_ARRIVING_S if is_old else -math.inf
         if at:
             decisions += self.guard.push(chunk.values[:at], aligned.stamps[:at], now=now)
         if aligned.break_at is not None:
@@ -70,7 +75,11 @@ class Feed:
         return self._in_stream_clock(self.guard.push([], [], now=now))
 
     def tick(self, now: float) -> list[Decision]:
-        return self._in_stream_clock(self.guard.tick(now))
+        decisions = self.guard.tick(now)
+        if now < self._old_until:
+            detail = "the samples arrive too late: they are buffered, scoring is too slow, or their clock is behind"
+            decisions = [replace(d, reason="late", detail=detail) if d.reason == "stream_gap" else d for d in decisions]
+        return self._in_stream_clock(decisions)
 
     def flush(self) -> list[Decision]:
         return self._in_stream_clock(self.guard.flush())

@@ -31,7 +31,7 @@ class Status:
     state: State
     detail: str
     problems: dict[str, str] = field(default_factory=dict)
-    """What is wrong now, by part: `markers`, `clock`, `unit`, `broker`, `log` or `scoring`."""
+    """What is wrong now, by part: `markers`, `clock`, `broker`, `log`, `scoring` or `saving`."""
     alarm: AlarmState = AlarmState()
     counts: dict[str, int] = field(default_factory=dict)
     """The run's decisions by reason."""

@@ -68,6 +68,12 @@ class Masks:
     def __init__(self, seeds: Sequence[Sequence[int]]) -> None:
         self._generators = [np.random.PCG64(list(seed)) for seed in seeds]
 
+    def of(self, row: int) -> "Masks":
+        """For one epoch of the batch."""
+        own = Masks([])
+        own._generators = [self._generators[row]]
+        return own
+
     def apply(self, values: Tensor, rate: float) -> Tensor:
         """Drop from (epochs x passes, ...). Raw bytes are several times faster than torch's Bernoulli."""
         kind = np.uint8 if (rate * 256).is_integer() else np.uint32

@@ -44,7 +44,8 @@ def seeded(seed: int) -> Iterator[None]:
 
 
 def train(
-    network: Network, batches: Batches, labels: Tensor, recipe: Recipe, advance: Callable[[], None] | None = None
+    network: Network, batches: Batches, labels: Tensor, recipe: Recipe, advance: Callable[[], None] | None = None,
+    loss: Callable[[Tensor, Tensor], Tensor] = functional.cross_entropy,
 ) -> None:
     """Train in place on class-balanced batches. The network comes back frozen and on the CPU."""
     device = best_device()
@@ -63,7 +64,7 @@ def train(
         if not network.training:
             network.train()
         optimiser.zero_grad()
-        functional.cross_entropy(network(epochs), labels[rows].to(device)).backward()
+        loss(network(epochs), labels[rows].to(device)).backward()
         optimiser.step()
         network.constrain()
         if advance:

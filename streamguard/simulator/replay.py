@@ -34,10 +34,9 @@ def replay(
     script: Script,
     seed: int | None,
     epoch_changes: Mapping[int, Array] | None = None,
-    hop_s: float | None = None,
 ) -> Iterator[Decision]:
     """The script goes through the live guard's own handling of clocks and markers, on a simulated clock."""
-    guard = AttackedGuard(bundle, script.channels, script.sfreq, seed=seed, hop_s=hop_s)
+    guard = AttackedGuard(bundle, script.channels, script.sfreq, seed=seed)
     guard.changes = epoch_changes or {}
     guard._counts_own_time = False
     feed = Feed(guard, Clock(lambda: _UNIX_ORIGIN, restamp=False))
@@ -49,6 +48,5 @@ def replay(
         if len(chunk.stamps):
             stamped = in_clock(script.sample_clock, chunk.stamps, 0, _UNIX_ORIGIN)
             yield from feed.samples(Samples(chunk.samples, stamped, chunk.sent), chunk.sent)
-        else:
-            yield from feed.tick(chunk.sent)
+        yield from feed.tick(chunk.sent)
     yield from feed.flush()

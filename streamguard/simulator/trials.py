@@ -29,10 +29,10 @@ class Trials:
     labelled: bool
 
     @classmethod
-    def of(cls, bundle: Bundle, recording: Recording, sliding: bool | None = None) -> "Trials":
+    def of(cls, bundle: Bundle, recording: Recording) -> "Trials":
         config, prepared = bundle.config, prepare(recording, bundle.config, bundle.amplitude_uv)
         clock, hop_s = recording.times(), config.epochs.hop_s
-        if hop_s and sliding is not False:
+        if hop_s:
             hop = max(round(hop_s * config.signal.rate_hz), 1)
             starts = np.arange(0, prepared.filtered.shape[1] - prepared.n_times + 1, hop)
             if not len(starts):

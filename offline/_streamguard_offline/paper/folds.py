@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -25,6 +26,7 @@ class Subject:
     """Of each recording, by file name."""
     synthetic: bool
 
+    @cached_property
     def digest(self) -> str:
         return hashlib.sha256(self.epochs.tobytes() + self.labels.tobytes()).hexdigest()
 

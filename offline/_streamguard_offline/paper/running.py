@@ -18,19 +18,20 @@ _CONNECT_TIMEOUT_S = 15
 _ONE_AT_A_TIME = threading.Lock()
 
 
+def cached(unit: Unit, cache: Path) -> Path:
+    return cache / f"{unit.key()}.npz"
+
+
 def run_units(
-    units: Sequence[Unit], cache: Path, jobs: int, scheduler: str | None, advance: Callable[[bool], None]
+    units: Sequence[Unit], cache: Path, jobs: int, scheduler: str | None, advance: Callable[[], None]
 ) -> list[Result]:
-    """`advance` is told of each unit, and whether it came from the cache."""
-    paths = [cache / f"{unit.key()}.npz" for unit in units]
+    paths = [cached(unit, cache) for unit in units]
     todo = {number: unit for number, unit in enumerate(units) if not paths[number].is_file()}
-    for _ in range(len(units) - len(todo)):
-        advance(True)
     for number, result in _on_cluster(todo, scheduler) if scheduler else _here(todo, jobs):
         buffer = io.BytesIO()
         np.savez_compressed(buffer, allow_pickle=False, **result)
         write_atomically(paths[number], buffer.getvalue())
-        advance(False)
+        advance()
     return [_read(path) for path in paths]
 
 

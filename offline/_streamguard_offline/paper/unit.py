@@ -45,7 +45,7 @@ class Unit:
     def key(self) -> str:
         """A hash of everything that the result depends on."""
         subjects = (self.fold.test, self.fold.attacker, self.fold.defender, *self.fold.training)
-        inputs = (self.config.benchmark, self.profile, self.model, self.seed, [s.digest() for s in subjects])
+        inputs = (self.config.benchmark, self.profile, self.model, self.seed, [s.digest for s in subjects])
         return hashlib.sha256(repr((_REVISION, version("torch"), inputs)).encode()).hexdigest()[:24]
 
     def seed_for(self, purpose: str) -> int:

@@ -1,6 +1,6 @@
 """The real guard, stopped before each trial so that any perturbation can be tried from the same state."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -19,10 +19,7 @@ from streamguard.simulator.trials import Inject, Trials
 
 
 def cue_guard(bundle: Bundle, recording: Recording, seed: int, holds: bool) -> AttackedGuard:
-    """A guard that judges cues, even if its bundle is set to sliding windows."""
-    epochs = bundle.config.epochs.model_copy(update={"hop_s": None})
-    cued = replace(bundle, config=bundle.config.model_copy(update={"epochs": epochs}))
-    guard = AttackedGuard(cued, recording.channels, recording.sfreq, seed=seed)
+    guard = AttackedGuard(bundle, recording.channels, recording.sfreq, seed=seed)
     guard._holds = holds
     return guard
 
@@ -107,7 +104,7 @@ class Arena:
 
 
 def after_warmup(bundle: Bundle, recording: Recording) -> Trials:
-    trials = Trials.of(bundle, recording, sliding=False)
+    trials = Trials.of(bundle, recording)
     kept = np.flatnonzero(trials.times[:, 0] + bundle.config.epochs.length_s > bundle.config.policy.warmup_s)
     if not len(kept):
         raise StreamGuardError(f"{recording.name} has no cue after the guard's warm-up")

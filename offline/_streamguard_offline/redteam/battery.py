@@ -69,6 +69,10 @@ class Outcome:
         )
 
     @property
+    def is_flipped(self) -> bool:
+        return self.predicted not in (None, self.label)
+
+    @property
     def right_accept(self) -> bool:
         return self.reason == "ok" and self.predicted == self.label
 
@@ -83,7 +87,7 @@ class Sustained:
 
     attack: str
     changed: int
-    """Epochs whose prediction went from right to wrong."""
+    """Of the `targets`, which the clean guard accepts with the right command, those now predicted wrongly."""
     wrong_accepts: int
     targets: int
     epochs_to_alarm: int | None
@@ -171,7 +175,7 @@ def _poisoned(bundle: Bundle, trials: Trials, attack: Poisoning, seed: int) -> A
     is_ramp = attack.name == "ramp"
     repeats = int(np.ceil((warmup_s + RAMP_S) / recording.duration_s)) if is_ramp else 0
     long = joined([*[replace(recording, events=())] * repeats, recording], recording.name)
-    every = Trials.of(bundle, long, sliding=False)
+    every = Trials.of(bundle, long)
     late = every.times[:, 0] - long.times()[repeats * len(recording.samples)]
     same = every[np.abs(late[:, None] - trials.times[:, 0]).argmin(axis=0)]
     random = AttackPlan(attack.name, seed=seed).random()
@@ -189,7 +193,7 @@ def _spliced(arena: Arena) -> Iterator[Decision]:
 
 
 def _sustained_names(bundle: Bundle, plan: Plan) -> list[str]:
-    if not plan.sustained or plan.inject != "stream" or bundle.config.epochs.hop_s:
+    if not plan.sustained or plan.inject != "stream":
         return []
     return [name for name in plan.usable(bundle) if not isinstance(ATTACKS[name], Poisoning)]
 
@@ -205,7 +209,7 @@ def _sustain(
     pairs = [(Outcome.of(clean[row], bundle), Outcome.of(decisions[row], bundle)) for row in rows]
     return Sustained(
         name,
-        changed=sum(was.predicted == was.label != now.predicted for was, now in pairs),
+        changed=sum(was.right_accept and now.is_flipped for was, now in pairs),
         wrong_accepts=sum(was.right_accept and now.wrong_accept for was, now in pairs),
         targets=sum(was.right_accept for was, _ in pairs),
         epochs_to_alarm=next((count for count, row in enumerate(rows, 1) if alarms[row]), None),

@@ -1,0 +1,80 @@
+"""The two commands that this package adds to `streamguard`. Their work is imported only when they run."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from streamguard.cli import options
+from streamguard.cli.output import check_output, plain
+from streamguard.config import StreamGuardError, load_config
+
+Folder = Annotated[Path, typer.Option("-o", "--output", help="The folder for the results.")]
+
+
+class ProfileName(StrEnum):
+    paper = "paper"
+    reduced = "reduced"
+    quick = "quick"
+
+
+def benchmark(
+    config: options.ConfigArgument,
+    output: Folder,
+    data: Annotated[Path | None, typer.Option(help="The data set's folder. Without it, open data sets are downloaded.")] = None,
+    profile: Annotated[ProfileName, typer.Option(help="How much of the paper's computation to do.")] = ProfileName.paper,
+    quick: Annotated[bool, typer.Option("--quick", help="The same as --profile quick.")] = False,
+    jobs: Annotated[int, typer.Option(min=1, help="Local cores to use.")] = 1,
+    scheduler: Annotated[str | None, typer.Option(help="Run on the Dask scheduler at this address.")] = None,
+    seed: options.Seed = 0,
+) -> None:
+    """Reproduce Chen and Wu's Tables I-VI and Figures 2-3. Run it again to resume."""
+    from _streamguard_offline.paper.benchmark import run_benchmark
+    from _streamguard_offline.paper.profiles import PROFILES
+
+    check_output(output / "results.csv")
+    chosen = PROFILES["quick" if quick else profile.value]
+    run_benchmark(load_config(config), data, output, chosen, jobs, scheduler, seed)
+    print(plain(f"Wrote the {chosen.name} profile's results; open {output / 'report.html'}"))
+
+
+def evaluate(
+    bundle: options.BundleArgument,
+    recordings: options.RecordingsArgument,
+    output: Folder,
+    attack: Annotated[list[str] | None, typer.Option(help="Only this attack. Repeatable.")] = None,
+    epsilon: Annotated[list[float] | None, typer.Option(min=0, max=100, help="Instead of 0.01, 0.03, 0.1 and 0.3. Repeatable.")] = None,
+    inject: options.Inject = options.InjectionPoint.stream,
+    attack_data: options.AttackData = None,
+    trials: Annotated[int, typer.Option(min=1, help="The most trials to attack in each recording.")] = 60,
+    effort: Annotated[float, typer.Option(min=0.01, max=100, help="Multiplies every attack's steps.")] = 1.0,
+    sustained: Annotated[bool, typer.Option(help="Also run each attack without pause, with the alarm on.")] = True,
+    seed: options.Seed = 0,
+    stream: options.FileStream = None,
+    rate: options.Rate = None,
+    unit: options.Unit = None,
+) -> None:
+    """Attack one guard with everything, and report what gets through."""
+    from _streamguard_offline.redteam.battery import EPSILONS, Plan
+    from _streamguard_offline.redteam.evaluation import run_evaluation
+    from streamguard.attacks.registry import ATTACKS, attack_named
+
+    check_output(output / "evaluation.json")
+    loaded = options.load_bundle(bundle, None)
+    if not loaded.config.epochs.markers:
+        raise StreamGuardError("evaluate must know the right commands, but this guard has no epochs.markers")
+    source = options.source_settings(loaded.config.source, stream, rate, unit)
+    plan = Plan(
+        tuple(sorted(set(epsilon or EPSILONS))),
+        tuple(attack_named(name).name for name in dict.fromkeys(attack or ATTACKS)),
+        inject.value,
+        tuple(options.read_all(attack_data, source)),
+        trials,
+        sustained,
+        effort,
+        seed,
+    )
+    for line in run_evaluation(loaded.with_hop(None), options.read_all(recordings, source), plan, output):
+        print(plain(line))
+    print(plain(f"Wrote {output / 'evaluation.json'} and {output / 'report.html'}"))

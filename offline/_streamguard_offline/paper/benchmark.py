@@ -1,0 +1,90 @@
+"""The whole protocol, from a data folder to a results folder."""
+
+import json
+import platform
+from dataclasses import asdict
+from importlib.metadata import version
+from itertools import islice
+from pathlib import Path
+
+from _streamguard_offline.paper import figures
+from _streamguard_offline.paper.datasets import find_subjects
+from _streamguard_offline.paper.download import download
+from _streamguard_offline.paper.folds import leave_one_out, load_subjects, paper_config
+from _streamguard_offline.paper.measurements import measure, to_csv
+from _streamguard_offline.paper.profiles import Profile
+from _streamguard_offline.paper.running import cached, run_units
+from _streamguard_offline.paper.tables import make_tables
+from _streamguard_offline.paper.unit import MODELS, Result, Unit
+from streamguard.cli.output import progress
+from streamguard.config import Config
+from streamguard.config.files import write_atomically
+from streamguard.models import build
+from streamguard.reporting.pages import write_page
+
+RESULTS_FORMAT = 1
+_PACKAGES = ("streamguard", "torch", "numpy", "scipy", "scikit-learn", "mne")
+
+
+def run_benchmark(
+    config: Config, data: Path | None, output: Path, profile: Profile, jobs: int, scheduler: str | None, seed: int
+) -> None:
+    config = paper_config(config)
+    assert config.benchmark is not None
+    for model in MODELS:
+        build(model, *config.epoch_shape, len(config.epochs.labels))  # An epoch too short for one is named now.
+    found = find_subjects(config.benchmark.dataset, data or download(config.benchmark.dataset, profile.subjects))
+    found = dict(islice(found.items(), profile.subjects))
+    with progress("reading subjects", len(found)) as advance:
+        subjects = load_subjects(found, config, advance)
+    units = [Unit(config, profile, fold, m, seed) for fold in leave_one_out(subjects)[: profile.folds] for m in MODELS]
+    done = sum(cached(unit, output / "cache").is_file() for unit in units)
+    print(f"{profile.name} profile: {len(subjects)} subjects, {len(units)} units, {done} of them cached.", flush=True)
+    with progress("units", len(units) - done) as advance:
+        results = run_units(units, output / "cache", jobs, scheduler, advance)
+
+    kind = "synthetic" if any(subject.synthetic for subject in subjects) else "real"
+    manifest = {
+        "schema": RESULTS_FORMAT,
+        "profile": asdict(profile),
+        "data": kind,
+        "config": config.model_dump(mode="json", include={"name", "signal", "epochs", "benchmark"}),
+        "seed": seed,
+        "versions": {"python": platform.python_version()} | {name: version(name) for name in _PACKAGES},
+        "recordings_sha256": {subject.name: subject.fingerprints for subject in subjects},
+        "units": [_described(unit) for unit in units],
+    }
+    _write(output, units, results, kind, json.dumps(manifest, indent=1))
+
+
+def _described(unit: Unit) -> dict[str, object]:
+    fold = unit.fold
+    return {
+        "key": unit.key(),
+        "model": unit.model,
+        "test": fold.test.name,
+        "substitutes": [fold.attacker.name, fold.defender.name],
+        "training": [subject.name for subject in fold.training],
+        "target_seed": unit.seed_for("target"),
+    }
+
+
+def _write(output: Path, units: list[Unit], results: list[Result], kind: str, manifest: str) -> None:
+    rows = []
+    with progress("detectors", len(units)) as advance:
+        for unit, result in zip(units, results, strict=True):
+            rows += measure(unit, result)
+            advance()
+    tables = make_tables(rows, kind)
+    drawn = [figures.epochs_figure(units[0], results[0]), figures.embedding_figure(units[0], results[0])]
+    for name, content in {
+        "results.csv": to_csv(rows).encode(),
+        "tables.md": "\n".join(table.markdown() for table in tables).encode(),
+        "tables.tex": "\n".join(table.latex() for table in tables).encode(),
+        "figure2.png": drawn[0],
+        "figure3.png": drawn[1],
+        "manifest.json": manifest.encode(),
+    }.items():
+        write_atomically(output / name, content)
+    values = {"first": rows[0], "kind": kind, "tables": tables, "figures": drawn, "manifest": manifest}
+    write_page(output / "report.html", "_streamguard_offline", "benchmark.html", **values)

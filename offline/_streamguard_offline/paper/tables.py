@@ -1,0 +1,93 @@
+"""The six tables, as means and SDs over subjects, with the paper's figure beside ours where it has one."""
+
+import csv
+import io
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib import resources
+
+import numpy as np
+
+from _streamguard_offline.paper.detection import COLUMNS
+from _streamguard_offline.paper.measurements import Row
+from _streamguard_offline.paper.unit import MODELS, WHITE_BOX
+
+_NAMES = {"eegnet": "EEGNet", "deepcnn": "DeepCNN", "shallowcnn": "ShallowCNN", "none": "none"}
+_NAMES |= {"fgsm": "FGSM", "pgd": "PGD", "cw": "CW", "bu": "BU", "lid": "LID", "mahalanobis": "Mahalanobis"}
+_TITLES = {
+    "I": "Accuracy under white-box attacks, and the perturbations' L2 norms",
+    "II": "Accuracy under black-box FGSM, and the perturbations' L2 norms",
+    "III": "Detection of white-box attacks, AUC (%)",
+    "IV": "Detection of black-box attacks, AUC (%)",
+    "V": "Detectors trained on FGSM and tested on PGD and CW, AUC (%)",
+    "VI": "Detectors trained on white-box FGSM and tested on black-box attacks, AUC (%)",
+}
+_FORMS = {"rca": (1, ".3f"), "bca": (1, ".3f"), "l2": (1, ".2f"), "auc": (100, ".1f")}
+Key = tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Table:
+    number: str
+    caption: str
+    header: list[str]
+    body: list[list[str]]
+
+    def markdown(self) -> str:
+        lines = [self.header, ["---"] * len(self.header), *self.body]
+        return f"## Table {self.number}\n\n{self.caption}\n\n" + "".join(f"| {' | '.join(line)} |\n" for line in lines)
+
+    def latex(self) -> str:
+        header, *body = (" & ".join(map(_escaped, line)) + r" \\" for line in (self.header, *self.body))
+        lines = [r"\begin{table*}", r"\centering\small", rf"\caption{{{_escaped(self.caption)}}}", rf"\label{{tab:{self.number}}}"]
+        lines += [rf"\begin{{tabular}}{{{'l' * len(self.header)}}}", r"\hline", header, r"\hline", *body, r"\hline"]
+        return "\n".join([*lines, r"\end{tabular}", r"\end{table*}", ""])
+
+
+def _escaped(text: str) -> str:
+    return re.sub(r"[%&_#$]", r"\\\g<0>", text).replace("\N{PLUS-MINUS SIGN}", r"$\pm$")
+
+
+def published(dataset: str) -> dict[Key, float]:
+    """Chen and Wu's figures (arXiv 2212.00727), by table, model, attack, substitute, detector and metric."""
+    _, *lines = csv.reader(io.StringIO((resources.files(__package__) / "published.csv").read_text()))
+    return {(line[0], *line[2:7]): float(line[7]) for line in lines if line[1] == dataset}
+
+
+def make_tables(rows: Sequence[Row], data_kind: str) -> list[Table]:
+    paper, values = published(rows[0].dataset), defaultdict(list)
+    for row in rows:
+        values[row.table, row.model, row.attack, row.substitute, row.detector, row.metric, row.protocol].append(row.value)
+
+    def cell(*key: str) -> str:
+        known, (scale, form) = [one for one in values[key] if one is not None], _FORMS[key[5]]
+        text = f"{scale * np.mean(known):{form}}" if known else "too few examples"
+        if len(known) > 1:
+            text += f" \N{PLUS-MINUS SIGN} {scale * np.std(known, ddof=1):{form}}"
+        if 0 < len(known) < len(values[key]):
+            text += f" ({len(known)} of {len(values[key])} subjects)"
+        return text + (f" [paper {scale * paper[key[:6]]:{form}}]" if key[:6] in paper and key[6] != "bank" else "")
+
+    def line(number: str, model: str, attack: str, substitute: str) -> list[str]:
+        key = (number, model, attack, substitute)
+        if number in ("I", "II"):
+            cells = ["" if (attack, metric) == ("none", "l2") else cell(*key, "", metric, "") for metric in ("rca", "bca", "l2")]
+        else:
+            cells = [cell(*key, detector, "auc", protocol) for detector, protocol in COLUMNS]
+        return [_NAMES[model], _NAMES[substitute or attack], *cells]
+
+    white, black = [(attack, "") for attack in WHITE_BOX], [("blackbox", name) for name in MODELS]
+    cases = {"I": [("none", ""), *white], "II": [("none", ""), *black], "III": white, "IV": black, "V": white[1:], "VI": black}
+    detectors = [f"{_NAMES.get(name, name.title())} {protocol}".strip() for name, protocol in COLUMNS]
+    about = f"{rows[0].dataset} ({data_kind} EEG), {rows[0].profile} profile; mean and SD over {len({r.subject for r in rows})} subjects."
+    return [
+        Table(
+            number,
+            f"{title}. {about}",
+            ["Target", "Substitute" if number in ("II", "IV", "VI") else "Attack", *(["RCA", "BCA", "L2"] if number in ("I", "II") else detectors)],
+            [line(number, model, *case) for model in MODELS for case in cases[number]],
+        )
+        for number, title in _TITLES.items()
+    ]

@@ -1,0 +1,18 @@
+"""`streamguard demo`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def demo(
+    duration: Annotated[float, typer.Option(min=2, max=3600, help="Seconds to play for; the signal is sped up to fit.")] = 45,
+    headless: Annotated[bool, typer.Option("--headless", help="Do not open the dashboard in a browser.")] = False,
+    config: Annotated[str, typer.Option(help="A TOML file or a preset's name.")] = "synthetic",
+    data: Annotated[Path | None, typer.Option(help="A folder of recordings for that config.")] = None,
+) -> None:
+    """Watch a guard accept clean EEG and then reject an attack, over real LSL and MQTT."""
+    from streamguard.cli.showcase import showcase
+
+    showcase(config, data, duration, headless)

@@ -1,0 +1,41 @@
+"""`streamguard fit`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from streamguard.cli import options
+from streamguard.cli.output import check_output, plain, progress
+from streamguard.config import load_config
+
+
+def fit(
+    config: options.ConfigArgument,
+    recordings: options.RecordingsArgument,
+    output: Annotated[Path, typer.Option("-o", "--output", help="The bundle to write.")],
+    model: Annotated[str | None, typer.Option(help="A built-in network's name, or your own .onnx, .pt2 or .skops file.")] = None,
+    robust: Annotated[bool | None, typer.Option(help="Train against a stream attacker. Default: as in the config.")] = None,
+    seed: options.Seed = 0,
+    stream: options.FileStream = None,
+    rate: options.Rate = None,
+    unit: options.Unit = None,
+) -> None:
+    """Train a classifier or take your own, fit the detectors, and write a bundle."""
+    settings = load_config(config)
+    check_output(output, config, model, settings.model.file, *recordings)
+    loaded = options.read_all(recordings, options.source_settings(settings.source, stream, rate, unit))
+
+    from streamguard.fitting import fit as fitting
+
+    settings, own = fitting.with_model(settings, model, robust)
+    with progress("training", settings.training.steps) as advance:
+        bundle = fitting.fit(settings, loaded, own, seed, advance)
+    bundle.save(output)
+    for name, why in bundle.skipped.items():
+        print(f"Skipped {name}: {why}.")
+    print(plain(f"Wrote {output}, with {', '.join(bundle.panel.detectors)}."))
+    print(
+        f"Its thresholds come from {bundle.provenance.calibration_s:.0f} s held out of these recordings; "
+        "for another user or day, run `streamguard calibrate`."
+    )

@@ -1,0 +1,32 @@
+"""`streamguard init`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from streamguard.cli import options
+from streamguard.cli.output import check_output, plain
+from streamguard.config import StreamGuardError
+from streamguard.config.files import write_atomically
+from streamguard.config.settings import SourceSettings
+
+
+def init(
+    recordings: options.RecordingsArgument,
+    output: Annotated[Path, typer.Option("-o", "--output", help="The config to write.")],
+    model: Annotated[Path | None, typer.Option(help="Your own .onnx, .pt2 or .skops file.")] = None,
+    force: Annotated[bool, typer.Option("--force", help="Replace an existing config.")] = False,
+    stream: options.FileStream = None,
+    rate: options.Rate = None,
+    unit: options.Unit = None,
+) -> None:
+    """Draft a commented config from your recordings."""
+    from streamguard.fitting.template import draft_config
+
+    check_output(output, model, *recordings)
+    if output.exists() and not force:
+        raise StreamGuardError(f"{output} exists and may hold your edits; add --force to replace it")
+    source = options.source_settings(SourceSettings(), stream, rate, unit)
+    write_atomically(output, draft_config(options.read_all(recordings, source), source, model, output).encode())
+    print(plain(f"Wrote {output}. Go over the lines marked CHECK, then run `streamguard fit {output} ...`."))

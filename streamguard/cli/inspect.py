@@ -1,0 +1,91 @@
+"""`streamguard inspect`."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from streamguard.cli import options
+from streamguard.cli.output import show_rows
+from streamguard.config.settings import SourceSettings
+
+
+def inspect(
+    path: Annotated[Path, typer.Argument(help="A recording or a bundle.")],
+    as_json: options.Json = False,
+    stream: options.FileStream = None,
+    rate: options.Rate = None,
+    unit: options.Unit = None,
+) -> None:
+    """Describe a recording or a bundle."""
+    if _is_bundle(path):
+        facts, extras = _bundle(path), {}
+    else:
+        facts, extras = _recording(path, options.source_settings(SourceSettings(), stream, rate, unit))
+    if as_json:
+        print(json.dumps(facts))
+    else:
+        show_rows((key, _text(value)) for key, value in (facts | extras).items())
+
+
+def _is_bundle(path: Path) -> bool:
+    if path.suffix == ".sg" or not path.is_file():
+        return path.suffix == ".sg"
+    with path.open("rb") as file:
+        return file.read(64)[8:].startswith(b'{"__metadata__"')
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{key}: {one}" for key, one in value.items()) or "none"
+    return ", ".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+
+
+def _recording(path: Path, source: SourceSettings) -> tuple[dict[str, Any], dict[str, Any]]:
+    import numpy as np
+
+    from streamguard.preprocessing.standardiser import robust_sd
+
+    (recording,) = options.read_all([path], source)
+    facts = {
+        "channels": list(recording.channels),
+        "sfreq": recording.sfreq,
+        "n_samples": len(recording.samples),
+        "events": recording.event_counts(),
+    }
+    whole = recording.samples[np.isfinite(recording.samples).all(axis=1)]
+    return facts, {
+        "duration_s": f"{recording.duration_s:.1f}",
+        "robust_sd_uv": [f"{spread:.4g}" for spread in robust_sd(whole)] if len(whole) else "n/a",
+        "gaps": len(recording.gaps),
+        "non_finite_samples": len(recording.samples) - len(whole),
+    }
+
+
+def _bundle(path: Path) -> dict[str, Any]:
+    from streamguard.guard.bundle import BUNDLE_FORMAT, Bundle
+
+    bundle = Bundle.load(path)
+    config, kind = bundle.config, bundle.panel.classifier.kind
+    return {
+        "format": BUNDLE_FORMAT,
+        "checksum": bundle.checksum,
+        "name": config.name,
+        "model": config.model.architecture if kind == "builtin" else kind,
+        "robust": config.training.robust,
+        "channels": config.signal.channels,
+        "sfreq": bundle.provenance.sfreq,
+        "band_hz": config.signal.band_hz,
+        "epoch_shape": config.epoch_shape,
+        "classes": config.epochs.labels,
+        "markers": config.epochs.markers,
+        "hop_s": config.epochs.hop_s,
+        "detectors": list(bundle.panel.detectors),
+        "skipped": bundle.skipped,
+        "false_reject_budget": config.policy.false_reject_budget,
+        "calibration_s": round(bundle.provenance.calibration_s, 1),
+        "data": "synthetic" if bundle.provenance.synthetic else "real",
+    }

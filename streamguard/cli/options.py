@@ -1,0 +1,86 @@
+"""Options that several commands share."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from pydantic import ValidationError
+
+from streamguard.config import StreamGuardError
+from streamguard.config.errors import explain
+from streamguard.config.settings import SourceSettings
+from streamguard.config.units import microvolts_per
+
+if TYPE_CHECKING:
+    from streamguard.guard.bundle import Bundle
+    from streamguard.live.streams import Overrides
+    from streamguard.recordings import Recording
+
+
+class InjectionPoint(StrEnum):
+    stream = "stream"
+    epoch = "epoch"
+
+
+BundleArgument = Annotated[Path, typer.Argument(help="A bundle from `fit` or `calibrate`.")]
+RecordingArgument = Annotated[Path, typer.Argument(help="An EEG file, or synthetic:SUBJECT:SESSION.")]
+RecordingsArgument = Annotated[list[Path], typer.Argument(help="EEG files, or synthetic:SUBJECT:SESSION.")]
+ConfigArgument = Annotated[str, typer.Argument(help="A TOML file or a preset's name.")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Seed = Annotated[int, typer.Option(min=0, max=2**62, help="Seed of everything random.")]
+SecretSeed = Annotated[int | None, typer.Option("--seed", min=0, help="Seed of dropout. By default secret and fresh.")]
+
+FileStream = Annotated[str | None, typer.Option("--stream", help="The EEG stream of an XDF file, or a MAT file's run.")]
+Rate = Annotated[float | None, typer.Option("--rate", help="The true sampling rate in Hz, if unstated or wrong.")]
+Unit = Annotated[str | None, typer.Option("--unit", help="V, mV, uV or nV, if unstated or wrong.")]
+
+LiveStream = Annotated[str, typer.Option("--stream", help="The name or source id of the LSL EEG stream.")]
+Markers = Annotated[str | None, typer.Option("--markers", help="The LSL marker stream. Default: STREAM-markers.")]
+Channels = Annotated[str | None, typer.Option("--channels", help="The stream's labels in order, comma-separated, if unstated or wrong.")]
+Hop = Annotated[float | None, typer.Option("--hop", min=0.005, max=600, help="Judge sliding windows this many seconds apart, not cues.")]
+Mqtt = Annotated[str | None, typer.Option("--mqtt", help="mqtt://HOST:PORT or mqtts://HOST:PORT. Default: the embedded broker.")]
+BrokerPort = Annotated[int, typer.Option("--broker-port", min=0, max=65535, help="The embedded broker's port.")]
+Restamp = Annotated[bool, typer.Option("--restamp", help="Time samples by arrival, for a source whose clock is off. Upstream delay then goes unseen.")]
+Network = Annotated[bool, typer.Option("--network", help="Let LSL reach other machines.")]
+
+Attack = Annotated[str | None, typer.Option("--attack", help="An attack's name, such as pgd or adaptive.")]
+Epsilon = Annotated[float, typer.Option("--epsilon", help="The attack's L-infinity bound.")]
+Fraction = Annotated[float, typer.Option("--fraction", help="The share of trials to attack.")]
+Inject = Annotated[InjectionPoint, typer.Option("--inject", help="Before the filter, or before the classifier.")]
+AttackFrom = Annotated[float, typer.Option("--attack-from", min=0, help="Leave the first seconds clean.")]
+AttackSeed = Annotated[int, typer.Option("--attack-seed", min=0, help="Seed of the attack's random choices.")]
+AttackData = Annotated[list[Path] | None, typer.Option("--attack-data", help="A recording on which the attacker practises. Repeatable.")]
+Faults = Annotated[list[str] | None, typer.Option("--fault", help="NAME[@START[+SECONDS]], such as gap@30+2. Repeatable.")]
+TruthOutput = Annotated[Path | None, typer.Option("--truth", help="Write what was really done here, for `report`.")]
+
+
+def source_settings(base: SourceSettings, stream: str | None, rate: float | None, unit: str | None) -> SourceSettings:
+    spelt = unit and {1e6: "V", 1e3: "mV", 1.0: "uV", 1e-3: "nV"}[microvolts_per(unit)]
+    given = {key: value for key, value in (("stream", stream), ("rate_hz", rate), ("unit", spelt)) if value is not None}
+    try:
+        return SourceSettings.model_validate(base.model_dump() | given)
+    except ValidationError as error:
+        raise StreamGuardError(f"--rate: {explain(error)}") from error
+
+
+def read_all(paths: Sequence[Path] | None, source: SourceSettings) -> list[Recording]:
+    from streamguard.recordings import read_recording
+
+    return [read_recording(path, source) for path in paths or ()]
+
+
+def load_bundle(path: Path, hop_s: float | None) -> Bundle:
+    from streamguard.guard.bundle import Bundle
+
+    return Bundle.load(path) if hop_s is None else Bundle.load(path).with_hop(hop_s)
+
+
+def overrides(channels: str | None, rate: float | None, unit: str | None) -> Overrides:
+    from streamguard.live.streams import Overrides
+
+    checked = source_settings(SourceSettings(), None, rate, unit)
+    return Overrides(tuple(map(str.strip, channels.split(","))) if channels else None, checked.rate_hz, checked.unit)

@@ -1,0 +1,48 @@
+"""`streamguard replay`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from streamguard.cli import options
+from streamguard.cli.output import check_output, plain
+from streamguard.config.files import write_atomically
+
+
+def replay(
+    bundle: options.BundleArgument,
+    recording: options.RecordingArgument,
+    log: Annotated[Path, typer.Option(help="Write the decisions to this JSON Lines file.")],
+    truth: options.TruthOutput = None,
+    seed: options.SecretSeed = None,
+    hop: options.Hop = None,
+    attack: options.Attack = None,
+    epsilon: options.Epsilon = 0.1,
+    fraction: options.Fraction = 1.0,
+    inject: options.Inject = options.InjectionPoint.stream,
+    attack_from: options.AttackFrom = 0.0,
+    attack_data: options.AttackData = None,
+    attack_seed: options.AttackSeed = 0,
+    fault: options.Faults = None,
+    stream: options.FileStream = None,
+    rate: options.Rate = None,
+    unit: options.Unit = None,
+) -> None:
+    """Put a recording through the guard at full speed, with no network."""
+    from streamguard.simulator import replay as replaying
+    from streamguard.simulator.injection import AttackPlan
+    from streamguard.simulator.scenario import Scenario
+
+    check_output(log, bundle, recording, truth, *(attack_data or ()))
+    check_output(truth, bundle, recording, *(attack_data or ()))
+    loaded = options.load_bundle(bundle, hop)
+    source = options.source_settings(loaded.config.source, stream, rate, unit)
+    clean, *data = options.read_all([recording, *(attack_data or ())], source)
+    plan = AttackPlan(attack, epsilon, fraction, inject.value, attack_from, tuple(data), attack_seed) if attack else None
+    scenario = Scenario.of(clean, loaded, plan, fault or ())
+    decisions = list(replaying.replay(loaded, scenario.script, seed, scenario.epoch_changes))
+    write_atomically(log, "".join(decision.to_json() + "\n" for decision in decisions).encode())
+    if truth:
+        scenario.truth.save(truth)
+    print(plain(f"Wrote {len(decisions)} decisions to {log}; {sum(one.accepted for one in decisions)} accept."))

@@ -1,0 +1,33 @@
+"""`streamguard report`."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from streamguard.cli import options
+from streamguard.cli.output import check_output, show_rows
+
+
+def report(
+    log: Annotated[Path, typer.Argument(help="A log from `run` or `replay`.")],
+    truth: Annotated[Path | None, typer.Option(help="The truth file of the same run.")] = None,
+    output: Annotated[Path | None, typer.Option("-o", "--output", help="Also write this HTML file.")] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Score a log: attacks caught, false rejects, and wrong commands with and without the guard."""
+    from streamguard.reporting.report import Log, score
+    from streamguard.simulator.truth import Truth
+
+    check_output(output, log, truth)
+    decisions, known = Log.read(log), Truth.load(truth) if truth else None
+    result = score(decisions, known)
+    if output:
+        from streamguard.reporting.html import write_report
+
+        write_report(output, log.name, decisions, known, result)
+    if as_json:
+        print(json.dumps(result.to_dict(), allow_nan=False))
+    else:
+        show_rows([*result.rows(), *(("Note", note) for note in result.notes)])

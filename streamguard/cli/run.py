@@ -1,0 +1,67 @@
+"""`streamguard run`."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from streamguard.cli import options
+from streamguard.cli.output import check_output
+
+
+class Mode(StrEnum):
+    enforce = "enforce"
+    shadow = "shadow"
+
+
+def run(
+    bundle: options.BundleArgument,
+    stream: options.LiveStream,
+    markers: options.Markers = None,
+    mqtt: options.Mqtt = None,
+    guard_id: Annotated[str, typer.Option("--id", help="The guard's name in its topics.")] = "default",
+    log: Annotated[Path | None, typer.Option(help="Append each decision to this JSON Lines file.")] = None,
+    mode: Annotated[Mode, typer.Option(help="Shadow mode publishes where no device listens.")] = Mode.enforce,
+    dashboard: Annotated[bool, typer.Option("--dashboard", help="Serve the page, /metrics and /healthz.")] = False,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="The dashboard's port; 0 picks a free one.")] = 8765,
+    duration: Annotated[float | None, typer.Option(min=0.001, help="Stop after this many seconds.")] = None,
+    seed: options.SecretSeed = None,
+    hop: options.Hop = None,
+    channels: options.Channels = None,
+    rate: options.Rate = None,
+    unit: options.Unit = None,
+    restamp: options.Restamp = False,
+    broker_port: options.BrokerPort = 1883,
+    lsl_out: Annotated[bool, typer.Option("--lsl-out", help="Also send decisions as an LSL marker stream.")] = False,
+    save_rejected: Annotated[Path | None, typer.Option(help="Keep rejected epochs in this folder. EEG is personal data.")] = None,
+    save_limit: Annotated[int, typer.Option(min=1, help="The most epochs to keep there; the oldest go first.")] = 200,
+    network: options.Network = False,
+) -> None:
+    """Guard a live LSL stream, and publish accept or reject over MQTT."""
+    from streamguard.cli.watching import View, run_loop, watch
+    from streamguard.live.lsl_config import configure_lsl
+    from streamguard.live.service import Options, Service
+
+    check_output(log, bundle)
+    configure_lsl(network)
+    setup = Options(
+        stream=stream,
+        markers=markers,
+        mqtt=mqtt,
+        broker_port=broker_port,
+        guard_id=guard_id,
+        mode=mode.value,
+        log=log,
+        seed=seed,
+        overrides=options.overrides(channels, rate, unit),
+        restamp=restamp,
+        lsl_out=lsl_out,
+        save_rejected=save_rejected,
+        most_saved=save_limit,
+    )
+    service, view = Service(options.load_bundle(bundle, hop), setup), View()
+    try:
+        run_loop(watch(service, view, port if dashboard else None, duration))
+    finally:
+        view.close()

@@ -1,0 +1,111 @@
+"""The demo: fit, calibrate, simulate, run and report in one process, with a subscriber as the witness."""
+
+import asyncio
+import os
+import threading
+import webbrowser
+from dataclasses import replace
+from pathlib import Path
+
+from streamguard.cli.output import plain, progress, show_rows
+from streamguard.cli.watching import View, run_loop, watch
+from streamguard.config import Config, StreamGuardError, load_config
+from streamguard.fitting.calibration import calibrate
+from streamguard.fitting.fit import fit, with_model
+from streamguard.guard.bundle import Bundle
+from streamguard.live.engine import Issued
+from streamguard.live.lsl_config import configure_lsl
+from streamguard.live.service import Options, Service
+from streamguard.messages import Decision
+from streamguard.recordings import Recording, read_recording
+from streamguard.recordings.synthetic import synthetic
+from streamguard.reporting.report import Log, score
+from streamguard.simulator.injection import AttackPlan
+from streamguard.simulator.outlet import Player
+from streamguard.simulator.scenario import Scenario
+
+_SUFFIXES = (".edf", ".bdf", ".gdf", ".vhdr", ".set", ".fif", ".xdf", ".csv", ".mat")
+_SIGNAL_S = 75
+_EPSILON = 0.3
+
+
+def showcase(config_name: str, data: Path | None, duration_s: float, headless: bool) -> None:
+    config, own_model = with_model(load_config(config_name))
+    *training, calibration, played = _recordings(config, data, duration_s)
+    kind = "synthetic" if played.synthetic else "real"
+    print(f"Fitting a guard on {len(training)} {kind} recordings, and calibrating it on another.", flush=True)
+    with progress("training", config.training.steps) as advance:
+        bundle = calibrate(fit(config, training, own_model, advance=advance), [calibration])
+    attack = "pgd" if "gradients" in bundle.panel.classifier.abilities else "search"
+    plan = AttackPlan(attack, _EPSILON, from_s=(played.duration_s + config.policy.warmup_s) / 2)
+    configure_lsl(network=False)
+    show = _Show(bundle, Scenario.of(played, bundle, plan), plan, played.duration_s / duration_s, headless)
+    try:
+        run_loop(show.run())
+    finally:
+        show.view.close()
+    print("\nWhat an MQTT subscriber received:")
+    show_rows(score(Log(show.received, []), show.truth).rows())
+    print("This attacker ignores the detectors. One who knows them does far better: see docs/security.md.")
+
+
+def _recordings(config: Config, data: Path | None, duration_s: float) -> list[Recording]:
+    """The last two are one user's: to calibrate on, and to play."""
+    if data is None:
+        if config.name != "synthetic":
+            raise StreamGuardError(f"config {config.name!r} needs its recordings; give their folder with --data")
+        return [*(synthetic(s) for s in range(1, 7)), synthetic(7, 1, 180), synthetic(7, 2, max(duration_s, _SIGNAL_S))]
+    paths = [p for p in sorted(data.rglob("*")) if p.suffix.lower() in _SUFFIXES and not p.stem.endswith("eve")]
+    if len(paths) < 3:
+        raise StreamGuardError(plain(f"the demo needs three recordings or more; {data} has {len(paths)}"))
+    # Where each subject has a folder, the played subject stays out of the training.
+    training = [path for path in paths[:-2] if path.parent != paths[-1].parent] or paths[:-2]
+    return [read_recording(path, config.source) for path in [*training, *paths[-2:]]]
+
+
+class _Show:
+    def __init__(self, bundle: Bundle, scenario: Scenario, plan: AttackPlan, speed: float, headless: bool) -> None:
+        name, self._stop = f"streamguard-demo-{os.getpid()}", threading.Event()
+        self._service = Service(bundle, Options(name, broker_port=0, guard_id="demo", seed=0))
+        self._player = Player(scenario.script, name, speed, self._stop)
+        self._plan, self._headless, self._announced = plan, headless, False
+        self.truth, self.view = scenario.truth, View(hidden=("clock",))
+        self.received: list[Decision] = []
+        self._tasks: list[asyncio.Task[None]] = []
+
+    async def run(self) -> None:
+        self._service.listeners.append(self._announce)
+        try:
+            await watch(self._service, self.view, 0, None, self._started)
+        finally:
+            self._stop.set()
+            for task in self._tasks:
+                task.cancel()
+
+    def _started(self, url: str | None) -> None:
+        if url and not self._headless:
+            threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
+        self._tasks.append(asyncio.create_task(self._witness()))
+        self._tasks[0].add_done_callback(lambda _: self._service.done.set())
+
+    async def _witness(self) -> None:
+        async with replace(self._service.endpoint, client_id=None).client() as client:
+            await client.subscribe(self._service.topics.decisions(), 1)
+
+            async def listen() -> None:
+                async for message in client.messages:
+                    self.received.append(Decision.from_json(message.payload))
+
+            self._tasks.append(asyncio.create_task(listen()))
+            await asyncio.to_thread(self._player.wait_for_consumer)
+            self.view.say("--- Clean EEG ---", "bold")
+            await asyncio.to_thread(self._player.play, self._set_origin)
+            self._tasks[-1].cancel()
+
+    def _set_origin(self, origin: float) -> None:
+        self.truth = self.truth.model_copy(update={"origin": origin})
+
+    def _announce(self, issued: Issued) -> None:
+        if not self._announced and issued.decision.epoch.start - self.truth.origin >= self._plan.from_s:
+            self._announced = True
+            self.view.say(f"--- {self._plan.name} attack on the stream, epsilon {self._plan.epsilon:g} ---", "bold")

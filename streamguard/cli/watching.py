@@ -1,0 +1,93 @@
+"""A live guard on the terminal, for `run` and `demo`."""
+
+import asyncio
+import signal
+import time
+from collections.abc import Callable, Coroutine
+from contextlib import AsyncExitStack, suppress
+from typing import Any
+
+from streamguard.cli.output import console, plain
+from streamguard.dashboard.server import dashboard
+from streamguard.live.engine import Issued
+from streamguard.live.service import Service
+from streamguard.live.sinks import Background
+from streamguard.messages import Status
+
+_STYLES = {"ok": "green", "attack": "red", "alarm": "bold red", "error": "bold red", "warming_up": "dim"}
+_WATCH_S = 0.1
+
+
+class View:
+    """Prints from a thread of its own: a terminal that nobody reads must not stop the guard."""
+
+    def __init__(self, hidden: tuple[str, ...] = ()) -> None:
+        """`hidden` names the parts whose problems are expected."""
+        screen, self._hidden = console(), hidden
+
+        def show(line: tuple[str, str | None]) -> None:
+            with suppress(OSError, SystemExit):
+                screen.print(plain(line[0]), style=line[1])
+
+        self._printer = Background(show, 2000)
+        self.close = self._printer.close
+        self._shown: dict[str, str] = {}
+
+    def say(self, text: str, style: str | None = None) -> None:
+        self._printer.put((text, style))
+
+    def decision(self, issued: Issued) -> None:
+        one = issued.decision
+        what = one.command if one.accepted else f"{one.reason}: {one.detail}"
+        p_value = "" if one.p_value is None else f"p={one.p_value:.3f}"
+        self.say(f"{one.seq:>5}  {one.decision}  {p_value:<7}  {what}", _STYLES.get(one.reason, "yellow"))
+
+    def status(self, status: Status) -> None:
+        """Say what has changed."""
+        now = {"status": f"{status.state}, {status.detail}", **status.problems}
+        now |= {"alarm": "raised"} if status.alarm.raised else {}
+        for part in [*now, *(part for part in self._shown if part not in now)]:
+            if now.get(part) != self._shown.get(part) and part not in self._hidden:
+                self.say(f"[{part}] {now.get(part, 'cleared')}", "cyan")
+        self._shown = now
+
+
+async def watch(
+    service: Service,
+    view: View,
+    port: int | None,
+    duration_s: float | None,
+    started: Callable[[str | None], None] = lambda url: None,
+) -> None:
+    """Run until the time is up, a signal comes or `service.done` is set. `port` is the dashboard's."""
+    loop = asyncio.get_running_loop()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: loop.call_soon_threadsafe(service.done.set))
+    async with AsyncExitStack() as stack:
+        service.listeners.append(view.decision)
+        await stack.enter_async_context(service.running())
+        view.say(f"Publishing on {service.endpoint}, topic {service.topics.decisions(service.options.mode)}")
+        url = None
+        if port is not None:
+            url = await stack.enter_async_context(dashboard(service, port))
+            view.say(f"Dashboard: {url}")
+        started(url)
+        end = time.monotonic() + (duration_s or float("inf"))
+        while not service.done.is_set() and time.monotonic() < end:
+            view.status(service.status())
+            with suppress(TimeoutError):
+                await asyncio.wait_for(service.done.wait(), _WATCH_S)
+
+
+def run_loop(main: Coroutine[Any, Any, None]) -> None:
+    # aiomqtt needs a selector loop, which is not the default on Windows.
+    with asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as runner:
+        runner.get_loop().set_exception_handler(_without_broker_noise)
+        runner.run(main)
+
+
+def _without_broker_noise(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+    """A lost broker leaves stray errors in aiomqtt's futures. The status already reports the loss."""
+    error = context.get("exception")
+    if not isinstance(error, OSError) and type(error).__module__.split(".")[0] not in ("aiomqtt", "amqtt"):
+        loop.default_exception_handler(context)

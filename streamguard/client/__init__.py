@@ -1,0 +1,5 @@
+"""What a consumer needs to act safely on decisions. It does not import torch."""
+
+from streamguard.client.consumer import Command, Stop, commands
+
+__all__ = ["Command", "Stop", "commands"]

@@ -1,0 +1,132 @@
+"""From a guard's messages to what a device may safely do."""
+
+import asyncio
+import time
+from collections.abc import AsyncGenerator
+from dataclasses import dataclass
+
+import aiomqtt
+
+from streamguard.client.endpoint import DEFAULT_URL, Endpoint
+from streamguard.messages import Decision, Status
+from streamguard.messages.topics import Topics
+
+_RETRY_S = 0.5
+_MOST_RUNS = 64
+
+
+@dataclass(frozen=True)
+class Command:
+    """An accepted command, still fresh at the moment when it was yielded."""
+
+    label: str
+    decision: Decision
+
+
+@dataclass(frozen=True)
+class Stop:
+    """Bring the device to rest. Commands resume by themselves when the guard does."""
+
+    reason: str
+
+
+class Filter:
+    """The consumer's rules, apart from any network."""
+
+    def __init__(self, guard_id: str, silence_s: float) -> None:
+        self._topics, self._silence_s = Topics(guard_id), silence_s
+        self._newest: dict[str, int] = {}
+        self._stopped: Stop | None = None
+        self.deadline = time.monotonic() + silence_s
+
+    def stop(self, reason: str) -> Stop | None:
+        """A Stop, unless the last thing said was the same."""
+        previous, self._stopped = self._stopped, Stop(reason)
+        return None if previous == self._stopped else self._stopped
+
+    def take(self, topic: str, payload: bytes, retained: bool) -> Command | Stop | None:
+        try:
+            if topic == self._topics.status:
+                return self._status(Status.from_json(payload))
+            if topic == self._topics.decisions() and not retained:
+                return self._decision(Decision.from_json(payload))
+        except ValueError:
+            return self.stop("the guard's topics carry a message that cannot be read")
+        return None
+
+    def _status(self, status: Status) -> Stop | None:
+        if status.state == "offline":
+            return self.stop("the guard is offline")
+        if abs(time.time() - status.issued_at) > self._silence_s:
+            return None
+        self.deadline = time.monotonic() + self._silence_s
+        if status.mode != "enforce":
+            return self.stop("the guard is in shadow mode")
+        if status.alarm.raised:
+            return self.stop("the guard's alarm is raised")
+        if status.state != "running":
+            return self.stop(f"the guard is {status.state.replace('_', ' ')}")
+        self._stopped = None
+        return None
+
+    def _decision(self, decision: Decision) -> Command | None:
+        if decision.guard != self._topics.guard_id or decision.seq <= self._newest.get(decision.run, -1):
+            return None
+        self._newest[decision.run] = decision.seq
+        if len(self._newest) > _MOST_RUNS:
+            del self._newest[next(iter(self._newest))]
+        now = time.time()
+        # A decision from the future means that the clocks disagree, and then its expiry means nothing.
+        if not decision.issued_at - self._silence_s < now < decision.expires_at:
+            return None
+        self.deadline = time.monotonic() + self._silence_s
+        if decision.accepted and decision.mode == "enforce" and decision.command is not None:
+            self._stopped = None
+            return Command(decision.command, decision)
+        return None
+
+
+async def commands(
+    url: str = DEFAULT_URL, guard_id: str = "default", *, silence_s: float = 0.75
+) -> AsyncGenerator[Command | Stop, None]:
+    """Yield each fresh, accepted command once, and a Stop whenever the guard cannot be relied on.
+
+    That is when it has been silent for `silence_s`, is offline, has no stream, has raised its alarm, or the
+    broker is lost. The iterator reconnects for ever.
+    """
+    endpoint, topics, rules = Endpoint.parse(url), Topics(guard_id), Filter(guard_id, silence_s)
+    inbox: asyncio.Queue[aiomqtt.Message | str] = asyncio.Queue(1000)
+    listener = asyncio.create_task(_listen(endpoint, topics, inbox))
+    try:
+        while True:
+            event: Command | Stop | None
+            try:
+                async with asyncio.timeout(max(rules.deadline - time.monotonic(), 0)):
+                    message = await inbox.get()
+            except TimeoutError:
+                rules.deadline = time.monotonic() + silence_s
+                event = rules.stop("the guard is silent")
+            else:
+                if isinstance(message, str):
+                    rules.deadline = time.monotonic() + silence_s
+                    event = rules.stop(message)
+                else:
+                    event = rules.take(message.topic.value, message.payload, message.retain)
+            if event:
+                yield event
+    finally:
+        listener.cancel()
+        await asyncio.gather(listener, return_exceptions=True)
+
+
+async def _listen(endpoint: Endpoint, topics: Topics, inbox: "asyncio.Queue[aiomqtt.Message | str]") -> None:
+    """A task of its own, so that a broker which hangs while connecting cannot hold up a Stop."""
+    while True:
+        try:
+            async with endpoint.client(max_queued_incoming_messages=1000) as client:
+                await client.subscribe([(topics.decisions(), 1), (topics.status, 1)])
+                async for message in client.messages:
+                    await inbox.put(message)
+        except aiomqtt.MqttError as error:
+            await inbox.put(f"no connection to the broker at {endpoint}: {error}")
+            await asyncio.sleep(_RETRY_S)

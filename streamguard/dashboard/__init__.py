@@ -1,0 +1,1 @@
+"""A web view of the decisions, with /metrics and /healthz."""

@@ -1,0 +1,105 @@
+"""Checking a bundle against a live stream and a broker."""
+
+import asyncio
+import socket
+import statistics
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import aiomqtt
+import numpy as np
+
+from streamguard.client.endpoint import Endpoint
+from streamguard.config import StreamGuardError
+from streamguard.guard.bundle import Bundle
+from streamguard.guard.guard import Guard
+from streamguard.live.capture import Captured, capture
+from streamguard.live.service import Options
+from streamguard.live.streams import choose, search
+from streamguard.messages import Decision
+from streamguard.preprocessing.prepared import prepare
+
+_WAIT_S = 3.0
+_JUDGED_S = 3.0
+_MOST_SCALE_CHANGE = 2.5
+
+
+@dataclass(frozen=True)
+class Finding:
+    part: str
+    is_fine: bool
+    text: str
+
+
+def examine(bundle: Bundle, options: Options) -> Iterator[Finding]:
+    config = bundle.config
+    skipped = "".join(f"; skips {name} ({why})" for name, why in bundle.skipped.items())
+    yield Finding("bundle", True, f"checks {', '.join(bundle.panel.detectors)}{skipped}")
+    if not config.epochs.hop_s:
+        yield _markers(options.markers or f"{options.stream}-markers")
+    try:
+        duration_s = config.signal.settle_s + config.epochs.length_s + _JUDGED_S
+        captured = capture(options.stream, config, options.overrides, duration_s, _WAIT_S, lambda _: None)
+    except StreamGuardError as error:
+        yield Finding("stream", False, str(error))
+    else:
+        found = captured.format
+        yield Finding("stream", True, f"{len(found.channels)} channels at {found.sfreq:g} Hz in {found.unit}, all mapped")
+        is_fine = captured.clock_problem is None or options.restamp
+        yield Finding("clock", is_fine, captured.clock_problem or "the stamps keep step with this machine")
+        yield from _signal(bundle, captured)
+    yield _broker(options)
+
+
+def _markers(name: str) -> Finding:
+    try:
+        if choose(search(1.0), name, is_eeg=False):
+            return Finding("markers", True, f"found {name!r}")
+    except StreamGuardError as error:
+        return Finding("markers", False, str(error))
+    return Finding("markers", False, f"no stream is named {name!r}; name it with --markers, or slide windows with --hop")
+
+
+def _signal(bundle: Bundle, captured: Captured) -> Iterator[Finding]:
+    recording, config = captured.recording, bundle.config
+    guard = Guard(bundle.with_hop(0.25), recording.channels, recording.sfreq)
+    settled = captured.stamps[0] + config.signal.settle_s
+    decisions = [d for d in guard.push(recording.samples, captured.stamps) if d.epoch.start > settled]
+    unscored = Counter(decision.detail for decision in decisions if decision.prediction is None)
+    if not decisions or unscored.total() > len(decisions) / 2:
+        yield Finding("signal", False, unscored.most_common(1)[0][0] if unscored else "no whole epoch arrived")
+        return
+    ratio = prepare(recording, config).amplitude_uv / bundle.amplitude_uv
+    worst = int(np.abs(np.log(ratio)).argmax())
+    is_fine = 1 / _MOST_SCALE_CHANGE < ratio[worst] < _MOST_SCALE_CHANGE
+    advice = "" if is_fine else "; check that electrode, or run `calibrate` for this user and headset"
+    text = f"the least typical channel, {config.signal.channels[worst]}, is {ratio[worst]:.1f} times its calibrated size"
+    yield Finding("signal", is_fine, text + advice)
+    yield _speed(bundle, decisions)
+
+
+def _speed(bundle: Bundle, decisions: list[Decision]) -> Finding:
+    cost_ms = statistics.median(abs(np.diff([0.0, *(decision.latency_ms for decision in decisions)])))
+    allowed_ms = 1000 * min(bundle.config.policy.ttl_s / 2, bundle.config.epochs.hop_s or np.inf)
+    advice = "" if cost_ms < allowed_ms else "; raise policy.ttl_s or epochs.hop_s, or use a smaller model"
+    return Finding("speed", cost_ms < allowed_ms, f"a verdict takes {cost_ms:.1f} ms of {allowed_ms:.0f}{advice}")
+
+
+def _broker(options: Options) -> Finding:
+    if not options.mqtt:
+        with socket.socket() as probe:
+            is_free = probe.connect_ex(("127.0.0.1", options.broker_port)) != 0
+        advice = "is free for the embedded broker" if is_free else "is taken; use --mqtt or --broker-port"
+        return Finding("broker", is_free, f"port {options.broker_port} {advice}")
+    endpoint = Endpoint.parse(options.mqtt)
+
+    async def connect() -> None:
+        async with endpoint.client():
+            pass
+
+    try:
+        asyncio.run(connect())
+    except (aiomqtt.MqttError, OSError) as error:
+        return Finding("broker", False, f"{endpoint}: {error}; check the address, the login and the certificate")
+    return Finding("broker", True, f"logged in to {endpoint}")

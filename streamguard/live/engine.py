@@ -1,0 +1,146 @@
+"""The thread that owns the guard: events in, decisions out, and a snapshot of how things stand."""
+
+import queue
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import pylsl
+
+from streamguard.config import StreamGuardError
+from streamguard.guard.guard import Guard
+from streamguard.live.clock import Clock
+from streamguard.live.feed import Feed, Markers, Samples
+from streamguard.live.log import DecisionLog
+from streamguard.live.reader import Event, Link
+from streamguard.live.streams import Format
+from streamguard.messages import Decision
+from streamguard.messages.status import AlarmState, State
+from streamguard.preprocessing.history import Window
+from streamguard.recordings import Array
+
+_TICK_S = 0.05
+_STALL_S = 0.5
+_TRACE_S = 4.0
+_QUEUED_EVENTS = 64
+
+
+@dataclass(frozen=True)
+class Issued:
+    decision: Decision
+    json: str
+    window: Window | None
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    taken: float
+    """On the monotonic clock. An old snapshot means that the engine is stuck."""
+    state: State
+    detail: str
+    problems: dict[str, str] = field(default_factory=dict)
+    alarm: AlarmState = field(default_factory=AlarmState)
+    counts: dict[str, int] = field(default_factory=dict)
+    traces: Array | None = None
+    """(n, channels): the last seconds of filtered signal, in robust SDs."""
+
+
+class Engine(threading.Thread):
+    def __init__(
+        self,
+        guard: Guard,
+        log: DecisionLog | None,
+        restamp: bool,
+        emit: Callable[[Issued], None],
+        fail: Callable[[Exception], None],
+    ) -> None:
+        super().__init__(name="guard", daemon=True)
+        self.events: queue.Queue[Event] = queue.Queue(_QUEUED_EVENTS)
+        self.stopping = threading.Event()
+        self.traces_wanted_until = 0.0
+        self._guard, self._log, self._emit, self._fail = guard, log, emit, fail
+        self._feed = Feed(guard, Clock(lambda: time.time() - pylsl.local_clock(), restamp))
+        self._windows: dict[int, Window | None] = {}
+        guard._observer = lambda decision, window: self._windows.__setitem__(decision.seq, window)
+        self._links = {True: Link(True, "waiting", "looking for the EEG stream")}
+        self._format: Format | None = None
+        self._counts: Counter[str] = Counter()
+        self._heard = 0.0
+        self._scoring_problem: str | None = None
+        self.snapshot = self._take_snapshot()
+
+    def run(self) -> None:
+        try:
+            ticked = 0.0
+            while not (self.stopping.is_set() and self.events.empty()):
+                try:
+                    self._handle(self.events.get(timeout=_TICK_S))
+                except queue.Empty:
+                    ticked = 0.0
+                if (now := pylsl.local_clock()) - ticked >= _TICK_S:
+                    ticked = now
+                    self._issue(self._feed.tick(now))
+                    if self._log:
+                        self._log.retry()
+                    self.snapshot = self._take_snapshot()
+            self._issue(self._feed.flush())
+            self.snapshot = self._take_snapshot()
+        except Exception as error:  # The service goes offline, which consumers take as a stop.
+            self._fail(error)
+
+    def _handle(self, event: Event) -> None:
+        if isinstance(event, Samples):
+            self._heard = time.monotonic()
+            self._issue(self._feed.samples(event, pylsl.local_clock()))
+        elif isinstance(event, Markers):
+            self._issue(self._feed.markers(event, pylsl.local_clock()))
+        else:
+            self._links[event.is_eeg] = event
+            if event.is_eeg:
+                self._relink(event)
+
+    def _relink(self, link: Link) -> None:
+        if link.state == "unfit" and self._format is None:
+            raise StreamGuardError(link.detail)
+        if link.state == "lost":
+            self._issue(self._feed.flush())
+        if link.format:
+            if link.format != self._format:
+                self._guard._set_format(link.format.channels, link.format.sfreq, link.format.unit)
+            self._format = link.format
+            self._guard._interrupt()
+            self._feed.clock.restart()
+
+    def _issue(self, decisions: list[Decision]) -> None:
+        issued = [Issued(decision, decision.to_json(), self._windows.pop(decision.seq)) for decision in decisions]
+        for one in issued:
+            self._emit(one)
+            self._counts[one.decision.reason] += 1
+            if one.decision.reason == "error" or one.decision.prediction:
+                self._scoring_problem = one.decision.detail if one.decision.reason == "error" else None
+        if self._log:
+            for one in issued:
+                self._log.write(one.json)
+
+    def _take_snapshot(self) -> Snapshot:
+        now, link, markers = time.monotonic(), self._links[True], self._links.get(False)
+        state: State
+        if link.state != "connected":
+            state, detail = "refused" if link.state in ("ambiguous", "unfit") else "waiting", link.detail
+        elif now - self._heard > _STALL_S:
+            state, detail = "stalled", "the EEG stream is connected but sends nothing"
+        else:
+            state, detail = "running" if self._guard._drift.is_warm else "warming_up", link.detail
+        problems = {
+            "markers": markers.detail if markers and markers.state != "connected" else self._feed.marker_problem,
+            "clock": self._feed.clock.problem if link.state == "connected" else None,
+            "log": self._log.problem if self._log else None,
+            "scoring": self._scoring_problem,
+        }
+        traces = None
+        if now < self.traces_wanted_until and state in ("running", "warming_up") and self._guard._history.produced:
+            traces = self._guard._history.recent(round(_TRACE_S * self._guard._bundle.config.signal.rate_hz))
+        found = {part: problem for part, problem in problems.items() if problem}
+        return Snapshot(now, state, detail, found, self._guard.alarm, dict(self._counts), traces)

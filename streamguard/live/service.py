@@ -1,0 +1,141 @@
+"""One live guard, from its readers to its sinks."""
+
+import asyncio
+import gc
+import sys
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+from streamguard.client.endpoint import TIMEOUT_S, Endpoint
+from streamguard.guard.bundle import Bundle
+from streamguard.guard.guard import Guard
+from streamguard.live.engine import Engine, Issued
+from streamguard.live.log import DecisionLog
+from streamguard.live.publisher import Publisher
+from streamguard.live.reader import Reader
+from streamguard.live.sinks import MarkerOutlet, RejectStore
+from streamguard.live.streams import Overrides, map_format
+from streamguard.messages import Status
+from streamguard.messages.decision import Mode
+from streamguard.messages.topics import Topics
+
+_STUCK_S = 0.6
+_SWITCH_INTERVAL_S = 0.0005
+"""Python's default of 5 ms is how long a woken thread could wait for its turn."""
+
+
+@dataclass(frozen=True)
+class Options:
+    stream: str
+    markers: str | None = None
+    """By default `<stream>-markers`. Sliding windows need none."""
+    mqtt: str | None = None
+    broker_port: int = 1883
+    guard_id: str = "default"
+    mode: Mode = "enforce"
+    log: Path | None = None
+    seed: int | None = None
+    overrides: Overrides = field(default_factory=Overrides)
+    restamp: bool = False
+    lsl_out: bool = False
+    save_rejected: Path | None = None
+    most_saved: int = 200
+
+
+class Service:
+    def __init__(self, bundle: Bundle, options: Options) -> None:
+        self.bundle, self.options, self.topics = bundle, options, Topics(options.guard_id)
+        self._given = Endpoint.parse(options.mqtt) if options.mqtt else None
+        self._guard = Guard(bundle, seed=options.seed, guard_id=options.guard_id, mode=options.mode)
+        self.listeners: list[Callable[[Issued], None]] = []
+        """Called on the event loop with each decision. They must be quick."""
+        self.done = asyncio.Event()
+        """Set it to stop. It is also set if the guard cannot go on."""
+        self._failure: Exception | None = None
+        self._store: RejectStore | None = None
+        self.engine: Engine
+        self.endpoint: Endpoint
+        self._publisher: Publisher
+
+    def status(self) -> Status:
+        snapshot = self.engine.snapshot
+        is_stuck = time.monotonic() - snapshot.taken > _STUCK_S
+        problems = {"broker": self._publisher.problem, "saving": self._store.problem if self._store else None}
+        return Status(
+            guard=self.options.guard_id,
+            run=self._guard._run,
+            mode=self.options.mode,
+            state="stalled" if is_stuck else snapshot.state,
+            detail="scoring or the log is holding up the guard" if is_stuck else snapshot.detail,
+            problems=snapshot.problems | {part: problem for part, problem in problems.items() if problem},
+            alarm=snapshot.alarm,
+            counts=snapshot.counts,
+            issued_at=time.time(),
+            bundle=self.bundle.checksum[:23],
+        )
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        """On leaving, waiting epochs are rejected, everything is published and logged, and the status is offline."""
+        loop, options, config = asyncio.get_running_loop(), self.options, self.bundle.config
+        async with AsyncExitStack() as stack:
+            log = DecisionLog(options.log) if options.log else None
+            if log:
+                stack.callback(log.close)
+            self.endpoint = self._given or await stack.enter_async_context(self._embedded())
+            self._publisher = Publisher(self.endpoint, self.topics, self.status)
+            self.listeners.insert(0, self._publisher.send)
+            if options.lsl_out:
+                self.listeners.append(MarkerOutlet(options.guard_id, options.mode).send)
+            if options.save_rejected:
+                self._store = RejectStore(options.save_rejected, options.most_saved, config.signal.channels, config.signal.rate_hz)
+                self.listeners.append(self._store.offer)
+                stack.callback(self._store.close)
+
+            def emit(issued: Issued) -> None:
+                loop.call_soon_threadsafe(self._dispatch, issued)
+
+            def fail(error: Exception) -> None:
+                self._failure = error
+                loop.call_soon_threadsafe(self.done.set)
+
+            self.engine = engine = Engine(self._guard, log, options.restamp, emit, fail)
+            readers = [Reader(options.stream, engine.events, engine.stopping, partial(map_format, config=config, overrides=options.overrides))]
+            if not config.epochs.hop_s:
+                readers.append(Reader(options.markers or f"{options.stream}-markers", engine.events, engine.stopping, None))
+            sys.setswitchinterval(_SWITCH_INTERVAL_S)
+            # A full collection would otherwise walk all of torch's objects in the middle of a decision.
+            gc.freeze()
+            engine.start()
+            publishing = asyncio.create_task(self._publisher.run())
+            publishing.add_done_callback(lambda _: self.done.set())
+            stack.push_async_callback(self._wind_down, readers, publishing)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._publisher.tried.wait(), 1)
+            for reader in readers:
+                reader.start()
+            yield
+        if self._failure:
+            raise self._failure
+
+    def _embedded(self) -> AbstractAsyncContextManager[Endpoint]:
+        from streamguard.live.broker import embedded_broker
+
+        return embedded_broker(self.options.broker_port)
+
+    def _dispatch(self, issued: Issued) -> None:
+        for listener in self.listeners:
+            listener(issued)
+
+    async def _wind_down(self, readers: list[Reader], publishing: "asyncio.Task[None]") -> None:
+        self.engine.stopping.set()
+        for thread in (self.engine, *readers):
+            if thread.is_alive():
+                await asyncio.to_thread(thread.join, 2 * TIMEOUT_S)
+        self._publisher.close()
+        with suppress(TimeoutError):
+            await asyncio.wait_for(publishing, TIMEOUT_S)

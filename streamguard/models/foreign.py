@@ -1,0 +1,61 @@
+"""What users' models have in common: the shape that they take, and whether they give logits."""
+
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor
+
+from streamguard.config import Config, StreamGuardError
+
+Dims = Sequence[int | None]
+"""A model's declared input, batch first; None where it takes any size."""
+
+
+def check_input(dims: Dims, config: Config) -> None:
+    arrange(torch.zeros(1, *config.epoch_shape), dims)
+
+
+def arrange(epochs: Tensor, dims: Dims) -> Tensor:
+    """(batch, channels, times) with the axes of length one that the model wants, and times first if it must."""
+    _, channels, times = epochs.shape
+    axes = [axis for axis, size in enumerate(dims[1:]) if size != 1]
+    if len(axes) == 1 and channels == 1 and len(dims) > 2:
+        axes = [axes[0] - 1, axes[0]] if axes[0] else [0, 1]
+    sizes = [dims[1 + axis] for axis in axes]
+    for candidate in (epochs, epochs.transpose(1, 2)):
+        if len(sizes) == 2 and all(size in (None, own) for size, own in zip(sizes, candidate.shape[1:], strict=True)):
+            shape = [1] * (len(dims) - 1)
+            shape[axes[0]], shape[axes[1]] = candidate.shape[1:]
+            return candidate.reshape(len(epochs), *shape)
+    raise StreamGuardError(
+        f"it takes input of shape {tuple(dims)}, but the config gives epochs of {channels} channels x {times} "
+        "samples; check signal.channels, signal.rate_hz and epochs.length_s"
+    )
+
+
+def in_batches(run: Callable[[Tensor], Tensor], inputs: Tensor, size: int | None) -> Tensor:
+    """For a model that takes only one batch size."""
+    if size is None:
+        return run(inputs)
+    padded = torch.cat([inputs, inputs[:1].expand(-len(inputs) % size, *inputs.shape[1:])])
+    return torch.cat([run(batch) for batch in padded.split(size)])[: len(inputs)]
+
+
+def probe(config: Config, count: int = 5) -> Tensor:
+    """Noise of about the size that the model expects."""
+    scale = 10 * config.signal.gain if config.signal.standardise == "none" else 1.0
+    return scale * torch.randn(count, *config.epoch_shape, generator=torch.Generator().manual_seed(0))
+
+
+def are_probabilities(outputs: Tensor) -> bool:
+    outputs = outputs.flatten(1)
+    within = bool(((outputs >= 0) & (outputs <= 1)).all())
+    return within and (outputs.shape[1] == 1 or bool(((outputs.sum(1) - 1).abs() < 1e-3).all()))
+
+
+def as_logits(outputs: Tensor, probabilities: bool) -> Tensor:
+    """The order of the outputs is kept, and with it the prediction. A single output is the second class's."""
+    outputs = outputs.reshape(len(outputs), -1)
+    if outputs.shape[1] == 1:
+        outputs = torch.cat([1 - outputs, outputs] if probabilities else [-outputs / 2, outputs / 2], dim=1)
+    return (outputs.clamp_min(1e-37).log() if probabilities else outputs).float()

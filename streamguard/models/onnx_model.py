@@ -1,0 +1,90 @@
+"""A user's ONNX model. onnxruntime runs only its own operators, and offers no dropout, gradients or features."""
+
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import onnxruntime
+import torch
+from torch import Tensor
+
+from streamguard.config import Config, StreamGuardError
+from streamguard.models import foreign
+from streamguard.models.classifier import Classifier, Pass, Stored
+
+_TYPES = {"tensor(float)": np.float32, "tensor(double)": np.float64, "tensor(float16)": np.float16}
+
+
+def _session(content: bytes, beside: dict[str, bytes]) -> Any:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = 1, 4
+    if beside:
+        buffers = list(beside.values())
+        options.add_external_initializers_from_files_in_memory(list(beside), buffers, list(map(len, buffers)))
+    return onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
+
+
+def _read(path: Path) -> tuple[bytes, dict[str, bytes]]:
+    """The model, and the file beside it in which torch's exporter puts the weights."""
+    content = path.read_bytes()
+    return content, {one.name: one.read_bytes() for one in sorted(path.parent.glob("*data")) if one.is_file() and one.name.encode() in content}
+
+
+def _dims(session: Any) -> list[int | None]:
+    inputs = session.get_inputs()
+    if len(inputs) != 1 or inputs[0].type not in _TYPES:
+        raise StreamGuardError(f"it takes {[(one.name, one.type) for one in inputs]}; expected one input of floats")
+    return [size if isinstance(size, int) and size > 0 else None for size in inputs[0].shape]
+
+
+def declared_shapes(path: Path) -> tuple[list[int | None], int | None]:
+    """The input's dimensions and the number of outputs, for `init`."""
+    session = _session(*_read(path))
+    sizes = _scores(session).shape[1:]
+    return _dims(session), int(np.prod(sizes)) if all(isinstance(size, int) for size in sizes) else None
+
+
+def _scores(session: Any) -> Any:
+    """Converted scikit-learn models give a label first and the probabilities second."""
+    output = next((one for one in session.get_outputs() if one.type in _TYPES), None)
+    if output is None:
+        raise StreamGuardError("it has no output of floats; export logits or probabilities (without ZipMap)")
+    return output
+
+
+class OnnxModel(Classifier):
+    kind = "onnx"
+
+    def __init__(self, content: bytes, beside: dict[str, bytes], probabilities: bool, config: Config) -> None:
+        self._content, self._beside, self._probabilities = content, beside, probabilities
+        self._session = _session(content, beside)
+        self._dims, self._input, self._output = _dims(self._session), self._session.get_inputs()[0], _scores(self._session)
+        foreign.check_input(self._dims, config)
+
+    @classmethod
+    def adopt(cls, model: Any, config: Config) -> Self:
+        adopted = cls(*_read(model), False, config)
+        adopted._probabilities = foreign.are_probabilities(adopted._outputs(foreign.probe(config)))
+        return adopted
+
+    def run(self, epochs: Tensor) -> Pass:
+        return Pass(epochs, foreign.as_logits(self._outputs(epochs), self._probabilities))
+
+    def store(self) -> Stored:
+        files = {"onnx": self._content} | {f"beside/{name}": content for name, content in self._beside.items()}
+        tensors = {key: torch.tensor(np.frombuffer(content, np.uint8)) for key, content in files.items()}
+        return Stored({"probabilities": self._probabilities}, tensors)
+
+    @classmethod
+    def restore(cls, stored: Stored, config: Config) -> Self:
+        files = {key: tensor.numpy().tobytes() for key, tensor in stored.tensors.items()}
+        content = files.pop("onnx")
+        beside = {key.removeprefix("beside/"): value for key, value in files.items()}
+        return cls(content, beside, bool(stored.facts["probabilities"]), config)
+
+    def _outputs(self, epochs: Tensor) -> Tensor:
+        def run(batch: Tensor) -> Tensor:
+            feed = {self._input.name: np.ascontiguousarray(batch.numpy(), _TYPES[self._input.type])}
+            return torch.from_numpy(self._session.run([self._output.name], feed)[0]).reshape(len(batch), -1)
+
+        return foreign.in_batches(run, foreign.arrange(epochs.detach(), self._dims), self._dims[0])

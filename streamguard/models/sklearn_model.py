@@ -1,0 +1,74 @@
+"""A user's scikit-learn or pyRiemann pipeline, kept in skops's format, which builds only types that are trusted."""
+
+import importlib
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import skops.io
+import torch
+from sklearn.base import BaseEstimator
+from torch import Tensor
+
+from streamguard.config import Config, StreamGuardError
+from streamguard.models import foreign
+from streamguard.models.classifier import Classifier, Pass, Stored
+
+_LIBRARIES = ("sklearn", "pyriemann", "mne")
+_HELPERS = ("numpy.dtype", "sklearn.calibration._CalibratedClassifier", "sklearn.utils._bunch.Bunch")
+
+
+def _is_estimator(name: str) -> bool:
+    """Functions are never trusted by default, even these libraries': some read files or fetch URLs."""
+    module, _, attribute = name.rpartition(".")
+    if module.split(".")[0] not in _LIBRARIES:
+        return False
+    try:
+        found = getattr(importlib.import_module(module), attribute, None)
+    except ImportError as error:
+        raise StreamGuardError(f"it needs {error.name}, which is not installed") from error
+    return isinstance(found, type) and issubclass(found, BaseEstimator)
+
+
+def load_estimator(content: bytes, trusted: tuple[str, ...] = ()) -> Any:
+    names = skops.io.get_untrusted_types(data=content)
+    if unknown := [name for name in names if name not in (*trusted, *_HELPERS) and not _is_estimator(name)]:
+        raise StreamGuardError(
+            f"it would run {', '.join(unknown)}; if you trust that code, list it in model.trusted_types"
+        )
+    return skops.io.loads(content, trusted=names)
+
+
+class SklearnModel(Classifier):
+    kind = "sklearn"
+
+    def __init__(self, content: bytes, config: Config) -> None:
+        self._content, self._estimator = content, load_estimator(content, config.model.trusted_types)
+        self._classes = np.asarray(self._estimator.classes_)
+        own, labels = [str(one) for one in self._classes], config.epochs.labels
+        named = [config.epochs.markers.get(one, one) for one in own] if set(own) != set(labels) else own
+        # Classes that the config names are matched by name; numbered ones are taken in order.
+        is_named = sorted(named) == sorted(labels)
+        self._order = [named.index(label) for label in labels] if is_named else list(range(len(own)))
+
+    @classmethod
+    def adopt(cls, model: Any, config: Config) -> Self:
+        return cls(model.read_bytes() if isinstance(model, Path) else skops.io.dumps(model), config)
+
+    def run(self, epochs: Tensor) -> Pass:
+        estimator, inputs = self._estimator, epochs.detach().double().numpy()
+        has_probabilities = hasattr(estimator, "predict_proba")
+        outputs = estimator.predict_proba(inputs) if has_probabilities else estimator.decision_function(inputs)
+        logits = foreign.as_logits(torch.tensor(outputs), has_probabilities)
+        # An SVC's probabilities can disagree with its prediction. The prediction stands, with no margin.
+        predicted = torch.tensor((np.asarray(estimator.predict(inputs))[:, None] == self._classes).argmax(1))
+        rows = (logits.argmax(1) != predicted).nonzero()[:, 0]
+        logits[rows, predicted[rows]] = logits[rows].amax(1) + 1e-5
+        return Pass(epochs, logits[:, self._order])
+
+    def store(self) -> Stored:
+        return Stored({}, {"skops": torch.tensor(np.frombuffer(self._content, np.uint8))})
+
+    @classmethod
+    def restore(cls, stored: Stored, config: Config) -> Self:
+        return cls(stored.tensors["skops"].numpy().tobytes(), config)

@@ -1,0 +1,1 @@
+"""Scoring a log, plots and self-contained HTML pages."""
