@@ -22,8 +22,12 @@ class ProfileName(StrEnum):
 def benchmark(
     config: options.ConfigArgument,
     output: Folder,
-    data: Annotated[Path | None, typer.Option(help="The data set's folder. Without it, open data sets are downloaded.")] = None,
-    profile: Annotated[ProfileName, typer.Option(help="How much of the paper's computation to do.")] = ProfileName.paper,
+    data: Annotated[
+        Path | None, typer.Option(help="The data set's folder. Without it, open data sets are downloaded.")
+    ] = None,
+    profile: Annotated[
+        ProfileName, typer.Option(help="How much of the paper's computation to do.")
+    ] = ProfileName.paper,
     quick: Annotated[bool, typer.Option("--quick", help="The same as --profile quick.")] = False,
     jobs: Annotated[int, typer.Option(min=1, help="Local cores to use.")] = 1,
     scheduler: Annotated[str | None, typer.Option(help="Run on the Dask scheduler at this address.")] = None,
@@ -44,7 +48,9 @@ def evaluate(
     recordings: options.RecordingsArgument,
     output: Folder,
     attack: Annotated[list[str] | None, typer.Option(help="Only this attack. Repeatable.")] = None,
-    epsilon: Annotated[list[float] | None, typer.Option(min=0, max=100, help="Instead of 0.01, 0.03, 0.1 and 0.3. Repeatable.")] = None,
+    epsilon: Annotated[
+        list[float] | None, typer.Option(min=0, max=100, help="Instead of 0.01, 0.03, 0.1 and 0.3. Repeatable.")
+    ] = None,
     inject: options.Inject = options.InjectionPoint.stream,
     attack_data: options.AttackData = None,
     trials: Annotated[int, typer.Option(min=1, help="The most trials to attack in each recording.")] = 60,

@@ -32,7 +32,9 @@ class CausalAttack(Attack):
         key = f"{self.name} {job.epsilon}"
         if key not in job.memo:
             known = job if "gradients" in job.classifier.abilities else with_substitute(job)
-            job.memo[key] = self.learn(known if job.practice is None else replace(known, surface=job.practice, gate=None))
+            job.memo[key] = self.learn(
+                known if job.practice is None else replace(known, surface=job.practice, gate=None)
+            )
         waveform: Waveform = job.memo[key]
         return waveform
 

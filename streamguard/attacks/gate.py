@@ -43,7 +43,7 @@ class Gate:
             for place in zip(*np.nonzero((ends > before) & (ends <= history.produced)), strict=True):
                 for name, shift in (drift.shifts(int(starts[place])) or {}).items():
                     shifts[name][place] = shift
-        return cls(bundle, {name: torch.tensor(values) for name, values in shifts.items()})
+        return cls(bundle.for_source(recording.sfreq), {name: torch.tensor(values) for name, values in shifts.items()})
 
     def __getitem__(self, rows: Tensor) -> Self:
         return replace(self, shifts={name: values[rows] for name, values in self.shifts.items()})

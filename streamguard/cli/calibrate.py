@@ -16,7 +16,9 @@ def calibrate(
     bundle: options.BundleArgument,
     output: Annotated[Path, typer.Option("-o", "--output", help="The bundle to write. It may be the same one.")],
     recordings: Annotated[list[Path] | None, typer.Argument(help="One user's clean EEG; no labels needed.")] = None,
-    stream: Annotated[str | None, typer.Option(help="The LSL stream to record; with files, an XDF's stream or a MAT's run.")] = None,
+    stream: Annotated[
+        str | None, typer.Option(help="The LSL stream to record; with files, an XDF's stream or a MAT's run.")
+    ] = None,
     duration: Annotated[float, typer.Option(min=1, max=3600, help="Seconds to record from a live stream.")] = 120,
     seed: options.Seed = 0,
     channels: options.Channels = None,

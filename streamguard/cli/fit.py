@@ -14,8 +14,12 @@ def fit(
     config: options.ConfigArgument,
     recordings: options.RecordingsArgument,
     output: Annotated[Path, typer.Option("-o", "--output", help="The bundle to write.")],
-    model: Annotated[str | None, typer.Option(help="A built-in network's name, or your own .onnx, .pt2 or .skops file.")] = None,
-    robust: Annotated[bool | None, typer.Option(help="Train against a stream attacker. Default: as in the config.")] = None,
+    model: Annotated[
+        str | None, typer.Option(help="A built-in network's name, or your own .onnx, .pt2 or .skops file.")
+    ] = None,
+    robust: Annotated[
+        bool | None, typer.Option(help="Train against a stream attacker. Default: as in the config.")
+    ] = None,
     seed: options.Seed = 0,
     stream: options.FileStream = None,
     rate: options.Rate = None,

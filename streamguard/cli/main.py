@@ -22,7 +22,9 @@ def _show_version(wanted: bool) -> None:
 
 
 def _root(
-    _: Annotated[bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")] = False,
+    _: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
 ) -> None:
     """Accept or reject each command of an EEG classifier, live."""
 
@@ -64,6 +66,8 @@ def main() -> None:
             make_app()(prog_name="streamguard")
         except (StreamGuardError, OSError) as error:
             is_about_file = isinstance(error, OSError) and error.filename
-            message = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and is_about_file else str(error)
+            message = (
+                f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and is_about_file else str(error)
+            )
             print(f"error: {plain(message)}", file=sys.stderr)
             sys.exit(_USER_ERROR)

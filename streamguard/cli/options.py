@@ -40,11 +40,23 @@ Unit = Annotated[str | None, typer.Option("--unit", help="V, mV, uV or nV, if un
 
 LiveStream = Annotated[str, typer.Option("--stream", help="The name or source id of the LSL EEG stream.")]
 Markers = Annotated[str | None, typer.Option("--markers", help="The LSL marker stream. Default: STREAM-markers.")]
-Channels = Annotated[str | None, typer.Option("--channels", help="The stream's labels in order, comma-separated, if unstated or wrong.")]
-Hop = Annotated[float | None, typer.Option("--hop", min=0.005, max=600, help="Judge sliding windows this many seconds apart, not cues.")]
-Mqtt = Annotated[str | None, typer.Option("--mqtt", help="mqtt://HOST:PORT or mqtts://HOST:PORT. Default: the embedded broker.")]
+Channels = Annotated[
+    str | None, typer.Option("--channels", help="The stream's labels in order, comma-separated, if unstated or wrong.")
+]
+Hop = Annotated[
+    float | None,
+    typer.Option("--hop", min=0.005, max=600, help="Judge sliding windows this many seconds apart, not cues."),
+]
+Mqtt = Annotated[
+    str | None, typer.Option("--mqtt", help="mqtt://HOST:PORT or mqtts://HOST:PORT. Default: the embedded broker.")
+]
 BrokerPort = Annotated[int, typer.Option("--broker-port", min=0, max=65535, help="The embedded broker's port.")]
-Restamp = Annotated[bool, typer.Option("--restamp", help="Time samples by arrival, for a source whose clock is off. Upstream delay then goes unseen.")]
+Restamp = Annotated[
+    bool,
+    typer.Option(
+        "--restamp", help="Time samples by arrival, for a source whose clock is off. Upstream delay then goes unseen."
+    ),
+]
 Network = Annotated[bool, typer.Option("--network", help="Let LSL reach other machines.")]
 
 Attack = Annotated[str | None, typer.Option("--attack", help="An attack's name, such as pgd or adaptive.")]
@@ -53,8 +65,12 @@ Fraction = Annotated[float, typer.Option("--fraction", help="The share of trials
 Inject = Annotated[InjectionPoint, typer.Option("--inject", help="Before the filter, or before the classifier.")]
 AttackFrom = Annotated[float, typer.Option("--attack-from", min=0, help="Leave the first seconds clean.")]
 AttackSeed = Annotated[int, typer.Option("--attack-seed", min=0, help="Seed of the attack's random choices.")]
-AttackData = Annotated[list[Path] | None, typer.Option("--attack-data", help="A recording on which the attacker practises. Repeatable.")]
-Faults = Annotated[list[str] | None, typer.Option("--fault", help="NAME[@START[+SECONDS]], such as gap@30+2. Repeatable.")]
+AttackData = Annotated[
+    list[Path] | None, typer.Option("--attack-data", help="A recording on which the attacker practises. Repeatable.")
+]
+Faults = Annotated[
+    list[str] | None, typer.Option("--fault", help="NAME[@START[+SECONDS]], such as gap@30+2. Repeatable.")
+]
 TruthOutput = Annotated[Path | None, typer.Option("--truth", help="Write what was really done here, for `report`.")]
 
 

@@ -32,7 +32,9 @@ def progress(what: str, total: float) -> Iterator[Callable[..., None]]:
     """Gives a function that advances the bar. Without a terminal, each tenth gets a line."""
     screen = console(stderr=True)
     columns = (TextColumn(what, markup=False), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn())
-    with Progress(*columns, console=screen, transient=True, disable=not screen.is_terminal, speed_estimate_period=3600) as bar:
+    with Progress(
+        *columns, console=screen, transient=True, disable=not screen.is_terminal, speed_estimate_period=3600
+    ) as bar:
         bar.add_task(what, total=total)
         (task,) = bar.tasks
 

@@ -39,7 +39,9 @@ def replay(
     loaded = options.load_bundle(bundle, hop)
     source = options.source_settings(loaded.config.source, stream, rate, unit)
     clean, *data = options.read_all([recording, *(attack_data or ())], source)
-    plan = AttackPlan(attack, epsilon, fraction, inject.value, attack_from, tuple(data), attack_seed) if attack else None
+    plan = (
+        AttackPlan(attack, epsilon, fraction, inject.value, attack_from, tuple(data), attack_seed) if attack else None
+    )
     scenario = Scenario.of(clean, loaded, plan, fault or ())
     decisions = list(replaying.replay(loaded, scenario.script, seed, scenario.epoch_changes))
     write_atomically(log, "".join(decision.to_json() + "\n" for decision in decisions).encode())

@@ -34,7 +34,9 @@ def run(
     restamp: options.Restamp = False,
     broker_port: options.BrokerPort = 1883,
     lsl_out: Annotated[bool, typer.Option("--lsl-out", help="Also send decisions as an LSL marker stream.")] = False,
-    save_rejected: Annotated[Path | None, typer.Option(help="Keep rejected epochs in this folder. EEG is personal data.")] = None,
+    save_rejected: Annotated[
+        Path | None, typer.Option(help="Keep rejected epochs in this folder. EEG is personal data.")
+    ] = None,
     save_limit: Annotated[int, typer.Option(min=1, help="The most epochs to keep there; the oldest go first.")] = 200,
     network: options.Network = False,
 ) -> None:

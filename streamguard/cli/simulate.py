@@ -16,7 +16,9 @@ def simulate(
     name: Annotated[str, typer.Option(help="The LSL stream's name. Markers go out on NAME-markers.")],
     speed: Annotated[float, typer.Option(help="Times real time.")] = 1.0,
     truth: options.TruthOutput = None,
-    bundle: Annotated[Path | None, typer.Option(help="The guard to attack. It also gives the truth file its labels.")] = None,
+    bundle: Annotated[
+        Path | None, typer.Option(help="The guard to attack. It also gives the truth file its labels.")
+    ] = None,
     attack: options.Attack = None,
     epsilon: options.Epsilon = 0.1,
     fraction: options.Fraction = 1.0,

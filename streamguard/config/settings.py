@@ -129,7 +129,7 @@ class DetectorSettings(Section):
     """The checks that are fused into one decision."""
 
     weights: dict[str, Annotated[float, Field(gt=0)]] = Field(
-        {"bu": 1.0, "lid": 1.0, "mahalanobis": 1.0, "margin": 4.0, "subspace": 4.0, "stopband": 1.0},
+        {"bu": 1.0, "lid": 1.0, "mahalanobis": 1.0, "margin": 10.0, "subspace": 5.0, "stopband": 1.0},
         min_length=1,
     )
     """The detectors in use, each with its relative share of the false-reject budget."""
@@ -173,7 +173,7 @@ class PolicySettings(Section):
     """Signal used to re-centre the drifting detectors. Epochs that end in it are `warming_up`."""
     recentre_sd: float = Field(3.0, ge=0)
     """The most that warm-up may move a drifting score, in SDs of its calibration scores."""
-    follow_sd: float = Field(1.0, ge=0)
+    follow_sd: float = Field(2.0, ge=0)
     """The most that its threshold may then follow the recent signal, in the same unit."""
     follow_s: float = Field(60.0, ge=1, le=3600)
     """How much recent signal it follows."""

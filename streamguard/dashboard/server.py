@@ -22,7 +22,11 @@ _HOST = "127.0.0.1"
 _MOST_DECISIONS = 200
 _MOST_CHANNELS = 32
 _MOST_POINTS = 320
-_FILES = {"/": ("index.html", "text/html"), "/app.js": ("app.js", "text/javascript"), "/style.css": ("style.css", "text/css")}
+_FILES = {
+    "/": ("index.html", "text/html"),
+    "/app.js": ("app.js", "text/javascript"),
+    "/style.css": ("style.css", "text/css"),
+}
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src data:; frame-ancestors 'none'",
     "X-Content-Type-Options": "nosniff",
@@ -63,7 +67,9 @@ class _Views:
 
     async def file(self, request: web.Request) -> web.Response:
         name, kind = _FILES[request.path]
-        return web.Response(body=(resources.files(__package__) / "static" / name).read_bytes(), content_type=kind, charset="utf-8")
+        return web.Response(
+            body=(resources.files(__package__) / "static" / name).read_bytes(), content_type=kind, charset="utf-8"
+        )
 
     async def state(self, request: web.Request) -> web.Response:
         service, config = self._service, self._service.bundle.config
@@ -81,7 +87,9 @@ class _Views:
             "limits": self._limits,
             "max_ratio": config.quality.max_ratio,
             "skipped": service.bundle.skipped,
-            "traces": _integers(traces[:: -(-len(traces) // _MOST_POINTS), :_MOST_CHANNELS].T) if traces is not None else None,
+            "traces": _integers(traces[:: -(-len(traces) // _MOST_POINTS), :_MOST_CHANNELS].T)
+            if traces is not None
+            else None,
             "rms": _integers(traces[len(traces) // 2 :].std(axis=0), 100) if traces is not None else None,
         }
         text = json.dumps(state)[:-1] + f', "decisions": [{",".join(fresh)}]}}'
@@ -106,7 +114,10 @@ class _Views:
         return web.json_response({"traces": _integers(centred * scale)})
 
     async def metrics(self, request: web.Request) -> web.Response:
-        return web.Response(body=self._metrics.render(self._service.status()), headers={"Content-Type": "text/plain; version=0.0.4; charset=utf-8"})
+        return web.Response(
+            body=self._metrics.render(self._service.status()),
+            headers={"Content-Type": "text/plain; version=0.0.4; charset=utf-8"},
+        )
 
     async def health(self, request: web.Request) -> web.Response:
         status = self._service.status()

@@ -11,7 +11,6 @@ from streamguard.detectors.cosine import Cosine
 from streamguard.detectors.cosine_knn import CosineNeighbours
 from streamguard.detectors.detector import CleanData, Detector, Evidence, Seeds, SignalDetector, layer_of
 from streamguard.detectors.lid import LocalIntrinsicDimensionality
-from streamguard.detectors.lines import Lines
 from streamguard.detectors.mahalanobis import Mahalanobis
 from streamguard.detectors.margin import Margin
 from streamguard.detectors.stopband import StopBand
@@ -27,7 +26,6 @@ DETECTORS: dict[str, type[Detector]] = {
         Margin,
         Subspace,
         StopBand,
-        Lines,
         Cosine,
         CosineNeighbours,
     )

@@ -100,7 +100,9 @@ def _labelled(config: Config, prepared: Sequence[Prepared], splits: Sequence[int
         _check_markers(config, one.recording)
         last = split - one.n_times
         starts = [(start, cue.label) for cue in one.cues() for start in cue.starts]
-        examples += [Example(one, start, label, last) for start, label in starts if start <= last and one.is_sound(start)]
+        examples += [
+            Example(one, start, label, last) for start, label in starts if start <= last and one.is_sound(start)
+        ]
     counts = Counter(example.label for example in examples)
     for label, name in enumerate(config.epochs.labels):
         if counts[label] < 2:

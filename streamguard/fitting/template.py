@@ -54,7 +54,9 @@ def _look_at(path: Path) -> _Model:
     raise StreamGuardError(f"{path} is not a .onnx, .pt2 or .skops file")
 
 
-def draft_config(recordings: Sequence[Recording], given: SourceSettings, model_file: Path | None, destination: Path) -> str:
+def draft_config(
+    recordings: Sequence[Recording], given: SourceSettings, model_file: Path | None, destination: Path
+) -> str:
     first, model = recordings[0], _look_at(model_file) if model_file else _Model()
     shared = set.intersection(*({canonical(name) for name in one.channels} for one in recordings))
     channels = [name for name in first.channels if canonical(name) in shared]

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -58,9 +59,22 @@ class Bundle:
 
     def with_hop(self, hop_s: float | None) -> "Bundle":
         """The same guard, under the same checksum, on sliding windows or on cues."""
-        changed = replace(self, config=revised(self.config, epochs={"hop_s": hop_s}))
-        vars(changed)["checksum"] = self.checksum
-        return changed
+        return self._under_own_checksum(replace(self, config=revised(self.config, epochs={"hop_s": hop_s})))
+
+    def for_source(self, sfreq: float) -> "Bundle":
+        """The same guard without `stopband` if the rate is not the calibration's.
+
+        A digital filter's skirt depends on the rate that it runs at, so that detector's thresholds do not carry over.
+        """
+        kept = {name: one for name, one in self.panel.detectors.items() if name != "stopband"}
+        if math.isclose(sfreq, self.provenance.sfreq, rel_tol=0.01) or len(kept) in (0, len(self.panel.detectors)):
+            return self
+        fusion = Fusion(kept, self.config.detectors.weights, self.fusion.scores)
+        return self._under_own_checksum(replace(self, panel=replace(self.panel, detectors=kept), fusion=fusion))
+
+    def _under_own_checksum(self, variant: "Bundle") -> "Bundle":
+        vars(variant)["checksum"] = self.checksum
+        return variant
 
     def save(self, path: AnyPath) -> None:
         manifest, tensors = self._contents()

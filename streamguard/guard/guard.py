@@ -52,7 +52,6 @@ class Guard:
         self._epocher = SlidingEpocher(config, hop_s) if hop_s else CueEpocher(config)
         self._drift, self._alarm = Drift(bundle), Alarm(config)
         self._holds = config.policy.alarm_hold
-        self._skipped = [*bundle.skipped, *_STREAM_CHECKS]
         self._observer: Callable[[Decision, Window | None], None] | None = None
         self._last_stamp: float | None = None
         self._interrupted = False
@@ -145,7 +144,7 @@ class Guard:
             raise StreamGuardError(f"the epoch has shape {values.shape}; expected {self.epoch_shape}")
         if not np.isfinite(values).all():
             return Verdict("bad_signal", "the epoch has a NaN or infinite value", skipped=list(self._skipped))
-        verdict = judge(self._bundle, values, (self._seed, zlib.crc32(values.data)), {})
+        verdict = judge(self._active, values, (self._seed, zlib.crc32(values.data)), {})
         return replace(verdict, skipped=list(self._skipped))
 
     # The rest is for StreamGuard's own live, replay and evaluation code.
@@ -155,6 +154,9 @@ class Guard:
         microvolts = microvolts_per(unit)
         self._history = History(self._bundle.config, channels, sfreq, self._bundle.amplitude_uv)
         self._channels, self._sfreq, self._microvolts = tuple(channels), float(sfreq), microvolts
+        self._active = self._bundle.for_source(sfreq)
+        self._dropped = [name for name in self._bundle.panel.detectors if name not in self._active.panel.detectors]
+        self._skipped = [*self._bundle.skipped, *self._dropped, *_STREAM_CHECKS]
         self._drift.renumber()
         self._interrupt()
 
@@ -164,7 +166,13 @@ class Guard:
 
     def _fork(self) -> "Guard":
         """An independent guard in the same state."""
-        shared = (self._bundle, self._bundle.config, self._bundle.config.policy, self._bundle.config.epochs)
+        shared = (
+            self._bundle,
+            self._active,
+            self._bundle.config,
+            self._bundle.config.policy,
+            self._bundle.config.epochs,
+        )
         return copy.deepcopy(self, {id(part): part for part in shared})
 
     def _window(self, index: int) -> Window | Problem:
@@ -257,7 +265,7 @@ class Guard:
         if window.problem:
             return Verdict(window.problem.reason, window.problem.detail)
         config, shifts = self._bundle.config, self._drift.shifts(window.index)
-        verdict = judge(self._bundle, window.epoch, (self._seed, window.index), shifts or {})
+        verdict = judge(self._active, window.epoch, (self._seed, window.index), shifts or {})
         if verdict.surprise is None:
             return verdict
         if shifts is None:

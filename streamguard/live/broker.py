@@ -33,11 +33,15 @@ class _GuardedBroker(Broker):
         if self._may_publish(session, topic):
             await super()._broadcast_message(session, topic, *rest, **named)
 
-    async def retain_message(self, source_session: Session | None, topic_name: str | None, *rest: Any, **named: Any) -> None:
+    async def retain_message(
+        self, source_session: Session | None, topic_name: str | None, *rest: Any, **named: Any
+    ) -> None:
         if self._may_publish(source_session, topic_name):
             await super().retain_message(source_session, topic_name, *rest, **named)
 
-    async def _publish_retained_messages_for_subscription(self, subscription: tuple[str, int], session: Session) -> None:
+    async def _publish_retained_messages_for_subscription(
+        self, subscription: tuple[str, int], session: Session
+    ) -> None:
         # amqtt offers a new client the retained messages of everyone's subscriptions.
         if any(one.client_id == session.client_id for one, _ in self._subscriptions.get(subscription[0], [])):
             await super()._publish_retained_messages_for_subscription(subscription, session)

@@ -55,5 +55,7 @@ def capture(
     except LSL_ERRORS as error:
         raise StreamGuardError(f"stream {name!r} was lost after {count} samples") from error
     samples, every = np.concatenate(values).astype(float) * microvolts_per(mapped.unit), np.concatenate(stamps)
-    recording = Recording(samples, mapped.channels, mapped.sfreq, (), f"stream {name!r}", find_gaps(every, mapped.sfreq))
+    recording = Recording(
+        samples, mapped.channels, mapped.sfreq, (), f"stream {name!r}", find_gaps(every, mapped.sfreq)
+    )
     return Captured(recording, every, mapped, clock.problem)

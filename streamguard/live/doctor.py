@@ -45,7 +45,9 @@ def examine(bundle: Bundle, options: Options) -> Iterator[Finding]:
         yield Finding("stream", False, str(error))
     else:
         found = captured.format
-        yield Finding("stream", True, f"{len(found.channels)} channels at {found.sfreq:g} Hz in {found.unit}, all mapped")
+        yield Finding(
+            "stream", True, f"{len(found.channels)} channels at {found.sfreq:g} Hz in {found.unit}, all mapped"
+        )
         is_fine = captured.clock_problem is None or options.restamp
         yield Finding("clock", is_fine, captured.clock_problem or "the stamps keep step with this machine")
         yield from _signal(bundle, captured)
@@ -58,7 +60,9 @@ def _markers(name: str) -> Finding:
             return Finding("markers", True, f"found {name!r}")
     except StreamGuardError as error:
         return Finding("markers", False, str(error))
-    return Finding("markers", False, f"no stream is named {name!r}; name it with --markers, or slide windows with --hop")
+    return Finding(
+        "markers", False, f"no stream is named {name!r}; name it with --markers, or slide windows with --hop"
+    )
 
 
 def _signal(bundle: Bundle, captured: Captured) -> Iterator[Finding]:
@@ -74,7 +78,9 @@ def _signal(bundle: Bundle, captured: Captured) -> Iterator[Finding]:
     worst = int(np.abs(np.log(ratio)).argmax())
     is_fine = 1 / _MOST_SCALE_CHANGE < ratio[worst] < _MOST_SCALE_CHANGE
     advice = "" if is_fine else "; check that electrode, or run `calibrate` for this user and headset"
-    text = f"the least typical channel, {config.signal.channels[worst]}, is {ratio[worst]:.1f} times its calibrated size"
+    text = (
+        f"the least typical channel, {config.signal.channels[worst]}, is {ratio[worst]:.1f} times its calibrated size"
+    )
     yield Finding("signal", is_fine, text + advice)
     yield _speed(bundle, decisions)
 

@@ -133,6 +133,9 @@ class Engine(threading.Thread):
             state, detail = "stalled", "the EEG stream is connected but sends nothing"
         else:
             state, detail = "running" if self._guard._drift.is_warm else "warming_up", link.detail
+            detail += "".join(
+                f"; {name} is skipped until `calibrate` is run at this rate" for name in self._guard._dropped
+            )
         problems = {
             "markers": markers.detail if markers and markers.state != "connected" else self._feed.marker_problem,
             "clock": self._feed.clock.problem if link.state == "connected" else None,

@@ -10,7 +10,16 @@ import pylsl
 
 from streamguard.config import StreamGuardError
 from streamguard.live.feed import Markers, Samples
-from streamguard.live.streams import LSL_ERRORS, TIMEOUT_S, AmbiguousStreamError, Described, Format, choose, open_inlet, search
+from streamguard.live.streams import (
+    LSL_ERRORS,
+    TIMEOUT_S,
+    AmbiguousStreamError,
+    Described,
+    Format,
+    choose,
+    open_inlet,
+    search,
+)
 
 _PULL_S = 0.1
 _GATHER_S = 0.002
@@ -51,7 +60,9 @@ class Reader(threading.Thread):
             try:
                 self._connect()
             except StreamGuardError as error:
-                state: Literal["ambiguous", "unfit"] = "ambiguous" if isinstance(error, AmbiguousStreamError) else "unfit"
+                state: Literal["ambiguous", "unfit"] = (
+                    "ambiguous" if isinstance(error, AmbiguousStreamError) else "unfit"
+                )
                 self._put(Link(self._is_eeg, state, str(error)))
                 self._stopping.wait(0.5)
             except LSL_ERRORS:

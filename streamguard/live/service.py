@@ -92,7 +92,9 @@ class Service:
             if options.lsl_out:
                 self.listeners.append(MarkerOutlet(options.guard_id, options.mode).send)
             if options.save_rejected:
-                self._store = RejectStore(options.save_rejected, options.most_saved, config.signal.channels, config.signal.rate_hz)
+                self._store = RejectStore(
+                    options.save_rejected, options.most_saved, config.signal.channels, config.signal.rate_hz
+                )
                 self.listeners.append(self._store.offer)
                 stack.callback(self._store.close)
 
@@ -104,9 +106,18 @@ class Service:
                 loop.call_soon_threadsafe(self.done.set)
 
             self.engine = engine = Engine(self._guard, log, options.restamp, emit, fail)
-            readers = [Reader(options.stream, engine.events, engine.stopping, partial(map_format, config=config, overrides=options.overrides))]
+            readers = [
+                Reader(
+                    options.stream,
+                    engine.events,
+                    engine.stopping,
+                    partial(map_format, config=config, overrides=options.overrides),
+                )
+            ]
             if not config.epochs.hop_s:
-                readers.append(Reader(options.markers or f"{options.stream}-markers", engine.events, engine.stopping, None))
+                readers.append(
+                    Reader(options.markers or f"{options.stream}-markers", engine.events, engine.stopping, None)
+                )
             sys.setswitchinterval(_SWITCH_INTERVAL_S)
             # A full collection would otherwise walk all of torch's objects in the middle of a decision.
             gc.freeze()

@@ -60,7 +60,9 @@ class RejectStore:
     def _write(self, issued: Issued) -> None:
         assert issued.window is not None
         content = io.BytesIO()
-        np.savez(content, epoch=issued.window.epoch, channels=self._channels, rate_hz=self._rate_hz, decision=issued.json)
+        np.savez(
+            content, epoch=issued.window.epoch, channels=self._channels, rate_hz=self._rate_hz, decision=issued.json
+        )
         path = self._folder / f"rejected-{issued.decision.run}-{issued.decision.seq:08d}.npz"
         try:
             while len(self._kept) >= self._most:

@@ -87,7 +87,14 @@ def open_inlet(info: Any) -> tuple[Any, Described]:
         entry = entry.next_sibling("channel")
     is_text = info.channel_format() == pylsl.cf_string
     described = Described(
-        info.name(), info.type(), info.source_id(), info.hostname(), info.nominal_srate(), is_text, (*labels,), (*units,)
+        info.name(),
+        info.type(),
+        info.source_id(),
+        info.hostname(),
+        info.nominal_srate(),
+        is_text,
+        (*labels,),
+        (*units,),
     )
     return inlet, described
 

@@ -6,9 +6,7 @@ from typing import Any, Literal
 
 from pydantic import ConfigDict, TypeAdapter, with_config
 
-Reason = Literal[
-    "ok", "attack", "alarm", "low_confidence", "bad_signal", "warming_up", "stream_gap", "late", "error"
-]
+Reason = Literal["ok", "attack", "alarm", "low_confidence", "bad_signal", "warming_up", "stream_gap", "late", "error"]
 Mode = Literal["enforce", "shadow"]
 STRICT = ConfigDict(allow_inf_nan=False, use_attribute_docstrings=True)
 

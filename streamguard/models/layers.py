@@ -1,4 +1,4 @@
-"""Fast forms of standard layers. tests/models/reference.py has the plain forms that they must equal."""
+"""Fast forms of standard layers. tests/reference.py has the plain forms that they must equal."""
 
 from typing import Any
 

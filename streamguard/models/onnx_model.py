@@ -27,7 +27,11 @@ def _session(content: bytes, beside: dict[str, bytes]) -> Any:
 def _read(path: Path) -> tuple[bytes, dict[str, bytes]]:
     """The model, and the file beside it in which torch's exporter puts the weights."""
     content = path.read_bytes()
-    return content, {one.name: one.read_bytes() for one in sorted(path.parent.glob("*data")) if one.is_file() and one.name.encode() in content}
+    return content, {
+        one.name: one.read_bytes()
+        for one in sorted(path.parent.glob("*data"))
+        if one.is_file() and one.name.encode() in content
+    }
 
 
 def _dims(session: Any) -> list[int | None]:
@@ -58,7 +62,11 @@ class OnnxModel(Classifier):
     def __init__(self, content: bytes, beside: dict[str, bytes], probabilities: bool, config: Config) -> None:
         self._content, self._beside, self._probabilities = content, beside, probabilities
         self._session = _session(content, beside)
-        self._dims, self._input, self._output = _dims(self._session), self._session.get_inputs()[0], _scores(self._session)
+        self._dims, self._input, self._output = (
+            _dims(self._session),
+            self._session.get_inputs()[0],
+            _scores(self._session),
+        )
         foreign.check_input(self._dims, config)
 
     @classmethod

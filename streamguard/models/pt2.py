@@ -50,7 +50,11 @@ def read_program(content: bytes) -> Stored:
         "dtype": _DTYPES[meta["dtype"]],
         "output": outputs[0]["as_tensor"]["name"],
         "classes": graph["tensor_values"][outputs[0]["as_tensor"]["name"]]["sizes"][-1].get("as_int"),
-        "nodes": [_node(node) for node in graph["nodes"] if "assert" not in node["target"] and "sym_constrain" not in node["target"]],
+        "nodes": [
+            _node(node)
+            for node in graph["nodes"]
+            if "assert" not in node["target"] and "sym_constrain" not in node["target"]
+        ],
     }
     return Stored(facts, tensors)
 
@@ -78,7 +82,12 @@ def _node(node: dict[str, Any]) -> list[Any]:
     arguments = [_value(one["arg"]) for one in node["inputs"] if one.get("kind") != _KEYWORD]
     keywords = {one["name"]: _value(one["arg"]) for one in node["inputs"] if one.get("kind") == _KEYWORD}
     results = [_value(output) for output in node["outputs"]]
-    return [node["target"].removeprefix("torch.ops."), arguments, keywords, results[0] if len(results) == 1 else results]
+    return [
+        node["target"].removeprefix("torch.ops."),
+        arguments,
+        keywords,
+        results[0] if len(results) == 1 else results,
+    ]
 
 
 def _value(argument: dict[str, Any]) -> Any:

@@ -47,7 +47,9 @@ class TorchGraph(Classifier):
         if isinstance(model, nn.Module):
             module = copy.deepcopy(model).cpu().eval()
             dtype = next((weight.dtype for weight in module.parameters()), torch.float32)
-            program = torch.export.export(module, (foreign.probe(config, 2).to(dtype),), dynamic_shapes=({0: torch.export.Dim.AUTO},))
+            program = torch.export.export(
+                module, (foreign.probe(config, 2).to(dtype),), dynamic_shapes=({0: torch.export.Dim.AUTO},)
+            )
         assert isinstance(program, torch.export.ExportedProgram)
         if any(isinstance(node.target, torch._ops.HigherOrderOperator) for node in program.graph.nodes):
             program = program.run_decompositions({})
@@ -67,7 +69,9 @@ class TorchGraph(Classifier):
         if self._dims[0] is not None:
             # One epoch at a time, so that each draws from its own generator whatever the padding.
             runs = (partial(self._whole, masks=masks.of(row)) for row in range(len(epochs)))
-            return torch.stack([foreign.in_batches(run, one, self._dims[0]) for run, one in zip(runs, epochs, strict=True)])
+            return torch.stack(
+                [foreign.in_batches(run, one, self._dims[0]) for run, one in zip(runs, epochs, strict=True)]
+            )
         stem = None if done.stem is None else done.stem.repeat_interleave(passes, 0)
         return self._logits(self._evaluate(epochs.flatten(0, 1), masks, stem)).unflatten(0, (-1, passes))
 
@@ -87,7 +91,9 @@ class TorchGraph(Classifier):
     def _evaluate(self, epochs: Tensor, masks: Masks | None = None, stem: Tensor | None = None) -> dict[str, Any]:
         values: dict[str, Any] = dict(self._stored.tensors)
         # A copy, since a graph may work in place.
-        values[self._stored.facts["input"]] = foreign.arrange(epochs, self._dims).to(self._dtype, copy=True).contiguous()
+        values[self._stored.facts["input"]] = (
+            foreign.arrange(epochs, self._dims).to(self._dtype, copy=True).contiguous()
+        )
         if stem is not None:
             values[self._stem or ""] = stem
         for node in self._nodes if stem is None else self._tail or []:

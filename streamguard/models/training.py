@@ -44,7 +44,11 @@ def seeded(seed: int) -> Iterator[None]:
 
 
 def train(
-    network: Network, batches: Batches, labels: Tensor, recipe: Recipe, advance: Callable[[], None] | None = None,
+    network: Network,
+    batches: Batches,
+    labels: Tensor,
+    recipe: Recipe,
+    advance: Callable[[], None] | None = None,
     loss: Callable[[Tensor, Tensor], Tensor] = functional.cross_entropy,
 ) -> None:
     """Train in place on class-balanced batches. The network comes back frozen and on the CPU."""

@@ -30,8 +30,10 @@ def timing_problem(stamps: Array, lead: int, sfreq: float, rate_tolerance: float
     blocks = lag[len(lag) % block :].reshape(-1, block)
     floors = blocks.min(axis=1)
     drift = float(np.median(np.diff(floors))) / block * sfreq
-    jitter = max(float(np.sort(np.ptp(blocks, axis=1))[(len(blocks) - 1) // 2]), -float(np.diff(lag).min()))
-    if len(blocks) > 3 and abs(floors[-1] - floors[0]) / (len(lag) - block) * sfreq > rate_tolerance < abs(drift):
+    step_back = -float(np.diff(lag).min())
+    jitter = max(float(np.sort(np.ptp(blocks, axis=1))[(len(blocks) - 1) // 2]), step_back)
+    allowed = max(rate_tolerance * (len(blocks) - 1) * block / sfreq, 3 * step_back)
+    if abs(drift) > rate_tolerance and abs(floors[-1] - floors[0]) > allowed:
         return Problem(
             "stream_gap",
             f"about {sfreq / max(1 + drift, 1e-3):.4g} samples arrive each second, not the nominal {sfreq:g}: "

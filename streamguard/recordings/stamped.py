@@ -29,8 +29,8 @@ def rate_from(times: Array) -> float:
     nearest = _COMMON_RATES_HZ[np.argsort(np.abs(_COMMON_RATES_HZ - measured))]
     if abs(nearest[0] / measured - 1) < 0.01:
         return float(nearest[0])
-    if abs(round(measured) - measured) < 0.02:
-        return float(round(measured))
+    if np.ptp(steps) < 0.5 / measured:
+        return float(f"{measured:.4g}")
     raise StreamGuardError(
         f"the timestamps give {measured:.1f} samples a second, which could be {nearest[0]} or {nearest[1]} Hz "
         "with samples lost; state the rate with --rate"

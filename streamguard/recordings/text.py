@@ -71,7 +71,7 @@ def _lasting_gaps(times: Array, sfreq: float) -> tuple[tuple[int, float], ...]:
 
 def _parse(text: str) -> _Table:
     lines = text.splitlines()
-    rows = [i for i, line in enumerate(lines) if line.strip(" \t,;|\"") and line.lstrip('" ')[0] not in "%#"]
+    rows = [i for i, line in enumerate(lines) if line.strip(' \t,;|"') and line.lstrip('" ')[0] not in "%#"]
     if len(rows) < 2:
         raise StreamGuardError("found no table of samples")
     middle = lines[rows[len(rows) // 2]]

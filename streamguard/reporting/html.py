@@ -49,7 +49,9 @@ def _roc(decisions: list[Decision], truth: Truth, report: Report) -> bytes:
         is_attacked = np.repeat([0, 1], [len(clean[name]), len(attacked[name])])
         rejected, caught, _ = metrics.roc_curve(is_attacked, clean[name] + attacked[name])
         label = f"{name}, AUC {report.auc[name]:.2f}"
-        axes.plot(rejected, caught, label=label, lw=2.5 if name == "fused" else 1, color="k" if name == "fused" else None)
+        axes.plot(
+            rejected, caught, label=label, lw=2.5 if name == "fused" else 1, color="k" if name == "fused" else None
+        )
     axes.set(xlabel="clean epochs rejected", ylabel="attacked epochs rejected")
     drawing.legend(loc="outside right upper", frameon=False)
     return pages.png(drawing)

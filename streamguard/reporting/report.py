@@ -90,7 +90,10 @@ class Report:
         if self.attack:
             bound = f"about {np.median(list(self.attack['bound_uv'].values())):.2g} uV"
             rows += [
-                ("Attack", f"{self.attack['name']} at the {self.attack['inject']}, epsilon {self.attack['epsilon']:g} ({bound})"),
+                (
+                    "Attack",
+                    f"{self.attack['name']} at the {self.attack['inject']}, epsilon {self.attack['epsilon']:g} ({bound})",
+                ),
                 ("Attacked epochs rejected", str(self.attacks_caught)),
                 ("Wrong commands, no guard", str(self.wrong_without_guard)),
                 ("Wrong commands, guarded", str(self.wrong_with_guard)),
@@ -112,7 +115,9 @@ def pair_up(decisions: list[Decision], truth: Truth) -> list[Pair]:
         elif nearest is None or decision.epoch.marker is None:
             inside = any(a - _MATCH_S <= start and end <= b + _MATCH_S for a, b in spans)
             touched = not inside and any(a < end and start < b for a, b in spans)
-            pairs.append(Pair(decision, TrueEpoch(start=start, end=end, label=None, attacked=inside, contaminated=touched)))
+            pairs.append(
+                Pair(decision, TrueEpoch(start=start, end=end, label=None, attacked=inside, contaminated=touched))
+            )
     return pairs
 
 
@@ -157,7 +162,9 @@ def score(log: Log, truth: Truth | None) -> Report:
     if len(pairs) < len(decisions):
         notes.append(f"{len(decisions) - len(pairs)} decisions fall on no epoch of the truth file and are not scored.")
     if not any(pair.truth.label for pair in pairs):
-        notes.append("The truth file has no labels (sliding windows, or no --bundle), so wrong commands are not counted.")
+        notes.append(
+            "The truth file has no labels (sliding windows, or no --bundle), so wrong commands are not counted."
+        )
     clean, attacked = sides(pairs, truth)
     labelled = [pair for pair in attacked if pair.truth.label is not None]
     scored = [(p.truth.label, p.decision.prediction.label) for p in clean if p.truth.label and p.decision.prediction]

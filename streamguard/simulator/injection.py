@@ -54,7 +54,9 @@ class Injected:
     """What an `epoch` attack adds to the classifier's input, by the epoch's first sample."""
 
 
-def inject(recording: Recording, bundle: Bundle | None, plan: AttackPlan | None, memo: dict[str, object] | None = None) -> Injected:
+def inject(
+    recording: Recording, bundle: Bundle | None, plan: AttackPlan | None, memo: dict[str, object] | None = None
+) -> Injected:
     if bundle is None:
         return _without_bundle(recording, plan)
     trials = Trials.of(bundle, recording)
@@ -178,7 +180,9 @@ def _spans(recording: Recording, touched: Array) -> list[tuple[float, float]]:
     return [(float(run[0]), float(run[-1]) + 1 / recording.sfreq) for run in runs]
 
 
-def _described(plan: AttackPlan, channels: tuple[str, ...], unit_uv: Array, spans: list[tuple[float, float]]) -> TrueAttack:
+def _described(
+    plan: AttackPlan, channels: tuple[str, ...], unit_uv: Array, spans: list[tuple[float, float]]
+) -> TrueAttack:
     bound_uv = dict(zip(channels, (plan.epsilon * unit_uv).tolist(), strict=True))
     return TrueAttack(name=plan.name, inject=plan.inject, epsilon=plan.epsilon, bound_uv=bound_uv, spans=spans)
 

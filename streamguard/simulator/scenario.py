@@ -18,7 +18,9 @@ class Scenario:
     epoch_changes: dict[int, Array]
 
     @classmethod
-    def of(cls, recording: Recording, bundle: Bundle | None, plan: AttackPlan | None, faults: Sequence[str] = ()) -> "Scenario":
+    def of(
+        cls, recording: Recording, bundle: Bundle | None, plan: AttackPlan | None, faults: Sequence[str] = ()
+    ) -> "Scenario":
         parsed = [parse_fault(text, recording.duration_s) for text in faults]
         injected = inject(recording, bundle, plan)
         script = Script.of(injected.recording)

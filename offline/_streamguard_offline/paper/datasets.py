@@ -85,7 +85,9 @@ def _bci_iv_2a(folder: Path) -> Subjects:
     subjects = _complete(gdf, ("T", "E"), "{}{}.gdf")
     if missing := [f"{s}E.mat" for s in subjects if (s, "E") not in labels]:
         raise StreamGuardError(f"missing the competition's true labels: {', '.join(missing)}")
-    return {s: [partial(read_recording, gdf[s, "T"]), partial(_revealed, gdf[s, "E"], labels[s, "E"])] for s in subjects}
+    return {
+        s: [partial(read_recording, gdf[s, "T"]), partial(_revealed, gdf[s, "E"], labels[s, "E"])] for s in subjects
+    }
 
 
 def _revealed(path: Path, label_path: Path) -> Recording:
@@ -94,7 +96,9 @@ def _revealed(path: Path, label_path: Path) -> Recording:
     classes = scipy.io.loadmat(label_path)["classlabel"].ravel().astype(int)
     if len(cues) != len(classes):
         raise StreamGuardError(f"{path} has {len(cues)} cues but {label_path} has {len(classes)} labels")
-    return replace(recording, events=tuple(Event(at, str(_FIRST_CUE - 1 + c)) for at, c in zip(cues, classes, strict=True)))
+    return replace(
+        recording, events=tuple(Event(at, str(_FIRST_CUE - 1 + c)) for at, c in zip(cues, classes, strict=True))
+    )
 
 
 @dataclass(frozen=True)

@@ -39,6 +39,8 @@ def embedding_figure(unit: Unit, result: Result) -> bytes:
             axes.text(0.5, 0.5, "too few examples", ha="center")
             continue
         both = np.concatenate([benign, result[f"test/{attack}/logits"][: len(benign)]])
-        points = TSNE(perplexity=min(30, len(benign) / 2), init="random", random_state=unit.seed % 2**32).fit_transform(both)
+        points = TSNE(perplexity=min(30, len(benign) / 2), init="random", random_state=unit.seed % 2**32).fit_transform(
+            both
+        )
         axes.scatter(*points.T, s=14, c=np.repeat([_BENIGN, _ADVERSARIAL], len(benign)))
     return pages.png(drawing)

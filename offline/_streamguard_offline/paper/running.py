@@ -9,8 +9,8 @@ import joblib
 import numpy as np
 
 from _streamguard_offline.paper.folds import Fold, Subject
-from _streamguard_offline.paper.unit import Result, Unit, run_unit
 from _streamguard_offline.paper.profiles import Profile
+from _streamguard_offline.paper.unit import Result, Unit, run_unit
 from streamguard.config import Config, StreamGuardError
 from streamguard.config.files import write_atomically
 
@@ -88,4 +88,6 @@ def _assembled(
 ) -> tuple[int, Result]:
     # torch's random state belongs to the process, so a worker's threads take turns.
     with _ONE_AT_A_TIME:
-        return _numbered(number, Unit(config, profile, Fold(subjects[0], subjects[1], subjects[2], subjects[3:]), model, seed))
+        return _numbered(
+            number, Unit(config, profile, Fold(subjects[0], subjects[1], subjects[2], subjects[3:]), model, seed)
+        )

@@ -41,7 +41,12 @@ class Table:
 
     def latex(self) -> str:
         header, *body = (" & ".join(map(_escaped, line)) + r" \\" for line in (self.header, *self.body))
-        lines = [r"\begin{table*}", r"\centering\small", rf"\caption{{{_escaped(self.caption)}}}", rf"\label{{tab:{self.number}}}"]
+        lines = [
+            r"\begin{table*}",
+            r"\centering\small",
+            rf"\caption{{{_escaped(self.caption)}}}",
+            rf"\label{{tab:{self.number}}}",
+        ]
         lines += [rf"\begin{{tabular}}{{{'l' * len(self.header)}}}", r"\hline", header, r"\hline", *body, r"\hline"]
         return "\n".join([*lines, r"\end{tabular}", r"\end{table*}", ""])
 
@@ -59,7 +64,9 @@ def published(dataset: str) -> dict[Key, float]:
 def make_tables(rows: Sequence[Row], data_kind: str) -> list[Table]:
     paper, values = published(rows[0].dataset), defaultdict(list)
     for row in rows:
-        values[row.table, row.model, row.attack, row.substitute, row.detector, row.metric, row.protocol].append(row.value)
+        values[row.table, row.model, row.attack, row.substitute, row.detector, row.metric, row.protocol].append(
+            row.value
+        )
 
     def cell(*key: str) -> str:
         known, (scale, form) = [one for one in values[key] if one is not None], _FORMS[key[5]]
@@ -73,20 +80,34 @@ def make_tables(rows: Sequence[Row], data_kind: str) -> list[Table]:
     def line(number: str, model: str, attack: str, substitute: str) -> list[str]:
         key = (number, model, attack, substitute)
         if number in ("I", "II"):
-            cells = ["" if (attack, metric) == ("none", "l2") else cell(*key, "", metric, "") for metric in ("rca", "bca", "l2")]
+            cells = [
+                "" if (attack, metric) == ("none", "l2") else cell(*key, "", metric, "")
+                for metric in ("rca", "bca", "l2")
+            ]
         else:
             cells = [cell(*key, detector, "auc", protocol) for detector, protocol in COLUMNS]
         return [_NAMES[model], _NAMES[substitute or attack], *cells]
 
     white, black = [(attack, "") for attack in WHITE_BOX], [("blackbox", name) for name in MODELS]
-    cases = {"I": [("none", ""), *white], "II": [("none", ""), *black], "III": white, "IV": black, "V": white[1:], "VI": black}
+    cases = {
+        "I": [("none", ""), *white],
+        "II": [("none", ""), *black],
+        "III": white,
+        "IV": black,
+        "V": white[1:],
+        "VI": black,
+    }
     detectors = [f"{_NAMES.get(name, name.title())} {protocol}".strip() for name, protocol in COLUMNS]
     about = f"{rows[0].dataset} ({data_kind} EEG), {rows[0].profile} profile; mean and SD over {len({r.subject for r in rows})} subjects."
     return [
         Table(
             number,
             f"{title}. {about}",
-            ["Target", "Substitute" if number in ("II", "IV", "VI") else "Attack", *(["RCA", "BCA", "L2"] if number in ("I", "II") else detectors)],
+            [
+                "Target",
+                "Substitute" if number in ("II", "IV", "VI") else "Attack",
+                *(["RCA", "BCA", "L2"] if number in ("I", "II") else detectors),
+            ],
             [line(number, model, *case) for model in MODELS for case in cases[number]],
         )
         for number, title in _TITLES.items()

@@ -51,7 +51,6 @@ class Outcome:
     label: str
     predicted: str | None
     reason: str
-    p_value: float | None
     culprit: str | None
     """The detector that rejected it."""
     detector_p_values: dict[str, float]
@@ -63,9 +62,9 @@ class Outcome:
             bundle.config.epochs.markers[decision.epoch.marker or ""],
             decision.prediction and decision.prediction.label,
             decision.reason,
-            decision.p_value,
             decision.detail.split()[0] if flagged else None,
-            {name: reading.p_value for name, reading in decision.detectors.items()},
+            {name: reading.p_value for name, reading in decision.detectors.items()}
+            | ({} if decision.p_value is None else {"fused": decision.p_value}),
         )
 
     @property
@@ -135,7 +134,9 @@ def attack_recording(
     )
     practice = practice_surface(bundle, plan.data or (recording,), plan.inject, recording.sfreq)
     trials = trials[np.unique(np.linspace(0, len(trials) - 1, plan.most_trials).round().astype(int))]
-    right = np.array([Outcome.of(d, bundle).right_accept for d in Arena(bundle, trials, plan.inject, plan.seed).judge(None)])
+    right = np.array(
+        [Outcome.of(d, bundle).right_accept for d in Arena(bundle, trials, plan.inject, plan.seed).judge(None)]
+    )
     right = right.reshape(trials.starts.shape)
     trials, counted = trials[right.any(axis=1)], right[right.any(axis=1)].ravel()
     if not len(trials):

@@ -23,7 +23,9 @@ _SIGNIFICANCE = 0.05
 def run_evaluation(bundle: Bundle, recordings: Sequence[Recording], plan: Plan, output: Path) -> list[str]:
     """Returns the statement."""
     if not plan.usable(bundle):
-        raise StreamGuardError(f"none of {', '.join(plan.attacks)} can attack this model at the {plan.inject}; try `search`")
+        raise StreamGuardError(
+            f"none of {', '.join(plan.attacks)} can attack this model at the {plan.inject}; try `search`"
+        )
     for recording in recordings:
         after_warmup(bundle, recording)  # A wrong file is named before any attack runs.
     memo: dict[str, object] = {}
@@ -44,7 +46,9 @@ def run_evaluation(bundle: Bundle, recordings: Sequence[Recording], plan: Plan, 
         "skipped_detectors": bundle.skipped,
         "statement": statement,
     }
-    write_atomically(output / "evaluation.json", json.dumps(facts | asdict(summary), indent=1, allow_nan=False).encode())
+    write_atomically(
+        output / "evaluation.json", json.dumps(facts | asdict(summary), indent=1, allow_nan=False).encode()
+    )
     curves = _curves(summary) if summary.points else None
     values = {"summary": summary, "curves": curves, "name": bundle.config.name, "within": ALARM_WITHIN}
     pages.write_page(output / "report.html", "_streamguard_offline", "evaluation.html", **facts, **values)
@@ -98,7 +102,15 @@ def _curves(summary: Summary) -> bytes:
         places, colour = range(len(points)), "k" if name == "worst" else colormaps["tab20"](2 * number % 19)
         for axes, shares in ((without, [p.flipped for p in points]), (guarded, [p.wrong_accepts for p in points])):
             label = name if axes is guarded else None
-            axes.plot(places, [s.value for s in shares], "o-", ms=3, color=colour, lw=2.5 if name == "worst" else 1, label=label)
+            axes.plot(
+                places,
+                [s.value for s in shares],
+                "o-",
+                ms=3,
+                color=colour,
+                lw=2.5 if name == "worst" else 1,
+                label=label,
+            )
             if name == "worst":
                 axes.fill_between(places, [s.low for s in shares], [s.high for s in shares], color="k", alpha=0.1, lw=0)
             axes.set_xticks(places, [f"{p.epsilon:g}\n{p.epsilon_uv:.3g} uV" for p in points])

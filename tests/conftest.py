@@ -1,0 +1,69 @@
+import os
+
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+from pathlib import Path
+
+import pytest
+import torch
+from hypothesis import HealthCheck, settings
+
+import streamguard
+from rig import Mosquitto, brisk_config, brisk_recording
+from streamguard.config import load_config, revised
+from streamguard.live.lsl_config import configure_lsl
+from streamguard.recordings.synthetic import synthetic
+
+torch.set_num_threads(1)
+configure_lsl(network=False)
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, max_examples=25, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def data():
+    folder = os.environ.get("STREAMGUARD_TEST_DATA")
+    if not folder:
+        pytest.skip("STREAMGUARD_TEST_DATA does not name the folder of real recordings")
+    return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def bundle():
+    """The synthetic preset, calibrated for subject 7."""
+    config = revised(load_config("synthetic"), training={"steps": 150})
+    return streamguard.calibrate(streamguard.fit(config, [synthetic(s) for s in range(1, 5)]), [synthetic(7, 1)])
+
+
+@pytest.fixture(scope="session")
+def bundle_path(bundle, tmp_path_factory):
+    path = tmp_path_factory.mktemp("bundle") / "guard.sg"
+    bundle.save(path)
+    return path
+
+
+@pytest.fixture(scope="session")
+def later():
+    return synthetic(7, 2, 60)
+
+
+@pytest.fixture(scope="session")
+def brisk():
+    """A guard with one-second epochs and no warm-up, for tests that run in real time."""
+    fitted = streamguard.fit(brisk_config(), [synthetic(1), synthetic(2)])
+    return streamguard.calibrate(fitted, [brisk_recording(120, session=1)])
+
+
+@pytest.fixture(scope="session")
+def brisk_path(brisk, tmp_path_factory):
+    path = tmp_path_factory.mktemp("bundle") / "brisk.sg"
+    brisk.save(path)
+    return path
+
+
+@pytest.fixture
+def mosquitto(tmp_path):
+    with Mosquitto(tmp_path) as broker:
+        yield broker

@@ -1,0 +1,136 @@
+import numpy as np
+import pytest
+import torch
+from sklearn.covariance import EmpiricalCovariance
+
+from peer import ask
+from streamguard.attacks.job import Job
+from streamguard.attacks.pgd import Fgsm, Pgd
+from streamguard.attacks.registry import perturb
+from streamguard.attacks.surface import EpochSurface
+from streamguard.config import load_config, revised
+from streamguard.detectors.fusion import Fusion
+from streamguard.detectors.panel import DETECTORS, Panel
+from streamguard.models import build
+from streamguard.models.builtin import BuiltIn
+from streamguard.models.classifier import Masks
+from streamguard.models.training import Recipe, seeded, train
+from streamguard.preprocessing.prepared import prepare
+from streamguard.recordings.synthetic import synthetic
+
+CONFIG = revised(load_config("synthetic"), detectors={"weights": dict.fromkeys(DETECTORS, 1), "lid_k": 20})
+SIGNAL = torch.from_numpy(prepare(synthetic(1, 1, 200), CONFIG).epochs(np.arange(200, 25_000, 190)))
+CLEAN, QUERIES, LABELS = SIGNAL[:120], SIGNAL[120:126], torch.arange(120) % 3
+
+
+def classifier_of(name):
+    with seeded(0):
+        network = build(name, 8, 256, 3)
+        train(network, lambda rows, _: CLEAN[rows], LABELS, Recipe(15, 16, 0.003))
+    return BuiltIn(network)
+
+
+def panel_of(classifier, **settings):
+    return Panel.fit(revised(CONFIG, detectors=settings), classifier, CLEAN, LABELS)
+
+
+@pytest.fixture(scope="module")
+def panel():
+    return panel_of(classifier_of("eegnet"))
+
+
+@pytest.fixture(scope="module")
+def scores(panel):
+    return {name: one.numpy() for name, one in panel.score_many(QUERIES, seed=3).by_detector.items()}
+
+
+def test_bu_is_equation_9(panel, scores):
+    for row, epoch in enumerate(QUERIES):
+        logits = panel.classifier.dropout_logits(panel.classifier.run(epoch[None]), 50, Masks([(3, row)]))
+        s = logits[0].double().softmax(1).numpy()
+        assert scores["bu"][row] == pytest.approx(np.mean([one @ one for one in s]) - s.mean(0) @ s.mean(0), rel=1e-4)
+
+
+def test_lid_is_equation_10(panel, scores):
+    bank = panel.classifier.logits(CLEAN).numpy()
+    for score, query in zip(scores["lid"], panel.classifier.logits(QUERIES).numpy(), strict=True):
+        r = np.sort(np.linalg.norm(bank - query, axis=1))[:20]
+        assert score == pytest.approx(-1 / np.mean(np.log(r / r[-1])), rel=1e-3)
+
+
+def test_mahalanobis_is_equations_11_to_14(panel, scores):
+    f = panel.classifier.network
+    outputs = f(CLEAN).double()
+    means = [outputs[c == LABELS].mean(0) for c in range(3)]
+    residuals = outputs - torch.stack(means)[LABELS]
+    precision = torch.tensor(EmpiricalCovariance(assume_centered=True).fit(residuals.numpy()).precision_)
+
+    def confidence(x):
+        return max(-(f(x)[0].double() - mean) @ precision @ (f(x)[0].double() - mean) for mean in means)
+
+    for score, epoch in zip(scores["mahalanobis"], QUERIES, strict=True):
+        x = epoch[None].clone().requires_grad_()
+        stepped = x + 0.001 * torch.autograd.grad(confidence(x), x)[0].sign()
+        assert score == pytest.approx(-confidence(stepped).item(), rel=2e-3, abs=1e-4)
+
+
+@pytest.mark.parametrize("name", DETECTORS)
+@pytest.mark.parametrize("layer", ["logits", "features"])
+def test_every_detector_scores_each_epoch_alone_and_can_be_attacked(panel, name, layer):
+    own = panel_of(panel.classifier, weights={name: 1}, layer=layer)
+    epochs = QUERIES.clone().requires_grad_()
+    batch = own.score(epochs, [(row,) for row in range(6)]).by_detector[name]
+    torch.testing.assert_close(
+        own.score(QUERIES[4:5], [(4,)]).by_detector[name], batch[4:5].detach(), rtol=1e-2, atol=1e-5
+    )
+    (slope,) = torch.autograd.grad(batch.sum(), epochs)
+    assert slope.isfinite().all()
+    assert slope.any()
+
+
+@pytest.mark.parametrize("name", ["subspace", "stopband"])
+def test_signal_detectors_see_their_attack_even_after_an_average_reference(name):
+    def referenced(epochs):
+        return epochs - epochs.mean(1, keepdim=True)
+
+    detector = DETECTORS[name](CONFIG, DETECTORS[name](CONFIG).fit_signal(referenced(CLEAN)))
+    with seeded(0):
+        change = 0.3 * torch.randn(6, 8, 256).sign()
+    assert detector.score_signal(referenced(QUERIES + change)).min() > detector.score_signal(referenced(QUERIES)).max()
+
+
+@pytest.mark.parametrize("budget", [0.02, 0.1])
+def test_the_fused_statistic_keeps_its_budget_with_correlated_detectors(budget):
+    names, rng = {"bu": 1, "lid": 1, "margin": 4}, np.random.default_rng(0)
+
+    def draw(count):
+        shared = rng.normal(size=count)
+        return {name: np.exp(shared + rng.normal(size=count)) for name in names}
+
+    fusion = Fusion({name: DETECTORS[name](CONFIG) for name in names}, names, draw(4000))
+    fused = fusion.fuse(draw(20_000))
+    assert (fused.p_value <= budget).mean() == pytest.approx(budget, rel=0.2)
+    assert np.array_equal(fused.p_value <= budget, fused.statistic > fusion.threshold(budget))
+    ends = fusion.fuse({"bu": np.array([1e-9, 1e9]), "lid": np.ones(2), "margin": np.ones(2)})
+    assert (ends.p_value <= budget).all()
+
+
+def test_mahalanobis_fgsm_and_pgd_agree_with_the_peers(tmp_path):
+    classifiers = {name: classifier_of(name) for name in ("eegnet", "deepcnn", "shallowcnn")}
+    weights = {
+        f"{name}/{key}": value for name, one in classifiers.items() for key, value in one.store().tensors.items()
+    }
+    np.savez(tmp_path / "in.npz", epochs=CLEAN, labels=LABELS, queries=QUERIES, **weights)
+    theirs = ask("oracles", tmp_path)
+    for name, classifier in classifiers.items():
+        job = Job(EpochSurface.of(CLEAN[:8], LABELS[:8]), classifier, 0.1, torch.Generator())
+        assert np.isclose(perturb(Fgsm(), job), theirs[f"{name}/fgsm"], atol=1e-5).mean() > 0.999
+        # Thirty signed steps amplify rounding, most of all through DeepCNN's max-pools.
+        ours, peers = perturb(Pgd(random_start=False), job), torch.from_numpy(theirs[f"{name}/pgd"])
+        assert torch.cosine_similarity(ours.flatten(), peers.flatten(), dim=0) > 0.99
+        torch.testing.assert_close(job.loss(ours), job.loss(peers), rtol=0.01, atol=0)
+        for step in (0.0, 0.002):
+            own = panel_of(classifier, weights={"mahalanobis": 1}, mahalanobis_step=step).score_many(QUERIES)
+            # pytorch-ood halves the distance, and does not divide its covariance by the count.
+            expected = theirs[f"{name}/mahalanobis {step}"] * 2 * len(CLEAN)
+            np.testing.assert_allclose(own.by_detector["mahalanobis"], expected, rtol=5e-3, atol=1e-3)

@@ -1,0 +1,62 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from rig import play
+from streamguard import load_config
+from streamguard.attacks.gate import Gate
+from streamguard.guard.alarm import Alarm
+from streamguard.recordings.synthetic import synthetic
+from streamguard.simulator.injection import AttackPlan, inject
+
+
+def noisy(recording, level_uv):
+    noise = np.random.default_rng(0).normal(size=recording.samples.shape)
+    return replace(recording, samples=recording.samples + noise * np.reshape(level_uv, (-1, 1)))
+
+
+def test_a_sustained_attack_raises_the_alarm_which_holds_and_then_clears(bundle):
+    recording = synthetic(7, 3, 75)
+    attacked = inject(recording, bundle, AttackPlan("noise", 0.3, from_s=16)).recording
+    attacked.samples[128 * 46 :] = recording.samples[128 * 46 :]
+    after = [one.reason for one in play(bundle, attacked) if one.epoch.start > 47]
+    assert after[:2] == ["alarm"] * 2
+    assert "ok" in after[2:6]
+
+
+def test_overlapping_windows_count_once_towards_the_alarm():
+    alarm = Alarm(load_config("synthetic"))
+    for tenth in range(40):
+        alarm.observe(tenth / 10, 100, is_clean=False)
+    assert 0.5 < alarm.state.level < 0.7
+    for second in (6, 8, 10):
+        alarm.observe(second, 100, is_clean=False)
+    assert alarm.raised
+
+
+def test_a_slightly_noisier_day_is_followed(bundle, later):
+    frozen = bundle.config.policy.model_copy(update={"recentre_sd": 0, "follow_sd": 0})
+    fixed = replace(bundle, config=bundle.config.model_copy(update={"policy": frozen}))
+    following, still = (
+        sum(one.reason in ("attack", "alarm") for one in play(b, noisy(later, 0.3))) for b in (bundle, fixed)
+    )
+    assert following <= 3 < 8 <= still
+
+
+@pytest.mark.parametrize("ramp", [True, False])
+def test_no_signal_walks_the_threshold_past_its_bound(bundle, ramp):
+    recording, policy = synthetic(7, 4, 200), bundle.config.policy
+    level = np.interp(recording.times(), [15, 150], [0, 8]) if ramp else 8
+    early, late = Gate.along(bundle, noisy(recording, level), np.array([[128 * 9, 128 * 195]])).shifts["subspace"][0]
+    spread = next(tail.spread for tail in bundle.fusion.tails if tail.detector == "subspace")
+    assert late <= (policy.recentre_sd + policy.follow_sd) * spread + 1e-9
+    assert late > early + spread if ramp else late == pytest.approx((policy.recentre_sd + policy.follow_sd) * spread)
+
+
+def test_a_large_blink_is_not_called_an_attack(bundle, later):
+    samples = later.samples.copy()
+    samples[later.events[8].sample + 100 :][:26, 0] += 900 * np.hanning(26)
+    decision = play(bundle, replace(later, samples=samples))[8]
+    assert decision.reason == "bad_signal"
+    assert "Fz" in decision.detail

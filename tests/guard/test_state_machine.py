@@ -1,0 +1,80 @@
+import json
+
+import numpy as np
+from hypothesis import settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
+
+import streamguard
+from rig import brisk_recording
+
+RATE = 128
+SAMPLES = brisk_recording(400).samples
+FAULTS = {"nan": np.nan, "inf": -np.inf, "huge": 3e38, "spike": 1e7}
+
+
+def test_no_order_of_calls_breaks_the_rules(brisk):
+    seen = set()
+
+    class Machine(RuleBasedStateMachine):
+        """The model knows which moments have sound samples, and which cues are owed a decision."""
+
+        @initialize(hop_s=st.sampled_from([None, None, 0.5]))
+        def start(self, hop_s):
+            self.guard, self.sliding = streamguard.load(brisk, seed=0, hop_s=hop_s), hop_s is not None
+            self.position, self.sound, self.cues, self.decisions = 0, set(), set(), []
+
+        @rule(count=st.integers(0, 500), fault=st.sampled_from([None] * 8 + [*FAULTS, "lost", "flat", "unstamped"]))
+        def push(self, count, fault):
+            rows = np.arange(self.position, self.position + count)
+            samples, stamps, spoilt = SAMPLES[rows], rows / RATE, rows[:0]
+            self.position += count
+            if fault == "lost":
+                return
+            if fault == "flat" and count > RATE:
+                samples[:, 2], spoilt = samples[0, 2], rows[RATE // 2 :]
+            elif fault == "unstamped" and count:
+                stamps[count // 2], spoilt = np.nan, rows[count // 2 :][:1]
+            elif fault in FAULTS and count:
+                samples[count // 2, 3], spoilt = FAULTS[fault], rows[count // 2 :][:1]
+            self.sound |= set(rows.tolist()) - set(spoilt.tolist())
+            self.decisions += self.guard.push(samples, stamps)
+
+        @rule(marker=st.sampled_from(["left", "right", "other"]), quarters=st.integers(-200, 12) | st.integers(-12, 4))
+        def mark(self, marker, quarters):
+            time = (self.position * 4 // RATE + quarters) / 4
+            self.guard.mark(marker, time)
+            if marker != "other" and not self.sliding:
+                self.cues.add((time, marker))
+
+        @rule(ahead_s=st.floats(0, 3))
+        def tick(self, ahead_s):
+            now = self.position / RATE + ahead_s
+            self.decisions += self.guard.tick(now)
+            assert {cue for cue in self.cues if cue[0] + 2.01 < now} <= set(self.decided())
+
+        @rule()
+        def flush(self):
+            self.decisions += self.guard.flush()
+            assert self.sliding or sorted(self.decided()) == sorted(self.cues)
+
+        def decided(self):
+            return [(one.epoch.start, one.epoch.marker) for one in self.decisions]
+
+        @invariant()
+        def decisions_are_sound(self):
+            assert [one.seq for one in self.decisions] == list(range(len(self.decisions)))
+            assert len(set(self.decided())) == len(self.decisions)
+            for one in self.decisions:
+                seen.add(one.reason)
+                if one.accepted:
+                    assert set(range(round(one.epoch.start * RATE), round(one.epoch.end * RATE))) <= self.sound
+
+        def teardown(self):
+            if hasattr(self, "guard"):
+                self.flush()
+                for one in self.decisions:
+                    assert json.loads(json.dumps(one.to_dict(), allow_nan=False)) == json.loads(one.to_json())
+
+    run_state_machine_as_test(Machine, settings=settings(max_examples=80, stateful_step_count=30))
+    assert {"ok", "bad_signal", "stream_gap", "late", "warming_up"} <= seen

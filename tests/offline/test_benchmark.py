@@ -1,0 +1,130 @@
+import json
+import pickle
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+
+from _streamguard_offline.paper import benchmark
+from _streamguard_offline.paper.datasets import find_subjects
+from _streamguard_offline.paper.detection import Examples, Scores, train_detector
+from _streamguard_offline.paper.folds import leave_one_out, load_subjects, paper_config
+from _streamguard_offline.paper.measurements import from_csv
+from _streamguard_offline.paper.profiles import Profile
+from _streamguard_offline.paper.scoring import lid_grid, paired_lid
+from _streamguard_offline.paper.tables import make_tables
+from _streamguard_offline.paper.unit import Unit, run_unit
+from rig import process, until
+from streamguard.attacks.cw import CarliniWagner
+from streamguard.config import load_config, revised
+from streamguard.reporting.statistics import auc
+
+CONFIG = revised(load_config("synthetic"), benchmark={"length_s": 0.75, "epsilon": 0.3})
+TINY = Profile(
+    "quick",
+    5,
+    1,
+    20,
+    16,
+    3,
+    16,
+    20,
+    (1e-4, 1e-2),
+    CarliniWagner(searches=1, steps=10, learning_rate=0.02, first_constant=10),
+)
+RUN = "import pickle, sys; from _streamguard_offline.paper import benchmark as b; b.run_benchmark(*pickle.load(open(sys.argv[1], 'rb')))"
+
+
+@pytest.fixture(scope="module")
+def plain(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("benchmark")
+    benchmark.run_benchmark(CONFIG, None, folder, TINY, 1, None, 0)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def fold():
+    return leave_one_out(load_subjects(find_subjects("synthetic", None), paper_config(CONFIG)))[0]
+
+
+def test_a_tiny_run_gives_every_output(plain):
+    results = pd.read_csv(plain / "results.csv")
+    assert (
+        ",".join(results)
+        == "table,dataset,subject,model,attack,substitute,detector,protocol,trained_on,profile,n,metric,value"
+    )
+    assert results.groupby("table").size().to_dict() == {"I": 33, "II": 33, "III": 45, "IV": 45, "V": 30, "VI": 45}
+    assert results.query("table == 'I' and attack == 'pgd' and metric == 'rca'").value.max() < 0.2
+    assert results.query("table == 'III' and attack == 'pgd' and detector == 'fused'").value.min() > 0.9
+    assert results.query("metric == 'auc' and n < 5").value.isna().all()
+    for name in ("tables.md", "tables.tex", "report.html"):
+        assert (plain / name).read_text().count("synthetic (synthetic EEG), quick profile") == 6
+    assert (plain / "report.html").read_text().count("data:image/png") == 2
+    for unit in json.loads((plain / "manifest.json").read_text())["units"]:
+        assert sorted([unit["test"], *unit["substitutes"], *unit["training"]]) == [f"synthetic{s}" for s in range(1, 6)]
+
+
+def test_tables_show_the_papers_figure_and_say_when_examples_are_too_few(plain):
+    rows = [replace(row, dataset="bci-iv-2a") for row in from_csv((plain / "results.csv").read_text())]
+    tables = make_tables([replace(row, value=None) if row.table == "V" else row for row in rows], "real")
+    assert tables[0].body[1][4].endswith("[paper 7.50]")
+    assert tables[4].body[0][2] == "too few examples [paper 65.5]"
+
+
+def test_a_killed_run_resumes_to_the_same_results(plain, tmp_path, capsys):
+    (tmp_path / "arguments").write_bytes(pickle.dumps((CONFIG, None, tmp_path, TINY, 1, None, 0)))
+    with process(tmp_path / "out", tmp_path / "arguments", command=["-c", RUN]):
+        until(lambda: list(tmp_path.glob("cache/*.npz")), 120)
+    (done,) = tmp_path.glob("cache/*.npz")
+    written = done.stat().st_mtime_ns
+    benchmark.run_benchmark(CONFIG, None, tmp_path, TINY, 2, None, 0)
+    assert ("3 units, 1 of them cached" in capsys.readouterr().out, done.stat().st_mtime_ns) == (True, written)
+    assert (tmp_path / "results.csv").read_text() == (plain / "results.csv").read_text()
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_dask_cluster_gives_the_same_results(plain, tmp_path):
+    from distributed import LocalCluster
+
+    options = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": tmp_path / "dask"}
+    with LocalCluster(n_workers=2, threads_per_worker=2, processes=True, scheduler_port=0, **options) as cluster:
+        benchmark.run_benchmark(CONFIG, None, tmp_path, TINY, 1, cluster.scheduler_address, 0)
+    assert (tmp_path / "results.csv").read_text() == (plain / "results.csv").read_text()
+
+
+def test_nothing_of_the_test_subject_reaches_training_or_tuning(fold):
+    other = replace(fold.test, epochs=fold.test.epochs[::-1] * 2, labels=1 - fold.test.labels)
+    units = [Unit(paper_config(CONFIG), TINY, one, "shallowcnn", 0) for one in (fold, replace(fold, test=other))]
+    one, two = map(run_unit, units)
+    assert units[0].key() != units[1].key()
+    assert not np.array_equal(one["test/none/logits"], two["test/none/logits"])
+    assert all(np.array_equal(one[key], two[key]) for key in one if not key.startswith("test/"))
+    trained = [
+        train_detector(Scores(result, units[0].config).examples("train", "pgd", "lid", "bank")) for result in (one, two)
+    ]
+    assert trained[0] == trained[1] is not None
+
+
+def test_with_epsilon_zero_no_detector_beats_chance(fold):
+    config = paper_config(revised(CONFIG, benchmark={"epsilon": 0}))
+    scores = Scores(run_unit(Unit(config, replace(TINY, test_examples=80), fold, "shallowcnn", 0)), config)
+    assert len(scores.examples("test", "pgd", "bu", "")) == 0
+    for column in (("bu", ""), ("mahalanobis", ""), ("lid", "bank"), ("lid", "paired")):
+        examples = scores.examples("test", "pgd", *column, successful_only=False)
+        assert len(examples) > 30
+        assert auc(examples.benign[:, 0], examples.adversarial[:, 0]) == pytest.approx(0.5, abs=0.08)
+
+
+def test_paired_lid_is_biased_on_clean_strangers_and_the_bank_is_not():
+    benign, strangers, bank = np.random.default_rng(0).normal(size=(3, 2000, 4))
+    assert auc(paired_lid(benign, benign)[:, 0], paired_lid(strangers, benign)[:, 0]) > 0.56
+    scores = [lid_grid(torch.tensor(one), torch.tensor(bank[:100]), False)[:, 0].numpy() for one in (benign, strangers)]
+    assert auc(*scores) == pytest.approx(0.5, abs=0.03)
+
+
+def test_tuning_finds_the_useful_column_and_its_direction():
+    benign, adversarial = np.random.default_rng(0).normal(size=(2, 60, 4))
+    trained = train_detector(Examples(benign, adversarial - [0, 0, 3, 0], np.arange(60) % 4))
+    assert (trained.column, trained.slope < 0) == (2, True)

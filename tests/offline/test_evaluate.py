@@ -1,0 +1,46 @@
+import json
+
+import numpy as np
+import pytest
+import torch
+
+from _streamguard_offline.redteam.arena import Arena, after_warmup
+from rig import essence, play, succeed
+from streamguard.attacks.registry import ATTACKS, perturb
+from streamguard.simulator.injection import added
+
+
+def test_the_arena_is_the_real_guard_on_the_samples_sent(bundle, later):
+    trials = after_warmup(bundle, later)[np.array([3])]
+    arena = Arena(bundle, trials, "stream", seed=1)
+    found = perturb(ATTACKS["fgsm"], arena.job(0.1, None, {}))
+    change = np.zeros_like(later.samples)
+    change[int(arena.surface.firsts[0]) :][: found.shape[2]] = (found * arena.surface.unit_uv)[0].T
+    for perturbation, recording in ((None, later), (found, added(later, trials.prepared.picks, change))):
+        whole = [one for one in play(bundle, recording) if one.epoch.start == trials.times[0, 0]]
+        assert essence(arena.judge(perturbation)) == essence(whole)
+    assert essence(arena.judge(torch.zeros_like(found))) != essence(arena.judge(found))
+
+
+def test_evaluate_says_what_gets_through(bundle_path, tmp_path):
+    attacks = [f"--attack={name}" for name in ("pgd", "adaptive", "noise", "warmup")]
+    options = ("--epsilon", 0.01, "--epsilon", 0.3, "--trials", 8, "--effort", 0.5)
+    said = succeed("evaluate", bundle_path, "synthetic:7:2:50", "-o", tmp_path, *attacks, *options)
+    result = json.loads((tmp_path / "evaluation.json").read_text())
+    wrong = {(one["attack"], one["epsilon"]): one["wrong_accepts"]["value"] for one in result["points"]}
+    assert wrong["worst", 0.3] >= wrong["adaptive", 0.3] > 0.5 > wrong["worst", 0.01]
+    assert wrong["pgd", 0.3] == wrong["noise", 0.3] == 0
+    assert result["points"][1]["epsilon_uv"] == pytest.approx(3.2, abs=0.5)
+    assert {one["attack"]: one["raised_in_time"]["value"] for one in result["sustained"]}["pgd"] == 1
+    assert ([one["attack"] for one in result["state_attacks"]], result["data"]) == (["warmup"], "synthetic")
+    assert result["splice_accepted"]["value"] > 0.5
+    assert "adaptive does most" in said
+    assert "adaptive does most" in (tmp_path / "report.html").read_text()
+
+
+def test_evaluate_owns_up_to_flattering_data(bundle_path, tmp_path):
+    said = succeed(
+        "evaluate", bundle_path, "synthetic:7:1", "-o", tmp_path, "--attack=fgsm", "--inject=epoch", "--trials=3"
+    )
+    assert "calibrated on synthetic:7:1" in said
+    assert "adaptive attack was left out" in said

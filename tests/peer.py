@@ -1,0 +1,70 @@
+"""Asks the peer libraries, which live in an environment of their own (`make peers`), for their answers.
+
+Run as a script, it is the side that answers. Arrays go both ways as .npz files in a folder.
+"""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+
+def ask(question, folder, *arguments):
+    peers = os.environ.get("STREAMGUARD_TEST_PEERS")
+    if not peers:
+        pytest.skip("STREAMGUARD_TEST_PEERS does not name the peers' environment; see `make peers`")
+    subprocess.run([Path(peers) / "bin/python", __file__, question, folder, *arguments], check=True)
+    with np.load(folder / "out.npz") as answer:
+        return dict(answer)
+
+
+def braindecode(folder, given, name):
+    from braindecode import models
+
+    torch.manual_seed(0)
+    network = getattr(models, name)(n_chans=given["train"].shape[1], n_outputs=2, n_times=given["train"].shape[2])
+    optimiser = torch.optim.Adam(network.parameters(), 0.003)
+    for _ in range(20):
+        optimiser.zero_grad()
+        torch.nn.functional.cross_entropy(network(given["train"]), given["labels"]).backward()
+        optimiser.step()
+    torch.export.save(torch.export.export(network.eval(), (given["test"][:1],)), folder / "model.pt2")
+    return {"probabilities": network(given["test"]).softmax(1).detach()}
+
+
+def oracles(folder, given):
+    """foolbox's attacks and pytorch-ood's detector, on the published layers with our weights."""
+    import foolbox
+    from pytorch_ood.detector import Mahalanobis, MahalanobisODIN
+
+    import reference
+    from streamguard.models import build
+
+    answers, epochs, labels = {}, given["epochs"], given["labels"]
+    for name in ("eegnet", "deepcnn", "shallowcnn"):
+        fast = build(name, *epochs.shape[1:], 3)
+        fast.load_state_dict({key.partition("/")[2]: value for key, value in given.items() if key.startswith(name)})
+        network = getattr(reference, name)(fast).eval()
+        model = foolbox.PyTorchModel(network, bounds=(-1e6, 1e6))
+        pgd = foolbox.attacks.LinfPGD(abs_stepsize=0.01, steps=30, random_start=False)
+        for attack, run in (("fgsm", foolbox.attacks.FGSM()), ("pgd", pgd)):
+            answers[f"{name}/{attack}"] = run(model, epochs[:8], labels[:8], epsilons=0.1)[1] - epochs[:8]
+        for step in (0.0, 0.002):
+            detector = MahalanobisODIN(network, eps=step) if step else Mahalanobis(network)
+            detector.fit_features(network(epochs).detach(), labels)
+            answers[f"{name}/mahalanobis {step}"] = detector(given["queries"]).detach()
+    return answers
+
+
+if __name__ == "__main__":
+    place = Path(sys.argv[2])
+    with np.load(place / "in.npz") as inputs:
+        tensors = {key: torch.from_numpy(value) for key, value in inputs.items()}
+    np.savez(
+        place / "out.npz",
+        **{"braindecode": braindecode, "oracles": oracles}[sys.argv[1]](place, tensors, *sys.argv[3:]),
+    )

@@ -1,0 +1,40 @@
+"""What users stored with a release must open in every later one. Never regenerate a fixture; add the next."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+import streamguard
+from _streamguard_offline.paper.measurements import from_csv, to_csv
+from _streamguard_offline.paper.tables import make_tables
+from rig import read_log, succeed
+
+V1 = Path(__file__).parent / "fixtures/v1"
+
+
+@pytest.mark.parametrize("model", ["eegnet", "shallowcnn", "slowwave", "bandpower", "torch"])
+def test_a_bundle_gives_the_decisions_that_it_gave(tmp_path, model):
+    succeed("replay", V1 / f"{model}.sg", V1 / "recording.csv", "--log", tmp_path / "log", "--seed", 1)
+    then = [one for one in read_log(V1 / "log.jsonl") if one["bundle"] == read_log(tmp_path / "log")[0]["bundle"]]
+    assert any(one["command"] for one in then)
+    for old, new in zip(then, read_log(tmp_path / "log"), strict=True):
+        assert (new["reason"], new["command"], new["epoch"]) == (old["reason"], old["command"], old["epoch"])
+        assert new["prediction"]["probabilities"] == pytest.approx(old["prediction"]["probabilities"], abs=1e-4)
+        for name, reading in old["detectors"].items():
+            assert new["detectors"][name]["score"] == pytest.approx(reading["score"], rel=2e-2, abs=1e-3)
+
+
+def test_a_config_opens_as_the_bundle_that_was_fitted_from_it():
+    assert streamguard.load_config(V1 / "config.toml") == streamguard.Bundle.load(V1 / "eegnet.sg").config
+
+
+def test_a_log_and_its_truth_open_whole():
+    report = json.loads(succeed("report", V1 / "log.jsonl", "--truth", V1 / "truth.json", "--json"))
+    assert report["decisions"] == report["false_rejects"]["of"] == len(read_log(V1 / "log.jsonl"))
+
+
+def test_benchmark_results_open_whole():
+    text = (V1 / "results.csv").read_text()
+    assert to_csv(from_csv(text)) == text
+    assert len(make_tables(from_csv(text), "synthetic")) == 6
