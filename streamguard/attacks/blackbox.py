@@ -34,7 +34,7 @@ def train_substitute(
     labels, spread = logits.argmax(1), float(epochs.std())
     with seeded(seed):
         # A user's model may take volts, which BatchNorm's epsilon would swamp.
-        substitute = Substitute(build(architecture, *epochs.shape[1:], logits.shape[1]), 1 / spread)
+        substitute = Substitute(build(architecture, epochs.shape[1], epochs.shape[2], logits.shape[1]), 1 / spread)
         for is_last in (False, True):
             steps = min(passes * -(-len(epochs) // _BATCH_SIZE), most_steps)
             scaled = epochs * substitute.gain

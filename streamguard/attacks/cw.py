@@ -24,7 +24,7 @@ class CarliniWagner(Attack):
         if job.epsilon == 0:
             return best
         low, high = torch.zeros(count), torch.full((count,), torch.inf)
-        constant = torch.full((count,), self.first_constant)
+        constant = torch.full((count,), float(self.first_constant))
         for _ in range(self.searches):
             found, norm = self._minimise(job, constant)
             # Until a trial succeeds, its newest and strongest try stands.

@@ -41,7 +41,7 @@ class Job:
     def logits(self, perturbation: Tensor | None) -> Tensor:
         """(trials, epochs a trial, classes)."""
         epochs = self.surface.epochs(perturbation)
-        return self.classifier.run(epochs.flatten(0, 1)).logits.unflatten(0, epochs.shape[:2])
+        return self.classifier.run(epochs.flatten(0, 1)).logits.reshape(*epochs.shape[:2], -1)
 
     def loss(self, perturbation: Tensor) -> Tensor:
         """(trials,): the classifier's cross-entropy, in float64 so that a sure network still has a gradient."""

@@ -50,4 +50,4 @@ def _wave(job: Job) -> Tensor:
     position = torch.arange(length) / length
     cycles = pitch**2 * min(40 * length / job.surface.sfreq, length / 2)
     course = torch.cos(2 * torch.pi * (cycles * position + phase)) * ((position - centre).abs() < 0.1 + extent)
-    return torch.randn(count, channels, 1, generator=job.random) * course
+    return torch.randn(count, channels, 1, generator=job.random).mul(course)

@@ -21,8 +21,9 @@ def inspect(
     unit: options.Unit = None,
 ) -> None:
     """Describe a recording or a bundle."""
+    extras: dict[str, Any] = {}
     if _is_bundle(path):
-        facts, extras = _bundle(path), {}
+        facts = _bundle(path)
     else:
         facts, extras = _recording(path, options.source_settings(SourceSettings(), stream, rate, unit))
     if as_json:

@@ -1,5 +1,6 @@
 """The `streamguard` command."""
 
+import io
 import os
 import sys
 import warnings
@@ -58,6 +59,8 @@ def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
 def main() -> None:
     # Epochs are small: more threads only spin, and one keeps a run's sums equal to its replay's.
     os.environ.setdefault("OMP_NUM_THREADS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         warnings.simplefilter("default", StreamGuardWarning)

@@ -175,6 +175,8 @@ class PolicySettings(Section):
     """The most that warm-up may move a drifting score, in SDs of its calibration scores."""
     follow_sd: float = Field(2.0, ge=0)
     """The most that its threshold may then follow the recent signal, in the same unit."""
+    headroom_sd: float = Field(2.0, ge=0)
+    """Added to a drifting detector's threshold, in the same unit, for changes too quick to follow."""
     follow_s: float = Field(60.0, ge=1, le=3600)
     """How much recent signal it follows."""
     alarm_epochs: float = Field(5.0, gt=0)

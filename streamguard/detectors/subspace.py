@@ -12,6 +12,8 @@ from streamguard.detectors.detector import SignalDetector, State
 from streamguard.models.classifier import Classifier
 
 _BANDS = 6
+_LOWEST_HZ = 4.0
+"""Below this, a cue's own slow potentials and eye movements fill the quiet directions."""
 _QUIET_SHARE = 0.25
 _NULL = 1e-7
 """Directions below this share of the largest hold only rounding, as after an average reference."""
@@ -43,11 +45,11 @@ class Subspace(SignalDetector):
     def _bands(self, epochs: Tensor) -> Tensor:
         """(batch, bands, channels, Fourier coefficients), in equal bands across the pass band."""
         low_hz, high_hz = self.config.signal.band_hz or (4.0, min(40.0, self.config.signal.rate_hz / 2))
-        low = max(self.bin_at(low_hz), 1)
+        low = max(self.bin_at(max(low_hz, min(_LOWEST_HZ, high_hz / 2))), 1)
         count = max(min(self.bin_at(high_hz), epochs.shape[2] // 2) - low, 1)
         n_bands = max(min(_BANDS, count // 4), 1)
         spectrum = torch.fft.rfft(epochs)[..., low : low + count // n_bands * n_bands]
-        return torch.view_as_real(spectrum).flatten(2).unflatten(2, (n_bands, -1)).transpose(1, 2)
+        return torch.view_as_real(spectrum).reshape(*epochs.shape[:2], n_bands, -1).transpose(1, 2)
 
 
 def _log_power(directions: Tensor, bands: Tensor) -> Tensor:

@@ -16,8 +16,8 @@ class Drift:
     """Scores one window a second, whether or not a cue falls on it.
 
     A detector's shift is its warm-up median less its calibration median, clipped to `recentre_sd`, plus the
-    movement of a recent upper quantile since then, clipped to `follow_sd`. Both bounds hang from the
-    calibration, so no history of signal moves a threshold further than their sum.
+    movement of a recent upper quantile since then, clipped to `follow_sd`, plus `headroom_sd`. All hang from
+    the calibration, so no history of signal moves a threshold further than their sum.
     """
 
     def __init__(self, bundle: Bundle) -> None:
@@ -64,7 +64,7 @@ class Drift:
             if self._anchor is not None and len(self._recent) >= self._least:
                 bound = self._policy.follow_sd * self._spread
                 moved = np.quantile(self._recent, _FOLLOWED_QUANTILE, axis=0) - self._upper - self._anchor
-                shifts = self._anchor + moved.clip(-bound, bound)
+                shifts = self._anchor + moved.clip(-bound, bound) + self._policy.headroom_sd * self._spread
                 self._shifts.append((index, dict(zip(self._names, shifts.tolist(), strict=True))))
 
     def _learn(self, window: Window, bundle: Bundle) -> None:

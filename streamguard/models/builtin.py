@@ -57,7 +57,7 @@ class BuiltIn(Classifier):
         stems = done.stem[:, None].expand(-1, passes, *done.stem.shape[1:]).flatten(0, 1)
         features = self.network.features(stems, lambda values: masks.apply(values, self.network.dropout.p))
         logits: Tensor = self.network.head(features)
-        return logits.unflatten(0, (-1, passes))
+        return logits.view(-1, passes, logits.shape[1])
 
     def store(self) -> Stored:
         return Stored({}, dict(self.network.state_dict()))

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from streamguard.config import Config
+from streamguard.recordings import Array
 
 Ability = Literal["dropout", "gradients", "features"]
 
@@ -79,7 +80,7 @@ class Masks:
         kind = np.uint8 if (rate * 256).is_integer() else np.uint32
         count = values.numel() // len(self._generators)
         words = -(-count * np.dtype(kind).itemsize // 8)
-        draws = np.concatenate([source.random_raw(words).view(kind)[:count] for source in self._generators])
+        draws: Array = np.concatenate([source.random_raw(words).view(kind)[:count] for source in self._generators])
         kept = (draws >= int(rate * (np.iinfo(kind).max + 1))).astype(np.float32)
         kept *= 1 / (1 - rate)
         return values * torch.from_numpy(kept).view(values.shape).to(values.device)

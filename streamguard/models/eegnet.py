@@ -1,5 +1,6 @@
 """EEGNet (Lawhern et al. 2018) with F1 = 8, D = 2 and F2 = 16."""
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -39,7 +40,7 @@ class EEGNet(Network):
         times = maps.shape[-1]
         if times % 32:
             maps = functional.pad(maps, (0, -times % 32))
-        return (maps.unflatten(-1, (-1, 32)) @ self.pool_4).flatten(2)[..., : times // 4]
+        return (torch.unflatten(maps, -1, (-1, 32)) @ self.pool_4).flatten(2)[..., : times // 4]
 
     def features(self, stem: Tensor, drop: Drop) -> Tensor:
         maps = mix(self.pointwise, same_correlation(drop(stem), self.depthwise))

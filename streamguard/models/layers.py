@@ -10,7 +10,7 @@ from torch.nn import functional
 
 def same_correlation(signal: Tensor, kernels: Tensor) -> Tensor:
     """Depthwise `conv1d` with same padding, by FFT: (batch, channels, times) and (channels, taps)."""
-    result: Tensor = _SameCorrelation.apply(signal, kernels)
+    result: Tensor = _SameCorrelation.apply(signal, kernels)  # type: ignore[no-untyped-call]
     return result
 
 

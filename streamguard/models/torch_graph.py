@@ -73,7 +73,7 @@ class TorchGraph(Classifier):
                 [foreign.in_batches(run, one, self._dims[0]) for run, one in zip(runs, epochs, strict=True)]
             )
         stem = None if done.stem is None else done.stem.repeat_interleave(passes, 0)
-        return self._logits(self._evaluate(epochs.flatten(0, 1), masks, stem)).unflatten(0, (-1, passes))
+        return self._logits(self._evaluate(epochs.flatten(0, 1), masks, stem)).reshape(len(epochs), passes, -1)
 
     def store(self) -> Stored:
         return self._stored
@@ -121,8 +121,8 @@ class TorchGraph(Classifier):
             else:
                 self._features = None
             if self._stem and len(values[self._stem]) == len(epochs):
-                self._tail = needed_for(self._nodes, output, self._stem)
-                if not agrees(lambda: self._evaluate(epochs, stem=values[self._stem])[output]):
+                self._tail, stem = needed_for(self._nodes, output, self._stem), values[self._stem]
+                if not agrees(lambda: self._evaluate(epochs, stem=stem)[output]):
                     self._tail = None
         try:
             with torch.enable_grad():

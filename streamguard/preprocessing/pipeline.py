@@ -32,7 +32,7 @@ class Pipeline:
         self.picks = np.array(match_channels(settings.channels, channels))
         self.resampler = Resampler(sfreq, settings.rate_hz)
         self._band = BandPass(settings.band_hz, settings.filter_order, sfreq)
-        self._screen = Screen(amplitude_uv, round(config.quality.flat_s * sfreq))
+        self._screen = Screen(amplitude_uv, config.quality.flat_s, sfreq)
         self._gain = fixed_gain(settings, amplitude_uv)
         self._moving = MovingStandardiser(len(self.picks)) if settings.standardise == "moving" else None
         self._broken = True

@@ -10,7 +10,7 @@ from streamguard.preprocessing.screen import Flaw
 from streamguard.recordings import Array
 
 _DESCRIPTIONS = {
-    Flaw.FLAT: "{} is flat or railed",
+    Flaw.FLAT: "{} is flat or railed, or in the wrong unit",
     Flaw.WILD: "{} jumps by hundreds of times its calibrated amplitude: a loose electrode, or the wrong unit",
     Flaw.NOT_FINITE: "{} has a NaN, infinite or absurdly large sample",
 }

@@ -9,6 +9,8 @@ from streamguard.recordings import Array
 
 LARGEST_UV = 1e12
 _WILD_STEP_SD = 200.0
+_FLAT_STEP_SD = 0.005
+"""Not zero, so that volts sent for microvolts are flat too. It shrinks for rates above 256 Hz, as real steps do."""
 _RUN = 8
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 
@@ -34,9 +36,10 @@ class Screened:
 
 
 class Screen:
-    def __init__(self, amplitude_uv: Array, flat_samples: int) -> None:
+    def __init__(self, amplitude_uv: Array, flat_s: float, sfreq: float) -> None:
         self._wild_step = _WILD_STEP_SD * amplitude_uv
-        self._flat_samples = max(flat_samples, 4)
+        self._flat_step = _FLAT_STEP_SD * min(1, 256 / sfreq) * amplitude_uv
+        self._flat_samples = max(round(flat_s * sfreq), 4)
         self._previous: Array | None = None
         self._held = np.zeros(len(amplitude_uv), dtype=np.int64)
         self._salts = np.random.default_rng(0).integers(1 << 62, size=len(amplitude_uv), dtype=np.uint64) * 2 + 1
@@ -46,25 +49,25 @@ class Screen:
         self._previous = None
 
     def push(self, samples: Array) -> Screened:
-        fresh = self._previous is None
         invalid = ~(np.abs(samples) < LARGEST_UV)
         samples = np.where(invalid, np.nan, samples)
         steps = np.diff(samples, axis=0, prepend=samples[:1] if self._previous is None else self._previous)
-        self._previous = samples[-1:].copy()
+        steps, self._previous = np.abs(steps), samples[-1:].copy()
         flaws, culprits = np.zeros(len(samples), np.int8), np.zeros(len(samples), np.int16)
         for flaw, found in (
-            (Flaw.FLAT, self._flat(steps == 0)),
-            (Flaw.WILD, np.abs(steps) > self._wild_step),
+            (Flaw.FLAT, self._flat(steps <= self._flat_step)),
+            (Flaw.WILD, steps > self._wild_step),
             (Flaw.NOT_FINITE, invalid),
         ):
             if found.any():
                 rows = found.any(axis=1)
                 flaws[rows], culprits[rows] = flaw, found[rows].argmax(axis=1)
-        if fresh and flaws[0] != Flaw.NOT_FINITE:
-            flaws[0] = Flaw.NONE
         return Screened(flaws, culprits, self._digests(samples))
 
     def _flat(self, unchanged: Array) -> Array:
+        if not unchanged.any():
+            self._held[:] = 0
+            return unchanged
         position = np.arange(1, len(unchanged) + 1)[:, None]
         held = position - np.maximum.accumulate(np.where(unchanged, -self._held, position), axis=0)
         self._held = held[-1].copy()

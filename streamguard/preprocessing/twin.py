@@ -116,7 +116,7 @@ class Twin:
         down = self._resampler.down
         padded = functional.pad(signal.flatten(0, 1)[:, None], (self._reach, self._reach + down))
         phases = functional.conv1d(padded, self._kernel.to(signal.device), stride=down)
-        return phases.transpose(1, 2).flatten(1)[:, : self._width].unflatten(0, signal.shape[:2])
+        return phases.transpose(1, 2).reshape(*signal.shape[:2], -1)[..., : self._width]
 
 
 class _Convolution:
@@ -134,7 +134,7 @@ class _Convolution:
 
 
 def convolve(signal: Tensor, spectrum: Tensor, size: int) -> Tensor:
-    result: Tensor = _Convolve.apply(signal, spectrum, size)
+    result: Tensor = _Convolve.apply(signal, spectrum, size)  # type: ignore[no-untyped-call]
     return result
 
 

@@ -36,6 +36,8 @@ def read_text_table(path: Path, source: SourceSettings) -> Recording:
     table = _parse(read_text(path))
     names = list(table.cells.columns)
     picks = [name for name in names if name.startswith(_RAW_PREFIX)] or [n for n in names if n and is_eeg(n)]
+    # A column without a single digit holds remarks, or nothing.
+    picks = [name for name in picks if _text(table, name).str.contains(r"\d").any()]
     if not picks:
         raise StreamGuardError(f"no EEG column among {', '.join(names[:12])}")
     if repeated := sorted({name for name in picks if picks.count(name) > 1}):
@@ -54,13 +56,12 @@ def read_text_table(path: Path, source: SourceSettings) -> Recording:
         sfreq=sfreq,
         events=tuple(sorted(e for name in names if _MARKER.fullmatch(name) for e in _events(table, name))),
         name=str(path),
-        # OpenBCI stamps packets on arrival, with pauses that are no loss.
-        gaps=() if times is None or not sfreq else _lasting_gaps(times, sfreq),
+        gaps=() if times is None else _lasting_gaps(times, sfreq),
     )
 
 
 def _lasting_gaps(times: Array, sfreq: float) -> tuple[tuple[int, float], ...]:
-    """Gaps that the following two seconds do not make up for."""
+    """Gaps that the next two seconds do not make up for. OpenBCI stamps on arrival, with pauses that are no loss."""
     lag, span = times - np.arange(len(times)) / sfreq, round(2 * sfreq)
     return tuple(
         (at, lost_s)
@@ -139,7 +140,7 @@ def _numbers(table: _Table, name: str) -> Array:
     if unread.any():
         line = unread.idxmax()
         raise StreamGuardError(
-            f"line {line}, column {name}: {cells[line]!r:.40} is not a plain number; "
+            f"line {line}, column {name}: {cells[unread].iloc[0]!r:.40} is not a plain number; "
             "save the file with one decimal mark and without thousands separators, units or totals"
         )
     return np.asarray(values, dtype=float)

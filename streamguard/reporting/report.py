@@ -92,7 +92,7 @@ class Report:
             rows += [
                 (
                     "Attack",
-                    f"{self.attack['name']} at the {self.attack['inject']}, epsilon {self.attack['epsilon']:g} ({bound})",
+                    f"{'{name} at the {inject}, epsilon {epsilon:g}'.format(**self.attack)} ({bound})",
                 ),
                 ("Attacked epochs rejected", str(self.attacks_caught)),
                 ("Wrong commands, no guard", str(self.wrong_without_guard)),

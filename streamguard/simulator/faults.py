@@ -48,7 +48,7 @@ def _on_samples(name: str, change: Callable[[Array, Array], Array | float], one_
         # Cz, if there is one, is in nearly every classifier's montage.
         names = [canonical(channel) for channel in script.channels]
         columns = [names.index("CZ") if "CZ" in names else 0] if one_channel else list(range(len(names)))
-        block = np.ix_(during, columns)
+        block = np.ix_(during, np.array(columns))
         script.samples[block] = change(script.samples[block], script.sent[during, None])
 
     FAULTS[name] = fault

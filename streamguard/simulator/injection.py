@@ -116,7 +116,7 @@ def _at_stream(bundle: Bundle, trials: Trials, chosen: Trials, attack: Attack, j
             found = perturb(attack, replace(job, surface=surface, gate=gate))
             for first, allowed, values in zip(surface.firsts, surface.unit_uv[:, 0] > 0, found, strict=True):
                 change[first.item() + allowed.nonzero()[:, 0].numpy()] = values[:, allowed].T.numpy()
-    touched = change.any(axis=1)
+    touched = np.abs(change).max(axis=1) > 0
     described = _described(plan, bundle.config.signal.channels, unit_uv, _spans(recording, touched))
     truth = _truth(recording, described, _epochs(trials, set(chosen.starts.ravel().tolist()), touched))
     return Injected(added(recording, prepared.picks, change * unit_uv), truth)

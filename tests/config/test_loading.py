@@ -6,7 +6,8 @@ from streamguard.config.loading import presets
 from streamguard.detectors.panel import check_names
 from streamguard.models.builtin import build_for
 
-PLAIN = '# Zoë\'s µV headset\n[signal]\nchannels = ["C3", "C4"]\nrate_hz = 128\n[epochs]\nlength_s = 2\nmarkers = {1 = "a", 2 = "b"}\n'
+PLAIN = '# Zoë\'s µV headset\n[signal]\nchannels = ["C3", "C4"]\nrate_hz = 128\n'
+PLAIN += '[epochs]\nlength_s = 2\nmarkers = {1 = "a", 2 = "b"}\n'
 
 
 @pytest.mark.parametrize("name", presets())

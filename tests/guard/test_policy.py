@@ -39,7 +39,7 @@ def test_a_slightly_noisier_day_is_followed(bundle, later):
     frozen = bundle.config.policy.model_copy(update={"recentre_sd": 0, "follow_sd": 0})
     fixed = replace(bundle, config=bundle.config.model_copy(update={"policy": frozen}))
     following, still = (
-        sum(one.reason in ("attack", "alarm") for one in play(b, noisy(later, 0.3))) for b in (bundle, fixed)
+        sum(one.reason in ("attack", "alarm") for one in play(b, noisy(later, 0.45))) for b in (bundle, fixed)
     )
     assert following <= 3 < 8 <= still
 
@@ -50,8 +50,9 @@ def test_no_signal_walks_the_threshold_past_its_bound(bundle, ramp):
     level = np.interp(recording.times(), [15, 150], [0, 8]) if ramp else 8
     early, late = Gate.along(bundle, noisy(recording, level), np.array([[128 * 9, 128 * 195]])).shifts["subspace"][0]
     spread = next(tail.spread for tail in bundle.fusion.tails if tail.detector == "subspace")
-    assert late <= (policy.recentre_sd + policy.follow_sd) * spread + 1e-9
-    assert late > early + spread if ramp else late == pytest.approx((policy.recentre_sd + policy.follow_sd) * spread)
+    bound = (policy.recentre_sd + policy.follow_sd + policy.headroom_sd) * spread
+    assert late <= bound + 1e-9
+    assert late > early + spread if ramp else late == pytest.approx(bound)
 
 
 def test_a_large_blink_is_not_called_an_attack(bundle, later):

@@ -81,7 +81,7 @@ def test_simulate_into_run_equals_replay(real, mosquitto, tmp_path):
 def test_a_plain_outlet_with_every_channel_reversed(real):
     bundle, recording, name = streamguard.Bundle.load(real[0]), streamguard.read_recording(real[1]), unique()
     eeg, markers = outlet(name, recording.channels[::-1], recording.sfreq), marker_outlet(f"{name}-markers")
-    expected = play(bundle, recording)
+    expected = [one for one in play(bundle, recording) if one.epoch.end < recording.duration_s]
     with Live(bundle, name) as live:
         assert eeg.wait_for_consumers(20)
         assert markers.wait_for_consumers(20)

@@ -6,6 +6,7 @@ import resource
 import signal
 import time
 from dataclasses import replace
+from itertools import pairwise
 
 import pytest
 
@@ -26,7 +27,7 @@ def guarding(bundle, **options):
 
 def assert_each_window_once(decisions):
     assert [one.seq for one in decisions] == list(range(len(decisions)))
-    steps = [b.epoch.start - a.epoch.start for a, b in zip(decisions, decisions[1:], strict=False)]
+    steps = [b.epoch.start - a.epoch.start for a, b in pairwise(decisions)]
     assert min(steps) > 0.2
     assert max(steps) < 0.3
 

@@ -1,3 +1,4 @@
+import gc
 import socket
 import subprocess
 
@@ -77,6 +78,8 @@ def test_under_the_documented_acl_only_the_guard_publishes(brisk, secured, tmp_p
         until(lambda: device.on("status")[-1]["state"] == "offline")
 
 
+# paho leaves the socket of a failed handshake to the garbage collector.
+@pytest.mark.filterwarnings("ignore::ResourceWarning")
 def test_a_wrong_password_or_certificate_is_named_without_the_secret(brisk, secured, tmp_path, monkeypatch):
     def problem(scheme="mqtts", host="127.0.0.1"):
         with Live(brisk, unique(), mqtt=f"{scheme}://guard-chair-1@{host}:{broker.port}") as live:
@@ -91,6 +94,7 @@ def test_a_wrong_password_or_certificate_is_named_without_the_secret(brisk, secu
         assert "password" in problem()
         trustme.CA().cert_pem.write_to_path(tmp_path / "ca.pem")
         assert "certificate" in problem()
+    gc.collect()
 
 
 def test_a_client_certificate_logs_in(brisk, secured, tmp_path, monkeypatch):

@@ -34,7 +34,8 @@ TINY = Profile(
     (1e-4, 1e-2),
     CarliniWagner(searches=1, steps=10, learning_rate=0.02, first_constant=10),
 )
-RUN = "import pickle, sys; from _streamguard_offline.paper import benchmark as b; b.run_benchmark(*pickle.load(open(sys.argv[1], 'rb')))"
+RUN = "import pickle, sys; from _streamguard_offline.paper import benchmark as b\n"
+RUN += "b.run_benchmark(*pickle.load(open(sys.argv[1], 'rb')))"
 
 
 @pytest.fixture(scope="module")

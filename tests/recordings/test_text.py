@@ -24,11 +24,12 @@ def read(tmp_path, content, **source):
         PLAIN.replace(",", " "),
         PLAIN.replace(",", " , "),
         PLAIN.replace("\n", ",\n"),
+        PLAIN.replace("\n", ",checked\n"),
         ("Zoë's export,,,,\n\n" + PLAIN + ",,,,\n").encode("cp1252"),
         "\n".join(",".join(f'"{cell}"' for cell in line.split(",")) for line in PLAIN.splitlines()),
         PLAIN.replace(",0\n", ",\n").replace(",2\n", ",2.0\n"),
     ],
-    ids=["plain", "bom", "utf16", "german", "spaces", "padded", "trailing", "title", "quoted", "floats"],
+    ids=["plain", "bom", "utf16", "german", "spaces", "padded", "trailing", "remarks", "title", "quoted", "floats"],
 )
 def test_a_file_as_users_save_it(tmp_path, content):
     recording = read(tmp_path, content)

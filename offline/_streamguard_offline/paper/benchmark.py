@@ -11,7 +11,7 @@ from _streamguard_offline.paper import figures
 from _streamguard_offline.paper.datasets import find_subjects
 from _streamguard_offline.paper.download import download
 from _streamguard_offline.paper.folds import leave_one_out, load_subjects, paper_config
-from _streamguard_offline.paper.measurements import measure, to_csv
+from _streamguard_offline.paper.measurements import Row, measure, to_csv
 from _streamguard_offline.paper.profiles import Profile
 from _streamguard_offline.paper.running import cached, run_units
 from _streamguard_offline.paper.tables import make_tables
@@ -70,7 +70,7 @@ def _described(unit: Unit) -> dict[str, object]:
 
 
 def _write(output: Path, units: list[Unit], results: list[Result], kind: str, manifest: str) -> None:
-    rows = []
+    rows: list[Row] = []
     with progress("detectors", len(units)) as advance:
         for unit, result in zip(units, results, strict=True):
             rows += measure(unit, result)

@@ -10,6 +10,7 @@ from sklearn.model_selection import GroupKFold, KFold
 from _streamguard_offline.paper.scoring import paired_lid
 from _streamguard_offline.paper.unit import Result
 from streamguard.config import Config
+from streamguard.config.settings import DetectorSettings
 from streamguard.detectors.fusion import Fusion
 from streamguard.detectors.panel import DETECTORS
 from streamguard.recordings import Array
@@ -17,8 +18,8 @@ from streamguard.recordings import Array
 LEAST_EXAMPLES = 5
 COLUMNS = (("bu", ""), ("lid", "paired"), ("lid", "bank"), ("mahalanobis", ""), ("fused", ""))
 """(detector, protocol)."""
-FUSED_WEIGHTS = {"bu": 1.0, "lid": 1.0, "mahalanobis": 1.0, "margin": 4.0, "stopband": 1.0}
-"""The guard's checks that need no recording of the test subject."""
+FUSED_WEIGHTS = {name: weight for name, weight in DetectorSettings().weights.items() if name != "subspace"}
+"""The guard's defaults, less the detector that needs a recording of the test subject."""
 _INNER_FOLDS = 3
 
 

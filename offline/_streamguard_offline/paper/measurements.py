@@ -4,6 +4,7 @@ import csv
 import io
 from collections.abc import Iterator, Sequence
 from dataclasses import astuple, dataclass, fields, replace
+from typing import Any
 
 from _streamguard_offline.paper.detection import COLUMNS, LEAST_EXAMPLES, Scores, train_detector
 from _streamguard_offline.paper.unit import MODELS, WHITE_BOX, Result, Unit
@@ -83,5 +84,5 @@ def to_csv(rows: Sequence[Row]) -> str:
 
 
 def from_csv(text: str) -> list[Row]:
-    rows = list(csv.DictReader(io.StringIO(text)))
+    rows: list[dict[str, Any]] = list(csv.DictReader(io.StringIO(text)))
     return [Row(**row | {"n": int(row["n"]), "value": float(row["value"]) if row["value"] else None}) for row in rows]

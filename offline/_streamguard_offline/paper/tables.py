@@ -62,7 +62,8 @@ def published(dataset: str) -> dict[Key, float]:
 
 
 def make_tables(rows: Sequence[Row], data_kind: str) -> list[Table]:
-    paper, values = published(rows[0].dataset), defaultdict(list)
+    paper, subjects = published(rows[0].dataset), len({row.subject for row in rows})
+    values: dict[Key, list[float | None]] = defaultdict(list)
     for row in rows:
         values[row.table, row.model, row.attack, row.substitute, row.detector, row.metric, row.protocol].append(
             row.value
@@ -98,7 +99,7 @@ def make_tables(rows: Sequence[Row], data_kind: str) -> list[Table]:
         "VI": black,
     }
     detectors = [f"{_NAMES.get(name, name.title())} {protocol}".strip() for name, protocol in COLUMNS]
-    about = f"{rows[0].dataset} ({data_kind} EEG), {rows[0].profile} profile; mean and SD over {len({r.subject for r in rows})} subjects."
+    about = f"{rows[0].dataset} ({data_kind} EEG), {rows[0].profile} profile; mean and SD over {subjects} subjects."
     return [
         Table(
             number,

@@ -60,7 +60,7 @@ class Outcome:
         flagged = decision.reason in ("attack", "low_confidence")
         return cls(
             bundle.config.epochs.markers[decision.epoch.marker or ""],
-            decision.prediction and decision.prediction.label,
+            decision.prediction.label if decision.prediction else None,
             decision.reason,
             decision.detail.split()[0] if flagged else None,
             {name: reading.p_value for name, reading in decision.detectors.items()}
@@ -138,7 +138,8 @@ def attack_recording(
         [Outcome.of(d, bundle).right_accept for d in Arena(bundle, trials, plan.inject, plan.seed).judge(None)]
     )
     right = right.reshape(trials.starts.shape)
-    trials, counted = trials[right.any(axis=1)], right[right.any(axis=1)].ravel()
+    worth = np.flatnonzero(right.any(axis=1))
+    trials, counted = trials[worth], right[worth].ravel()
     if not len(trials):
         return record
 

@@ -73,7 +73,7 @@ def _caveats(bundle: Bundle, recordings: Sequence[Recording], plan: Plan, summar
 def _findings(summary: Summary, kind: str) -> Iterator[str]:
     clean = summary.clean
     accuracy = "n/a" if clean.balanced_accuracy is None else f"{clean.balanced_accuracy:.2f}"
-    yield f"On clean {kind} EEG, balanced accuracy is {accuracy} (chance {clean.chance:.2f}) and {clean.rejected} are rejected."
+    yield f"Clean {kind} EEG: balanced accuracy {accuracy} (chance {clean.chance:.2f}); {clean.rejected} rejected."
     if not summary.points and not summary.state_attacks:
         yield "The clean guard accepted no right command, so there was nothing to attack."
     for worst in (point for point in summary.points if point.attack == "worst"):
@@ -84,7 +84,7 @@ def _findings(summary: Summary, kind: str) -> Iterator[str]:
             "turned into wrong, accepted ones" + (f"; {best.attack} does most." if best.wrong_accepts.count else ".")
         )
     for point in summary.state_attacks:
-        yield f"After the {point.attack} attack on the guard's state, that is {point.wrong_accepts} at {point.epsilon:g}."
+        yield f"After the {point.attack} attack on its state, that is {point.wrong_accepts} at {point.epsilon:g}."
     if quiet := [one.attack for one in summary.sustained if one.raised_in_time.count < one.raised_in_time.of]:
         yield (
             f"Sustained at {SUSTAINED_EPSILON:g}, these changed commands without always raising the alarm within "
