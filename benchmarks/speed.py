@@ -8,8 +8,6 @@ import os
 
 os.environ["OMP_NUM_THREADS"] = "1"
 
-import contextlib
-import io
 import statistics
 import time
 import warnings
@@ -101,12 +99,10 @@ def peer_training(network):
 
 
 def onnx_forward(network):
-    content = io.BytesIO()
-    with contextlib.redirect_stdout(io.StringIO()):
-        torch.onnx.export(network.eval(), (EPOCHS[:1],), content, input_names=["eeg"], dynamo=False)
+    content = torch.onnx.export(network.eval(), (EPOCHS[:1],), input_names=["eeg"], verbose=False).model_proto
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
-    session, feed = onnxruntime.InferenceSession(content.getvalue(), options), {"eeg": EPOCHS[:1].numpy()}
+    session, feed = onnxruntime.InferenceSession(content.SerializeToString(), options), {"eeg": EPOCHS[:1].numpy()}
     return lambda: session.run(None, feed)
 
 

@@ -2,6 +2,7 @@ import re
 import runpy
 
 import pytest
+
 from rig import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -1,5 +1,6 @@
 """Bayesian uncertainty (Feinman et al. 2017)."""
 
+import torch
 from torch import Tensor
 
 from streamguard.detectors.detector import Detector, Evidence
@@ -8,7 +9,7 @@ from streamguard.models.classifier import Masks
 
 def bayesian_uncertainty(probabilities: Tensor) -> Tensor:
     """The paper's Eq. 9 for (batch, passes, classes), as a variance so that nothing cancels."""
-    return (probabilities - probabilities.mean(1, keepdim=True)).square().mean(1).sum(1)
+    return probabilities.var(1, correction=0).sum(1)
 
 
 class BayesianUncertainty(Detector):
@@ -22,4 +23,4 @@ class BayesianUncertainty(Detector):
     def score(self, evidence: Evidence) -> Tensor:
         passes = self.config.detectors.bu_passes
         logits = evidence.classifier.dropout_logits(evidence.done, passes, Masks(evidence.seeds))
-        return bayesian_uncertainty(logits.double().softmax(2))
+        return bayesian_uncertainty(logits.softmax(2, torch.float64))

@@ -30,7 +30,8 @@ class Tail:
 
     def measure(self, scores: Array) -> Array:
         """Scores on a scale where larger is more suspicious."""
-        return np.asarray(self.sign * (np.log(np.maximum(scores, LOG_FLOOR)) if self.log_scale else scores))
+        measures = np.log(np.maximum(scores, LOG_FLOOR)) if self.log_scale else scores
+        return measures if self.sign > 0 else -measures
 
     @cached_property
     def ranked(self) -> Array:
@@ -106,7 +107,8 @@ class Fusion:
     def fuse(self, scores: Mapping[str, Array], shifts: Mapping[str, float | Array] | None = None) -> Fused:
         """`shifts` says how far each drifting detector's clean scores have moved since calibration."""
         shifts = shifts or {}
-        measures = [tail.measure(scores[tail.detector] - shifts.get(tail.detector, 0.0)) for tail in self.tails]
+        shifted = {name: score - shifts[name] if name in shifts else score for name, score in scores.items()}
+        measures = [tail.measure(shifted[tail.detector]) for tail in self.tails]
         surprises = self._surprises(measures)
         p_values: dict[str, Array] = {}
         for tail, measure in zip(self.tails, measures, strict=True):

@@ -32,18 +32,26 @@ class Mahalanobis(Detector):
         step = self.config.detectors.mahalanobis_step
         if not step or "gradients" not in evidence.classifier.abilities:
             return self.distance(evidence.done)
-        stepped = evidence.done.epochs + step * self.direction(evidence.done)
+        stepped = evidence.done.epochs.add(self.direction(evidence.done), alpha=step)
         return self.distance(evidence.classifier.run(stepped))
 
     def distance(self, done: Pass) -> Tensor:
-        whitened = self.activations(done).double() @ self.state["whitening"]
-        return (whitened[:, None] - self.state["centres"]).square().sum(2).amin(1)
+        return self._offsets(done).square().sum(2).amin(1)
+
+    def _offsets(self, done: Pass) -> Tensor:
+        """(batch, classes, width), whitened."""
+        return (self.activations(done).double() @ self.state["whitening"])[:, None] - self.state["centres"]
 
     def direction(self, done: Pass) -> Tensor:
         """Eq. 14: the signs that move each epoch towards its nearest class."""
-        with torch.enable_grad():
-            (gradient,) = torch.autograd.grad(self.distance(done).sum(), done.epochs, retain_graph=True)
-        direction = -gradient.sign()
+        if done.pull_back:
+            offsets = self._offsets(done).numpy()[0]
+            slope = self.state["whitening"].numpy() @ offsets[(offsets * offsets).sum(1).argmin()]
+            gradient = done.pull_back(torch.from_numpy(slope[None]), self.config.detectors.layer == "features")
+        else:
+            with torch.enable_grad():
+                (gradient,) = torch.autograd.grad(self.distance(done).sum(), done.epochs, retain_graph=True)
+        direction = gradient.sign().neg_()
         if self.config.signal.standardise == "none":
             direction *= done.epochs.detach().std(2, keepdim=True)
         return direction

@@ -78,6 +78,10 @@ class Panel:
     def score(self, epochs: Tensor, seeds: Seeds) -> Scores:
         """The scores carry gradients if the epochs do."""
         differentiable = epochs.requires_grad
+        if len(epochs) == 1 and not differentiable and (quick := self.classifier.for_one_epoch(epochs.shape[2])):
+            with torch.inference_mode():
+                evidence = Evidence(quick, quick.run(epochs), seeds)
+                return Scores(evidence.done.logits, {name: one.score(evidence) for name, one in self.detectors.items()})
         stepping = "mahalanobis" in self.detectors and "gradients" in self.classifier.abilities
         with torch.set_grad_enabled(differentiable or stepping):
             done = self.classifier.run(epochs if differentiable else epochs.detach().requires_grad_(stepping))

@@ -11,6 +11,7 @@ from streamguard.models.bandpower import BandPower
 from streamguard.models.classifier import Classifier, Masks, Pass, Stored
 from streamguard.models.deepcnn import DeepCNN
 from streamguard.models.eegnet import EEGNet
+from streamguard.models.frozen import freeze
 from streamguard.models.network import Network
 from streamguard.models.shallowcnn import ShallowCNN
 from streamguard.models.slowwave import SlowWave
@@ -46,6 +47,7 @@ class BuiltIn(Classifier):
 
     def __init__(self, network: Network) -> None:
         self.network = network
+        self._frozen: dict[int, Classifier | None] = {}
 
     def run(self, epochs: Tensor) -> Pass:
         stem = self.network.stem(epochs)
@@ -58,6 +60,11 @@ class BuiltIn(Classifier):
         features = self.network.features(stems, lambda values: masks.apply(values, self.network.dropout.p))
         logits: Tensor = self.network.head(features)
         return logits.view(-1, passes, logits.shape[1])
+
+    def for_one_epoch(self, n_times: int) -> Classifier | None:
+        if n_times not in self._frozen:
+            self._frozen[n_times] = freeze(self.network, n_times)
+        return self._frozen[n_times]
 
     def store(self) -> Stored:
         return Stored({}, dict(self.network.state_dict()))

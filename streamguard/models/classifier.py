@@ -1,6 +1,6 @@
 """A trained model as the detectors see it, whatever framework it came from."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, Self
 
@@ -24,6 +24,8 @@ class Pass:
     """The input of the last layer."""
     stem: Tensor | None = None
     """The activations before the first dropout."""
+    pull_back: Callable[[Tensor, bool], Tensor] | None = None
+    """Instead of autograd: from a slope at the logits, or if told so at the features, to the slope at the epochs."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,10 @@ class Classifier:
     def dropout_logits(self, done: Pass, passes: int, masks: "Masks") -> Tensor:
         """(batch, passes, classes), with only dropout switched on."""
         raise NotImplementedError
+
+    def for_one_epoch(self, n_times: int) -> "Classifier | None":
+        """A quicker form for a batch of one that needs no autograd, if there is one."""
+        return None
 
     def store(self) -> Stored:
         raise NotImplementedError
@@ -75,12 +81,17 @@ class Masks:
         own._generators = [self._generators[row]]
         return own
 
+    def draw(self, total: int, rate: float) -> Array:
+        """Ones to keep and zeros to drop. Raw bytes are several times faster than torch's Bernoulli."""
+        kind, size = (np.uint8, 1) if (rate * 256).is_integer() else (np.uint32, 4)
+        kept = np.empty((len(self._generators), total // len(self._generators)), np.float32)
+        for row, source in zip(kept, self._generators, strict=True):
+            row[:] = source.random_raw(-(-len(row) * size // 8)).view(kind)[: len(row)] >= int(rate * 256**size)
+        return kept
+
     def apply(self, values: Tensor, rate: float) -> Tensor:
-        """Drop from (epochs x passes, ...). Raw bytes are several times faster than torch's Bernoulli."""
-        kind = np.uint8 if (rate * 256).is_integer() else np.uint32
-        count = values.numel() // len(self._generators)
-        words = -(-count * np.dtype(kind).itemsize // 8)
-        draws: Array = np.concatenate([source.random_raw(words).view(kind)[:count] for source in self._generators])
-        kept = (draws >= int(rate * (np.iinfo(kind).max + 1))).astype(np.float32)
+        """Drop from (epochs x passes, ...)."""
+        kept = self.draw(values.numel(), rate)
         kept *= 1 / (1 - rate)
-        return values * torch.from_numpy(kept).view(values.shape).to(values.device)
+        mask = torch.from_numpy(kept).view(values.shape)
+        return values * mask if values.requires_grad else mask.mul_(values)

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from streamguard.models.layers import SplitConvolution, uniform
+from streamguard.models.layers import SplitConvolution, folded, uniform
 from streamguard.models.network import Drop, Network, max_norm, require_length
 
 _WIDTHS = (25, 50, 100, 200)
@@ -39,9 +39,18 @@ class DeepCNN(Network):
     @staticmethod
     def _block(maps: Tensor, kernel: Tensor, norm: nn.Module) -> Tensor:
         """(batch, times, maps) to the same layout. ELU rises, so it may follow the max-pool, at half the cost."""
+        assert isinstance(norm, nn.BatchNorm2d)
         image = maps.transpose(1, 2)[:, :, None].contiguous(memory_format=torch.channels_last)
-        image = functional.max_pool2d(norm(functional.conv2d(image, kernel[:, :, None])), (1, 2))
-        return functional.elu(image[:, :, 0].transpose(1, 2))
+        if norm.training:
+            image = norm(functional.conv2d(image, kernel[:, :, None]))
+        else:
+            scale, shift = folded(norm)
+            image = functional.conv2d(image, (kernel * scale[:, None, None])[:, :, None], shift)
+        if image.requires_grad:
+            return functional.elu(functional.max_pool2d(image, (1, 2))[:, :, 0].transpose(1, 2))
+        # max_pool2d would also record where each maximum was.
+        maps = image[:, :, 0].transpose(1, 2)
+        return functional.elu_(torch.maximum(maps[:, :-1:2], maps[:, 1::2]))
 
     def constrain(self) -> None:
         max_norm(self.head.weight, 0.5)

@@ -81,7 +81,7 @@ def normalised_convolution(signal: Tensor, kernel: Tensor, norm: nn.BatchNorm1d)
     return functional.conv1d(signal, kernel * scale[:, None, None], shift)
 
 
-def folded(norm: nn.BatchNorm1d) -> tuple[Tensor, Tensor]:
+def folded(norm: nn.BatchNorm1d | nn.BatchNorm2d) -> tuple[Tensor, Tensor]:
     """The scale and shift that BatchNorm applies outside training."""
     assert norm.running_mean is not None
     assert norm.running_var is not None

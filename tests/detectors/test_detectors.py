@@ -134,3 +134,20 @@ def test_mahalanobis_fgsm_and_pgd_agree_with_the_peers(tmp_path):
             # pytorch-ood halves the distance, and does not divide its covariance by the count.
             expected = theirs[f"{name}/mahalanobis {step}"] * 2 * len(CLEAN)
             np.testing.assert_allclose(own.by_detector["mahalanobis"], expected, rtol=5e-3, atol=1e-3)
+
+
+@pytest.mark.parametrize("name", ["eegnet", "deepcnn", "shallowcnn"])
+@pytest.mark.parametrize(("times", "layer"), [(256, "logits"), (102, "logits"), (131, "features")])
+def test_the_numpy_forms_equal_the_torch_networks(name, times, layer):
+    epochs, queries = CLEAN[..., :times].contiguous(), QUERIES[..., :times].contiguous()
+    with seeded(0):
+        network = build(name, 8, times, 3)
+        train(network, lambda rows, _: epochs[rows], LABELS, Recipe(15, 16, 0.01))
+    settings = {"weights": {"bu": 1, "lid": 1, "mahalanobis": 1}, "layer": layer, "mahalanobis_step": 0.01}
+    panel = Panel.fit(revised(CONFIG, detectors=settings), BuiltIn(network), epochs, LABELS)
+    quick, plain = panel.score_many(queries, batch_size=1), panel.score_many(queries, batch_size=6)
+    torch.testing.assert_close(vars(quick), vars(plain), rtol=2e-3, atol=1e-5)
+    epoch, weights = queries[:1].clone().requires_grad_(), torch.tensor([[1.0, -2.0, 0.5]])
+    (slope,) = torch.autograd.grad(network(epoch), epoch, weights)
+    by_hand = panel.classifier.for_one_epoch(times).run(queries[:1]).pull_back(weights, False)
+    torch.testing.assert_close(by_hand, slope, rtol=1e-3, atol=1e-6)

@@ -1,0 +1,26 @@
+"""Trained networks in NumPy, for one epoch at a time.
+
+On a single epoch nearly all of torch's time is overhead for each operator and for autograd. These forms fold the
+weights once and write the one backward pass out by hand. The torch networks are their test oracles.
+"""
+
+from streamguard.models.classifier import Classifier
+from streamguard.models.deepcnn import DeepCNN
+from streamguard.models.eegnet import EEGNet
+from streamguard.models.frozen.deepcnn import FrozenDeepCNN
+from streamguard.models.frozen.eegnet import FrozenEEGNet
+from streamguard.models.frozen.shallowcnn import FrozenShallowCNN
+from streamguard.models.network import Network
+from streamguard.models.shallowcnn import ShallowCNN
+
+_LONGEST_EEGNET = 512
+"""Its second convolution is a dense product here, which stops paying on longer epochs."""
+
+
+def freeze(network: Network, n_times: int) -> Classifier | None:
+    """The NumPy form of a trained network, if it has one."""
+    if isinstance(network, EEGNet) and n_times <= _LONGEST_EEGNET:
+        return FrozenEEGNet(network, n_times)
+    if isinstance(network, DeepCNN):
+        return FrozenDeepCNN(network)
+    return FrozenShallowCNN(network) if isinstance(network, ShallowCNN) else None
