@@ -179,7 +179,7 @@ class PolicySettings(Section):
     """Added to a drifting detector's threshold, in the same unit, for changes too quick to follow."""
     follow_s: float = Field(60.0, ge=1, le=3600)
     """How much recent signal it follows."""
-    alarm_epochs: float = Field(5.0, gt=0)
+    alarm_epochs: float = Field(3.0, gt=0)
     """The alarm rises after this many independent epochs of the strongest evidence, or more of weaker."""
     alarm_hold: bool = True
     """Reject every command while the alarm is raised."""

@@ -41,6 +41,8 @@ class Detector:
     reason: ClassVar[Literal["attack", "low_confidence"]] = "attack"
     needs: ClassVar[frozenset[Ability]] = frozenset()
     uses_layer: ClassVar[bool] = False
+    differentiates: ClassVar[bool] = False
+    """Whether it takes gradients of the shared pass, if the model offers them."""
 
     def __init__(self, config: Config, state: State | None = None) -> None:
         self.config, self.state = config, state or {}
@@ -62,6 +64,10 @@ class Detector:
     def activations(self, done: Pass) -> Tensor:
         return layer_of(done, self.config)
 
+    def bin_at(self, frequency_hz: float) -> int:
+        """The index of a frequency in an epoch's real FFT."""
+        return round(frequency_hz * self.config.epoch_shape[1] / self.config.signal.rate_hz)
+
 
 class SignalDetector(Detector):
     """Looks at the signal alone. It belongs to one head and one day: `calibrate` refits it, and it drifts."""
@@ -77,10 +83,6 @@ class SignalDetector(Detector):
 
     def score(self, evidence: Evidence) -> Tensor:
         return self.score_signal(evidence.done.epochs)
-
-    def bin_at(self, frequency_hz: float) -> int:
-        """The index of a frequency in an epoch's real FFT."""
-        return round(frequency_hz * self.config.epoch_shape[1] / self.config.signal.rate_hz)
 
 
 def layer_of(done: Pass, config: Config) -> Tensor:

@@ -15,6 +15,7 @@ class Mahalanobis(Detector):
     name = "mahalanobis"
     log_scale = True
     uses_layer = True
+    differentiates = True
 
     def fit(self, clean: CleanData) -> State:
         means = class_means(clean).double()

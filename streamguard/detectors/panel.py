@@ -10,6 +10,7 @@ from streamguard.detectors.bu import BayesianUncertainty
 from streamguard.detectors.cosine import Cosine
 from streamguard.detectors.cosine_knn import CosineNeighbours
 from streamguard.detectors.detector import CleanData, Detector, Evidence, Seeds, SignalDetector, layer_of
+from streamguard.detectors.imprint import Imprint
 from streamguard.detectors.lid import LocalIntrinsicDimensionality
 from streamguard.detectors.mahalanobis import Mahalanobis
 from streamguard.detectors.margin import Margin
@@ -26,6 +27,7 @@ DETECTORS: dict[str, type[Detector]] = {
         Margin,
         Subspace,
         StopBand,
+        Imprint,
         Cosine,
         CosineNeighbours,
     )
@@ -82,9 +84,10 @@ class Panel:
             with torch.inference_mode():
                 evidence = Evidence(quick, quick.run(epochs), seeds)
                 return Scores(evidence.done.logits, {name: one.score(evidence) for name, one in self.detectors.items()})
-        stepping = "mahalanobis" in self.detectors and "gradients" in self.classifier.abilities
-        with torch.set_grad_enabled(differentiable or stepping):
-            done = self.classifier.run(epochs if differentiable else epochs.detach().requires_grad_(stepping))
+        wanted = any(detector.differentiates for detector in self.detectors.values())
+        tracing = wanted and "gradients" in self.classifier.abilities
+        with torch.set_grad_enabled(differentiable or tracing):
+            done = self.classifier.run(epochs if differentiable else epochs.detach().requires_grad_(tracing))
         with torch.set_grad_enabled(differentiable):
             evidence = Evidence(self.classifier, done, seeds)
             scores = {name: detector.score(evidence) for name, detector in self.detectors.items()}

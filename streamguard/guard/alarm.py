@@ -5,10 +5,10 @@ import math
 from streamguard.config import Config
 from streamguard.messages.status import AlarmState
 
-_STRONGEST = 9.0
+_STRONGEST = 6.0
 """The most surprise (minus log p) that one epoch can count for."""
-_ALLOWANCE = 3.0
-"""Clean epochs average a surprise of 1, so the level sinks on them."""
+_ALLOWANCE = 2.0
+"""Clean epochs average a surprise of 1 at most, so the level sinks on them."""
 _QUIET_EPOCHS = 3.0
 
 

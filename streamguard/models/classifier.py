@@ -27,6 +27,11 @@ class Pass:
     pull_back: Callable[[Tensor, bool], Tensor] | None = None
     """Instead of autograd: from a slope at the logits, or if told so at the features, to the slope at the epochs."""
 
+    def slope_at_epochs(self, slope_at_logits: Tensor) -> Tensor:
+        if self.pull_back:
+            return self.pull_back(slope_at_logits, False)
+        return torch.autograd.grad(self.logits, self.epochs, slope_at_logits, retain_graph=True)[0]
+
 
 @dataclass(frozen=True)
 class Stored:

@@ -3,7 +3,9 @@ import pytest
 import torch
 from sklearn.covariance import EmpiricalCovariance
 
+import streamguard
 from peer import ask
+from rig import play
 from streamguard.attacks.job import Job
 from streamguard.attacks.pgd import Fgsm, Pgd
 from streamguard.attacks.registry import perturb
@@ -17,6 +19,7 @@ from streamguard.models.classifier import Masks
 from streamguard.models.training import Recipe, seeded, train
 from streamguard.preprocessing.prepared import prepare
 from streamguard.recordings.synthetic import synthetic
+from streamguard.simulator.injection import AttackPlan, inject
 
 CONFIG = revised(load_config("synthetic"), detectors={"weights": dict.fromkeys(DETECTORS, 1), "lid_k": 20})
 SIGNAL = torch.from_numpy(prepare(synthetic(1, 1, 200), CONFIG).epochs(np.arange(200, 25_000, 190)))
@@ -97,6 +100,17 @@ def test_signal_detectors_see_their_attack_even_after_an_average_reference(name)
     with seeded(0):
         change = 0.3 * torch.randn(6, 8, 256).sign()
     assert detector.score_signal(referenced(QUERIES + change)).min() > detector.score_signal(referenced(QUERIES)).max()
+
+
+def test_imprint_is_a_z_score_on_clean_epochs_and_finds_stream_pgd():
+    config = revised(CONFIG, signal={"band_hz": (4, 25)}, detectors={"weights": {"imprint": 1}}, training={"steps": 30})
+    bundle, recording = streamguard.fit(config, [synthetic(1, 1, 300)]), synthetic(1, 2, 90)
+    attacked = inject(recording, bundle, AttackPlan("pgd", 0.2), {}).recording
+    clean, under_attack = (
+        [one.detectors["imprint"].score for one in play(bundle, sent) if one.detectors] for sent in (recording, attacked)
+    )
+    assert 0 < np.mean(clean) < 1.7  # The largest of three standard normal values averages 0.85.
+    assert np.median(under_attack) > max(clean)
 
 
 @pytest.mark.parametrize("budget", [0.02, 0.1])

@@ -27,10 +27,10 @@ def test_a_sustained_attack_raises_the_alarm_which_holds_and_then_clears(bundle)
 
 def test_overlapping_windows_count_once_towards_the_alarm():
     alarm = Alarm(load_config("synthetic"))
-    for tenth in range(40):
+    for tenth in range(20):
         alarm.observe(tenth / 10, 100, is_clean=False)
     assert 0.5 < alarm.state.level < 0.7
-    for second in (6, 8, 10):
+    for second in (4, 6):
         alarm.observe(second, 100, is_clean=False)
     assert alarm.raised
 
