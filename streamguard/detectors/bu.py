@@ -1,5 +1,6 @@
 """Bayesian uncertainty (Feinman et al. 2017)."""
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -23,4 +24,10 @@ class BayesianUncertainty(Detector):
     def score(self, evidence: Evidence) -> Tensor:
         passes = self.config.detectors.bu_passes
         logits = evidence.classifier.dropout_logits(evidence.done, passes, Masks(evidence.seeds))
+        if evidence.done.is_frozen:
+            odds = logits.numpy()[0].T.astype(float, order="C")
+            odds = np.exp(odds - odds.max(0))
+            odds /= odds.sum(0)
+            odds -= odds.sum(1, keepdims=True) / passes
+            return torch.from_numpy(np.vdot(odds, odds)[None] / passes)
         return bayesian_uncertainty(logits.softmax(2, torch.float64))

@@ -6,6 +6,7 @@ budget, and is itself ranked among the calibration windows' statistics, so corre
 """
 
 import math
+from bisect import bisect_left, bisect_right
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -56,6 +57,19 @@ class Tail:
     def surprise(self, measures: Array) -> Array:
         return np.asarray(np.interp(measures, *self._curve))
 
+    def rank(self, score: float) -> tuple[float, float]:
+        """One score's p-value and surprise, in plain floats: NumPy's cost for each call would be most of the work."""
+        ranked, values, levels = self._lists
+        measure = self.sign * (float(np.log(max(score, LOG_FLOOR))) if self.log_scale else score)
+        held = min(max(measure, values[0]), values[-1])
+        at = min(bisect_right(values, held), len(values) - 1) - 1
+        slope = (levels[at + 1] - levels[at]) / (values[at + 1] - values[at] or 1.0)
+        return _conformal(ranked, measure), slope * (held - values[at]) + levels[at]
+
+    @cached_property
+    def _lists(self) -> list[list[float]]:
+        return [one.tolist() for one in (self.ranked, *self._curve)]
+
     def limit(self, statistic: float) -> float:
         """The measure at which this tail alone gives the fused statistic."""
         values, levels = self._curve
@@ -64,13 +78,11 @@ class Tail:
 
 @dataclass(frozen=True)
 class Fused:
-    """For a batch."""
-
-    statistic: Array
-    p_value: Array
-    culprit: Array
-    """The index of the most surprised tail."""
-    detector_p_values: dict[str, Array]
+    statistic: float
+    p_value: float
+    culprit: Tail
+    """The most surprised tail."""
+    detector_p_values: dict[str, float]
 
 
 class Fusion:
@@ -92,8 +104,7 @@ class Fusion:
             for name, detector in detectors.items()
             for end in detector.suspicious
         ]
-        surprises = self._surprises([tail.measure(tail.scores) for tail in self.tails])
-        self._statistics = np.sort(surprises.max(axis=0))
+        self._statistics: list[float] = np.sort(self.statistics(scores)).tolist()
 
     @property
     def n_windows(self) -> int:
@@ -102,27 +113,27 @@ class Fusion:
     def threshold(self, budget: float) -> float:
         """A statistic above this has a p-value within the budget, and is rejected."""
         rank = math.floor(budget * (self.n_windows + 1) + 1e-9)
-        return float(self._statistics[-rank]) if rank else math.inf
+        return self._statistics[-rank] if rank else math.inf
 
-    def fuse(self, scores: Mapping[str, Array], shifts: Mapping[str, float | Array] | None = None) -> Fused:
-        """`shifts` says how far each drifting detector's clean scores have moved since calibration."""
-        shifts = shifts or {}
-        shifted = {name: score - shifts[name] if name in shifts else score for name, score in scores.items()}
-        measures = [tail.measure(shifted[tail.detector]) for tail in self.tails]
-        surprises = self._surprises(measures)
-        p_values: dict[str, Array] = {}
-        for tail, measure in zip(self.tails, measures, strict=True):
-            p_value = _conformal(tail.ranked, measure)
+    def statistics(self, scores: Mapping[str, Array]) -> Array:
+        """The fused statistic of each epoch of a batch."""
+        surprises = [tail.surprise(tail.measure(scores[tail.detector])) + tail.log_share for tail in self.tails]
+        return np.asarray(np.max(surprises, axis=0))
+
+    def fuse(self, scores: Mapping[str, float], shifts: Mapping[str, float]) -> Fused:
+        """One epoch's finite scores. `shifts` says how far each drifting detector has moved since calibration."""
+        p_values: dict[str, float] = {}
+        surprises = []
+        for tail in self.tails:
+            p_value, surprise = tail.rank(scores[tail.detector] - shifts.get(tail.detector, 0.0))
             if tail.detector in p_values:
-                p_value = np.minimum(2 * np.minimum(p_value, p_values[tail.detector]), 1)
+                p_value = min(2 * min(p_value, p_values[tail.detector]), 1.0)
             p_values[tail.detector] = p_value
-        statistic = surprises.max(axis=0)
-        return Fused(statistic, _conformal(self._statistics, statistic), surprises.argmax(axis=0), p_values)
+            surprises.append(surprise + tail.log_share)
+        statistic = max(surprises)
+        culprit = self.tails[surprises.index(statistic)]
+        return Fused(statistic, _conformal(self._statistics, statistic), culprit, p_values)
 
-    def _surprises(self, measures: list[Array]) -> Array:
-        return np.array([t.surprise(m) + t.log_share for t, m in zip(self.tails, measures, strict=True)])
 
-
-def _conformal(ranked: Array, values: Array) -> Array:
-    """NaN sorts last, so it gets the smallest p-value."""
-    return np.asarray((1 + len(ranked) - ranked.searchsorted(values)) / (1 + len(ranked)))
+def _conformal(ranked: list[float], value: float) -> float:
+    return (1 + len(ranked) - bisect_left(ranked, value)) / (1 + len(ranked))

@@ -47,7 +47,7 @@ class Imprint(Detector):
         precision = torch.linalg.inv(covariance + ridge[..., None, None] * torch.eye(seen.shape[-2]))
         filters = precision @ templates
         spread = (filters * templates).sum((2, 3, 4)).clamp_min(1e-20).sqrt()
-        return ((filters * seen).sum((2, 3, 4)) / spread).amax(0)
+        return torch.amax((filters * seen).sum((2, 3, 4)) / spread, 0)
 
     def _templates(self, done: Pass) -> Tensor:
         """(templates, batch, channels, times), as they would come out of the filter.

@@ -139,13 +139,14 @@ class Guard:
     def check(self, epoch: ArrayLike) -> Verdict:
         """Judge one preprocessed epoch, without the checks that need a stream. Changes nothing."""
         with np.errstate(over="ignore"):
-            values = np.array(_numbers(epoch, "the epoch"), dtype=np.float32, order="C")
+            values = _numbers(epoch, "the epoch", np.float32).copy()
         if values.shape != self.epoch_shape:
             raise StreamGuardError(f"the epoch has shape {values.shape}; expected {self.epoch_shape}")
         if not np.isfinite(values).all():
             return Verdict("bad_signal", "the epoch has a NaN or infinite value", skipped=list(self._skipped))
         verdict = judge(self._active, values, (self._seed, zlib.crc32(values.data)), {})
-        return replace(verdict, skipped=list(self._skipped))
+        verdict.skipped.extend(self._skipped)
+        return verdict
 
     # The rest is for StreamGuard's own live, replay and evaluation code.
 
@@ -280,8 +281,8 @@ class Guard:
         return verdict
 
 
-def _numbers(values: ArrayLike, what: str) -> Array:
+def _numbers(values: ArrayLike, what: str, kind: type[np.floating] = np.float64) -> Array:
     try:
-        return np.asarray(values, dtype=np.float64)
+        return np.asarray(values, dtype=kind)
     except (TypeError, ValueError) as error:
         raise StreamGuardError(f"{what} must be a rectangular array of numbers: {error}") from error

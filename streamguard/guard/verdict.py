@@ -1,10 +1,10 @@
 """The stateless judgement of one preprocessed epoch."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-import numpy as np
 import torch
 
 from streamguard.guard.bundle import Bundle
@@ -35,20 +35,21 @@ def judge(bundle: Bundle, epoch: Array, seed: Sequence[int], shifts: Mapping[str
         scored = bundle.panel.score(torch.from_numpy(epoch[None]), [seed])
     except Exception as error:  # A model or a detector that raises must cost one epoch, not the run.
         return Verdict("error", f"scoring raised {type(error).__name__}: {str(error)[:200]}")
-    logits = scored.logits[0].numpy().astype(float)
-    scores = {name: score.numpy().astype(float) for name, score in scored.by_detector.items()}
-    if broken := [name for name, one in {"the model": logits, **scores}.items() if not np.isfinite(one).all()]:
+    logits: list[float] = scored.logits.tolist()[0]
+    scores = {name: score.item() for name, score in scored.by_detector.items()}
+    if broken := [name for name, one in {"the model": sum(logits), **scores}.items() if not math.isfinite(one)]:
         return Verdict("error", f"{broken[0]} gave a value that is not finite")
-    labels, odds = bundle.config.epochs.labels, np.exp(logits - logits.max())
-    prediction = Prediction(labels[logits.argmax()], dict(zip(labels, (odds / odds.sum()).tolist(), strict=True)))
+    labels, top = bundle.config.epochs.labels, max(logits)
+    odds = [math.exp(logit - top) for logit in logits]
+    total = sum(odds)
+    prediction = Prediction(labels[logits.index(top)], {n: one / total for n, one in zip(labels, odds, strict=True)})
     fused = bundle.fusion.fuse(scores, shifts)
-    readings = {name: Reading(scores[name].item(), p.item()) for name, p in fused.detector_p_values.items()}
-    p_value = fused.p_value.item()
+    readings = {name: Reading(scores[name], p_value) for name, p_value in fused.detector_p_values.items()}
     reason: Reason = "ok"
     detail = "all checks passed"
-    if not p_value > bundle.config.policy.false_reject_budget:
-        tail = bundle.fusion.tails[fused.culprit.item()]
+    if not fused.p_value > bundle.config.policy.false_reject_budget:
+        tail = fused.culprit
         reason = "attack" if tail.is_attack else "low_confidence"
-        share = np.floor(1000 * (1 - readings[tail.detector].p_value)) / 10
+        share = math.floor(1000 * (1 - readings[tail.detector].p_value)) / 10
         detail = f"{tail.detector} {'above' if tail.sign > 0 else 'below'} {share:g}% of calibration"
-    return Verdict(reason, detail, prediction, p_value, fused.statistic.item(), readings)
+    return Verdict(reason, detail, prediction, fused.p_value, fused.statistic, readings)

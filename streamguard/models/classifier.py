@@ -24,12 +24,17 @@ class Pass:
     """The input of the last layer."""
     stem: Tensor | None = None
     """The activations before the first dropout."""
-    pull_back: Callable[[Tensor, bool], Tensor] | None = None
+    pull_back: Callable[[Array, bool], Array] | None = None
     """Instead of autograd: from a slope at the logits, or if told so at the features, to the slope at the epochs."""
+
+    @property
+    def is_frozen(self) -> bool:
+        """One epoch and no autograd, so that NumPy, with its lower cost for each call, can do a detector's sums."""
+        return self.pull_back is not None
 
     def slope_at_epochs(self, slope_at_logits: Tensor) -> Tensor:
         if self.pull_back:
-            return self.pull_back(slope_at_logits, False)
+            return torch.from_numpy(self.pull_back(slope_at_logits.numpy()[0], False)[None])
         return torch.autograd.grad(self.logits, self.epochs, slope_at_logits, retain_graph=True)[0]
 
 
@@ -91,7 +96,8 @@ class Masks:
         kind, size = (np.uint8, 1) if (rate * 256).is_integer() else (np.uint32, 4)
         kept = np.empty((len(self._generators), total // len(self._generators)), np.float32)
         for row, source in zip(kept, self._generators, strict=True):
-            row[:] = source.random_raw(-(-len(row) * size // 8)).view(kind)[: len(row)] >= int(rate * 256**size)
+            drawn: Array = source.random_raw(-(-len(row) * size // 8)).view(kind)
+            row[:] = drawn[: len(row)] >= int(rate * 256**size)
         return kept
 
     def apply(self, values: Tensor, rate: float) -> Tensor:

@@ -107,7 +107,8 @@ def test_imprint_is_a_z_score_on_clean_epochs_and_finds_stream_pgd():
     bundle, recording = streamguard.fit(config, [synthetic(1, 1, 300)]), synthetic(1, 2, 90)
     attacked = inject(recording, bundle, AttackPlan("pgd", 0.2), {}).recording
     clean, under_attack = (
-        [one.detectors["imprint"].score for one in play(bundle, sent) if one.detectors] for sent in (recording, attacked)
+        [one.detectors["imprint"].score for one in play(bundle, sent) if one.detectors]
+        for sent in (recording, attacked)
     )
     assert 0 < np.mean(clean) < 1.7  # The largest of three standard normal values averages 0.85.
     assert np.median(under_attack) > max(clean)
@@ -122,11 +123,14 @@ def test_the_fused_statistic_keeps_its_budget_with_correlated_detectors(budget):
         return {name: np.exp(shared + rng.normal(size=count)) for name in names}
 
     fusion = Fusion({name: DETECTORS[name](CONFIG) for name in names}, names, draw(4000))
-    fused = fusion.fuse(draw(20_000))
-    assert (fused.p_value <= budget).mean() == pytest.approx(budget, rel=0.2)
-    assert np.array_equal(fused.p_value <= budget, fused.statistic > fusion.threshold(budget))
-    ends = fusion.fuse({"bu": np.array([1e-9, 1e9]), "lid": np.ones(2), "margin": np.ones(2)})
-    assert (ends.p_value <= budget).all()
+    scores = draw(20_000)
+    fused = [fusion.fuse(dict(zip(scores, row, strict=True)), {}) for row in zip(*scores.values(), strict=True)]
+    rejected = np.array([one.p_value <= budget for one in fused])
+    assert rejected.mean() == pytest.approx(budget, rel=0.2)
+    np.testing.assert_allclose([one.statistic for one in fused], fusion.statistics(scores), atol=1e-12)
+    assert np.array_equal(rejected, fusion.statistics(scores) > fusion.threshold(budget))
+    for end in (0.0, 1e-9, 1e9, 1e308):
+        assert fusion.fuse({"bu": end, "lid": 1.0, "margin": 1.0}, {}).p_value <= budget
 
 
 def test_mahalanobis_fgsm_and_pgd_agree_with_the_peers(tmp_path):
@@ -151,17 +155,20 @@ def test_mahalanobis_fgsm_and_pgd_agree_with_the_peers(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["eegnet", "deepcnn", "shallowcnn"])
-@pytest.mark.parametrize(("times", "layer"), [(256, "logits"), (102, "logits"), (131, "features")])
-def test_the_numpy_forms_equal_the_torch_networks(name, times, layer):
+@pytest.mark.parametrize(
+    ("times", "layer", "scaling"), [(256, "logits", "robust"), (102, "logits", "none"), (131, "features", "robust")]
+)
+def test_the_numpy_forms_equal_the_torch_networks(name, times, layer, scaling):
     epochs, queries = CLEAN[..., :times].contiguous(), QUERIES[..., :times].contiguous()
     with seeded(0):
         network = build(name, 8, times, 3)
         train(network, lambda rows, _: epochs[rows], LABELS, Recipe(15, 16, 0.01))
     settings = {"weights": {"bu": 1, "lid": 1, "mahalanobis": 1}, "layer": layer, "mahalanobis_step": 0.01}
-    panel = Panel.fit(revised(CONFIG, detectors=settings), BuiltIn(network), epochs, LABELS)
+    config = revised(CONFIG, detectors=settings, signal={"standardise": scaling})
+    panel = Panel.fit(config, BuiltIn(network), epochs, LABELS)
     quick, plain = panel.score_many(queries, batch_size=1), panel.score_many(queries, batch_size=6)
     torch.testing.assert_close(vars(quick), vars(plain), rtol=2e-3, atol=1e-5)
     epoch, weights = queries[:1].clone().requires_grad_(), torch.tensor([[1.0, -2.0, 0.5]])
     (slope,) = torch.autograd.grad(network(epoch), epoch, weights)
-    by_hand = panel.classifier.for_one_epoch(times).run(queries[:1]).pull_back(weights, False)
+    by_hand = panel.classifier.for_one_epoch(times).run(queries[:1]).slope_at_epochs(weights)
     torch.testing.assert_close(by_hand, slope, rtol=1e-3, atol=1e-6)

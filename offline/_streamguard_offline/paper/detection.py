@@ -66,7 +66,7 @@ class Scores:
     def _values(self, prefix: str, detector: str, protocol: str) -> Array:
         if detector == "fused":
             scores = {name: self._result[f"{prefix}/{name}"].astype(float) for name in self._fused}
-            return self._fusion.fuse(scores).statistic[:, None]
+            return self._fusion.statistics(scores)[:, None]
         field = "logits" if protocol == "paired" else detector if detector == "bu" else f"{detector}_grid"
         values = self._result[f"{prefix}/{field}"]
         return values.reshape(len(values), -1)

@@ -85,4 +85,6 @@ def to_csv(rows: Sequence[Row]) -> str:
 
 def from_csv(text: str) -> list[Row]:
     rows: list[dict[str, Any]] = list(csv.DictReader(io.StringIO(text)))
-    return [Row(**row | {"n": int(row["n"]), "value": float(row["value"]) if row["value"] else None}) for row in rows]
+    for row in rows:
+        row.update(n=int(row["n"]), value=float(row["value"]) if row["value"] else None)
+    return [Row(**row) for row in rows]

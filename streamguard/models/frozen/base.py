@@ -30,9 +30,9 @@ class Frozen(Classifier):
     def run(self, epochs: Tensor) -> Pass:
         done = self._forward(epochs.numpy()[0])
 
-        def pull_back(slope: Tensor, from_features: bool) -> Tensor:
-            flat = slope.numpy()[0].astype(np.float32)
-            return torch.from_numpy(done.backward(flat if from_features else self._head @ flat)[None])
+        def pull_back(slope: Array, from_features: bool) -> Array:
+            slope = slope.astype(np.float32)
+            return done.backward(slope if from_features else self._head @ slope)
 
         features = done.features.reshape(1, -1)
         parts = (features @ self._head + self._bias, features, done.stem[None])
@@ -53,3 +53,8 @@ class Frozen(Classifier):
 
 def as_array(weight: Tensor) -> Array:
     return np.ascontiguousarray(weight.detach().numpy())
+
+
+def view(values: Array, shape: tuple[int, ...], steps: tuple[int, ...]) -> Array:
+    """Overlapping windows, with `steps` counted in elements. Unlike as_strided, this checks its bounds."""
+    return np.ndarray(shape, values.dtype, np.ascontiguousarray(values), 0, [values.itemsize * one for one in steps])

@@ -2,11 +2,10 @@
 
 import numpy as np
 import torch
-from numpy.lib.stride_tricks import as_strided
 
 from streamguard.models.classifier import Masks
 from streamguard.models.deepcnn import DeepCNN
-from streamguard.models.frozen.base import Forward, Frozen, as_array
+from streamguard.models.frozen.base import Forward, Frozen, as_array, view
 from streamguard.models.layers import folded
 from streamguard.recordings import Array
 
@@ -26,7 +25,7 @@ class FrozenDeepCNN(Frozen):
         maps, outputs, trail = np.ascontiguousarray(epoch.T), [], []
         for kernel, shift in self._blocks:
             length = (len(maps) - len(kernel) // maps.shape[1] + 1) // 2
-            pairs = (as_strided(maps, (2 * length, len(kernel)), maps.strides).copy() @ kernel).reshape(length, 2, -1)
+            pairs = (view(maps, (2 * length, len(kernel)), (maps.shape[1], 1)).copy() @ kernel).reshape(length, 2, -1)
             larger = np.maximum(pairs[:, 0], pairs[:, 1]) + shift
             trail.append((maps.shape, kernel, pairs[:, 0] >= pairs[:, 1], np.exp(np.minimum(larger, 0))))
             outputs.append(maps := np.maximum(larger, 0) + trail[-1][3] - 1)

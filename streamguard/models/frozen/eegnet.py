@@ -2,11 +2,10 @@
 
 import numpy as np
 import torch
-from numpy.lib.stride_tricks import as_strided
 
 from streamguard.models.classifier import Masks
 from streamguard.models.eegnet import EEGNet
-from streamguard.models.frozen.base import Forward, Frozen, as_array
+from streamguard.models.frozen.base import Forward, Frozen, as_array, view
 from streamguard.models.layers import folded, same_correlation
 from streamguard.recordings import Array
 
@@ -24,8 +23,7 @@ class _Correlation:
         (filters, width, _), blocks = self._bands.shape, -(-max(times, signal.shape[1]) // self._BLOCK)
         padded = np.zeros((len(signal), (blocks - 1) * self._BLOCK + width), np.float32)
         padded[:, self._left : self._left + signal.shape[1]] = signal
-        row, step = padded.strides
-        windows = as_strided(padded, (len(signal), blocks, width), (row, self._BLOCK * step, step))
+        windows = view(padded, (len(signal), blocks, width), (padded.shape[1], self._BLOCK, 1))
         return np.asarray((windows.reshape(filters, -1, width) @ self._bands).reshape(len(signal), -1)[:, :times])
 
 

@@ -1,13 +1,14 @@
 """ShallowCNN in NumPy."""
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 
 from streamguard.models.classifier import Masks
-from streamguard.models.frozen.base import Forward, Frozen, as_array
+from streamguard.models.frozen.base import Forward, Frozen, as_array, view
 from streamguard.models.layers import folded
 from streamguard.models.shallowcnn import ShallowCNN
 from streamguard.recordings import Array
+
+_FLOOR = np.float32(1e-6)
 
 
 class FrozenShallowCNN(Frozen):
@@ -15,29 +16,29 @@ class FrozenShallowCNN(Frozen):
         super().__init__(network)
         scale, shift = folded(network.norm)
         kernel = network.first.kernel() * scale[:, None, None]
-        self._kernel, self._shift, self._taps = (
-            as_array(kernel.mT.flatten(1)),
-            as_array(shift[:, None]),
-            kernel.shape[2],
+        self._kernel, self._taps = as_array(kernel.mT.flatten(1)), kernel.shape[2]
+        self._shift, self._pool = as_array(shift[:, None].expand(-1, len(network.pool))), as_array(network.pool)
+        self._unpool, self._dropped_head = (
+            2 * as_array(network.pool.T),
+            as_array(network.head.weight) / (1 - self._rate),
         )
-        self._pool = as_array(network.pool)
 
     def _forward(self, epoch: Array) -> Forward:
-        (channels, _), length, (row, step) = epoch.shape, len(self._pool), epoch.strides
-        lagged = as_strided(epoch, (self._taps, channels, length), (step, row, step)).reshape(-1, length)
-        maps = self._kernel @ lagged + self._shift
-        power = np.square(maps) @ self._pool
+        (channels, times), length = epoch.shape, len(self._pool)
+        maps = self._kernel @ view(epoch, (self._taps, channels, length), (1, times, 1)).reshape(-1, length)
+        maps += self._shift
+        power = np.maximum(np.square(maps) @ self._pool, _FLOOR)
 
         def backward(slope: Array) -> Array:
-            slope = np.divide(2 * slope.reshape(power.shape), power, np.zeros_like(power), where=power > 1e-6)
-            result = np.zeros_like(epoch)
-            for lag, part in enumerate((self._kernel.T @ (slope @ self._pool.T * maps)).reshape(-1, channels, length)):
-                result[:, lag : lag + length] += part
-            return result
+            padded = np.zeros((len(maps), times), np.float32)
+            padded[:, :length] = slope.reshape(power.shape) * (power > _FLOOR) / power @ self._unpool * maps
+            # Reading each lag's part that many places early delays it, and brings in the row before's zeros.
+            parts = view(self._kernel.T @ padded, (self._taps, epoch.size), (epoch.size - 1, 1))
+            return np.asarray(parts.sum(0).reshape(epoch.shape))
 
-        stem = np.log(np.maximum(power, 1e-6))
+        stem = np.log(power)
         return Forward(stem, stem, backward)
 
     def _dropped(self, stem: Array, passes: int, masks: Masks) -> Array:
         kept = masks.draw(passes * stem.size, self._rate).reshape(passes, -1)
-        return np.asarray(kept @ (stem.reshape(-1, 1) / (1 - self._rate) * self._head))
+        return np.asarray(kept @ (self._dropped_head * stem.ravel()).T)
