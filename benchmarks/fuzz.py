@@ -1,6 +1,7 @@
 """Mutation fuzzing of the parsers: python benchmarks/fuzz.py [SECONDS_EACH [TARGET...]]
 
 Any outcome but a result or a StreamGuardError fails the run, and so does a call that takes over ten seconds.
+Some inputs must be read and some refused, or the mutations would not be reaching the parser.
 """
 
 import contextlib
@@ -118,18 +119,20 @@ def hang(*_):
 
 
 def fuzz(name, path, duration_s):
-    end, count, failures = time.monotonic() + duration_s, 0, set()
+    end, count, read, failures = time.monotonic() + duration_s, 0, 0, set()
     while time.monotonic() < end:
         count += 1
         signal.alarm(10)
         try:
             with contextlib.suppress(streamguard.StreamGuardError):
                 TARGETS[name](path)
+                read += 1
         except (Exception, Hang):
             failures.add(traceback.format_exc(limit=-2))
         signal.alarm(0)
-    print(f"{name}: {count} inputs, {len(failures)} distinct failures", *sorted(failures)[:8], sep="\n", flush=True)
-    return not failures
+    title = f"{name}: {count} inputs, {read} read without refusal, {len(failures)} distinct failures"
+    print(title, *sorted(failures)[:8], sep="\n", flush=True)
+    return 0 < read < count and not failures
 
 
 if __name__ == "__main__":
