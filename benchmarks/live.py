@@ -56,9 +56,11 @@ def latency(folder, duration_s=60):
             time.sleep(2)
             _, left = send(outlets, RATE, duration_s, CHUNK / RATE)
             time.sleep(0.5)
+    due = (len(left) * CHUNK - LENGTH) // HOP + 1
+    print("scored", sum(bool(one["prediction"]) for one in read_log(folder / "latency.jsonl")[:due]), "of", due)
     for who in ("relay", "default"):
         arrived = {json.loads(m.payload)["seq"]: m.timestamp for m in subscriber.messages if f"/{who}/" in m.topic}
-        delays = [1000 * (at - left[(LENGTH + seq * HOP - 1) // CHUNK]) for seq, at in arrived.items()]
+        delays = [1000 * (arrived[seq] - left[(LENGTH + seq * HOP - 1) // CHUNK]) for seq in range(due)]
         p50, p99 = np.percentile(delays, [50, 99])
         print(f"latency, {'guard' if who == 'default' else who}: p50 {p50:.1f} ms, p99 {p99:.1f} ms, n {len(delays)}")
 

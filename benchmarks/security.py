@@ -8,17 +8,22 @@ Finished work is kept, so a run can be resumed; delete the output folder after c
 import argparse
 import re
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 import joblib
+import numpy as np
 import torch
 from pydantic import TypeAdapter
 
 import streamguard
 from _streamguard_offline.paper.datasets import find_subjects
+from _streamguard_offline.redteam.arena import cue_guard, play
 from _streamguard_offline.redteam.battery import Plan, Record, attack_recording
 from _streamguard_offline.redteam.summary import summarise
 from streamguard.config.files import write_atomically
+from streamguard.reporting.statistics import Share
+from streamguard.simulator.trials import Trials
 
 DATASETS = ("ssvep-exo", "eegmmidb")
 SEEDS = (0, 1, 2)
@@ -105,6 +110,26 @@ def show(output, preset):
                 )
 
 
+def show_swaps(data, output, dataset):
+    """Channels swapped under unchanged labels, from the end of warm-up or from the start. First seed, hold off."""
+    readers, random, rejected = find_subjects(dataset, data / dataset), np.random.default_rng(0), {}
+    for subject in (name for half in halves(readers) for name in half):
+        bundle = streamguard.Bundle.load(output / f"{dataset}.0.{subject}.sg")
+        warmup_s = bundle.config.policy.warmup_s
+        for recording in (reader() for reader in readers[subject][1:]):
+            used = np.array(Trials.of(bundle, recording).prepared.picks)
+            pairs = [("one pair", random.choice(used, 2, replace=False)) for _ in range(5)]
+            for (title, columns), from_s in product([("all reversed", used), *pairs], (warmup_s, 0)):
+                samples, first = recording.samples.copy(), round(from_s * recording.sfreq)
+                samples[first:, columns] = samples[first:, columns[::-1]]
+                decisions = play(cue_guard(bundle, recording, 0, False), replace(recording, samples=samples))
+                later = [not one.accepted for one in decisions if one.epoch.start > warmup_s + 5]
+                rejected.setdefault(f"{title} from {from_s:g} s", []).extend(later)
+    print(f"\n== {dataset}: epochs rejected with channels swapped")
+    for title, flags in rejected.items():
+        print(title, Share.among(flags))
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
@@ -117,6 +142,7 @@ def main():
     for dataset in arguments.datasets:
         show(arguments.output, dataset)
         show(arguments.output, f"{dataset}-baseline")
+        show_swaps(arguments.data, arguments.output, dataset)
 
 
 if __name__ == "__main__":
