@@ -16,6 +16,7 @@ import numpy as np
 import paho.mqtt.client as mqtt
 import psutil
 from playwright.sync_api import sync_playwright
+from threadpoolctl import threadpool_limits
 
 import streamguard
 from rigging import Mosquitto, Subscriber, noise_bundle, outlet, process, read_log, send, unique, until
@@ -96,14 +97,15 @@ def load(folder):
 
 def guards(folder):
     bundle = noise_bundle(22, RATE, model="slowwave")
-    for count in (8, 12, 16):
+    for count in (12, 16, 20, 24):
         reasons = carry(folder, bundle, RATE, 0.1, count, 15, 0.025)
         if reasons["late"] or reasons["stream_gap"]:
             break
 
 
 def scaling(folder):
-    """The guard alone: processor time for each second of signal, at 10 decisions a second."""
+    """The guard alone on one thread: processor time for each second of signal, at 10 decisions a second."""
+    threadpool_limits(1)
     for channels, sfreq, bank in ((22, 160, 500), (220, 160, 500), (22, 1600, 500), (22, 160, 5000)):
         guard = streamguard.load(noise_bundle(channels, sfreq, bank_size=bank), hop_s=0.1)
         samples, size = np.random.default_rng(1).normal(0, 20, (20 * sfreq, channels)), sfreq // 40

@@ -22,7 +22,7 @@ from streamguard.live.streams import (
 )
 
 _PULL_S = 0.1
-_GATHER_S = 0.002
+_GATHER_S = 0.004
 """A source that sends sample by sample is read no more often than this."""
 _LOOK_AGAIN_S = 2.0
 _CORRECTION_S = 5.0
