@@ -1,4 +1,4 @@
-"""Square waves (Bian et al. 2022) and narrow pulses (Meng et al. 2023)."""
+"""Square waves (Bian et al. 2022), sines, and narrow pulses (Meng et al. 2023)."""
 
 from functools import partial
 from typing import ClassVar
@@ -45,6 +45,16 @@ class Square(Periodic):
 
     def shape(self, phase: Tensor) -> Tensor:
         return torch.where(phase < 0.5, 1.0, -1.0)
+
+
+class Sine(Periodic):
+    """Weaker than a square wave of the same budget, but it has no harmonics to give it away."""
+
+    name = "sine"
+    blind_hz = 13.0
+
+    def shape(self, phase: Tensor) -> Tensor:
+        return torch.sin(2 * torch.pi * phase)
 
 
 class Pulse(Periodic):

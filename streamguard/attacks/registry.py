@@ -9,7 +9,7 @@ from streamguard.attacks.cw import CarliniWagner
 from streamguard.attacks.job import Attack, Job, enforce
 from streamguard.attacks.mixing import Mixing
 from streamguard.attacks.noise import Noise
-from streamguard.attacks.periodic import Pulse, Square
+from streamguard.attacks.periodic import Pulse, Sine, Square
 from streamguard.attacks.pgd import Fgsm, Pgd
 from streamguard.attacks.poisoning import Ramp, WarmUp
 from streamguard.attacks.search import RandomSearch
@@ -29,6 +29,7 @@ ATTACKS: dict[str, Attack] = {
         Universal(),
         Pulse(),
         Square(),
+        Sine(),
         Mixing(),
         Noise(),
         Ramp(),

@@ -94,7 +94,7 @@ class ModelSettings(Section):
     architecture: str = "eegnet"
     """`eegnet`, `deepcnn`, `shallowcnn`, `bandpower` or `slowwave`."""
     frequencies_hz: tuple[Annotated[float, Field(gt=0)], ...] = Field((), max_length=256)
-    """For `bandpower`: the stimulus frequencies and their useful harmonics."""
+    """For `bandpower` and the `harmonics` detector: the stimulus frequencies and their useful harmonics."""
     file: str | None = None
     """Your own trained model (.onnx, .pt2 or .skops), relative to the config. Nothing is then trained."""
     trusted_types: tuple[str, ...] = ()

@@ -10,6 +10,7 @@ from streamguard.detectors.bu import BayesianUncertainty
 from streamguard.detectors.cosine import Cosine
 from streamguard.detectors.cosine_knn import CosineNeighbours
 from streamguard.detectors.detector import CleanData, Detector, Evidence, Seeds, SignalDetector, layer_of
+from streamguard.detectors.harmonics import Harmonics
 from streamguard.detectors.imprint import Imprint
 from streamguard.detectors.lid import LocalIntrinsicDimensionality
 from streamguard.detectors.mahalanobis import Mahalanobis
@@ -28,6 +29,7 @@ DETECTORS: dict[str, type[Detector]] = {
         Subspace,
         StopBand,
         Imprint,
+        Harmonics,
         Cosine,
         CosineNeighbours,
     )

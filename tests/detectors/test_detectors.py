@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -12,7 +14,7 @@ from streamguard.attacks.registry import perturb
 from streamguard.attacks.surface import EpochSurface
 from streamguard.config import load_config, revised
 from streamguard.detectors.fusion import Fusion
-from streamguard.detectors.panel import DETECTORS, Panel
+from streamguard.detectors.panel import DETECTORS, Panel, skipped_checks
 from streamguard.models import build
 from streamguard.models.builtin import BuiltIn
 from streamguard.models.classifier import Masks
@@ -21,7 +23,11 @@ from streamguard.preprocessing.prepared import prepare
 from streamguard.recordings.synthetic import synthetic
 from streamguard.simulator.injection import AttackPlan, inject
 
-CONFIG = revised(load_config("synthetic"), detectors={"weights": dict.fromkeys(DETECTORS, 1), "lid_k": 20})
+CONFIG = revised(
+    load_config("synthetic"),
+    model={"frequencies_hz": [9, 15]},
+    detectors={"weights": dict.fromkeys(DETECTORS, 1), "lid_k": 20},
+)
 SIGNAL = torch.from_numpy(prepare(synthetic(1, 1, 200), CONFIG).epochs(np.arange(200, 25_000, 190)))
 CLEAN, QUERIES, LABELS = SIGNAL[:120], SIGNAL[120:126], torch.arange(120) % 3
 
@@ -110,8 +116,30 @@ def test_imprint_is_a_z_score_on_clean_epochs_and_finds_stream_pgd():
         [one.detectors["imprint"].score for one in play(bundle, sent) if one.detectors]
         for sent in (recording, attacked)
     )
-    assert 0 < np.mean(clean) < 1.7  # The largest of three standard normal values averages 0.85.
+    assert abs(np.mean(clean)) < 0.8  # With two classes there is one template, so this is a standard normal value.
     assert np.median(under_attack) > max(clean)
+
+
+@pytest.mark.parametrize("gains", [[1] * 8, [1, -1, 0, 1, -1, -1, 0, 1]])
+def test_harmonics_finds_a_square_wave_of_any_gains_but_not_a_sine(panel, gains):
+    config, recording = revised(CONFIG, detectors={"weights": {"harmonics": 1}}), synthetic(1, 2, 60)
+    own = Panel.fit(config, panel.classifier, CLEAN, LABELS)
+    sine = np.outer(np.sin(2 * np.pi * 15 * recording.times() + 1), gains) * prepare(recording, config).amplitude_uv
+
+    def scores(added):
+        prepared = prepare(replace(recording, samples=recording.samples + added), config)
+        return own.score_many(torch.from_numpy(prepared.epochs(np.arange(300, 7000, 333)))).by_detector["harmonics"]
+
+    clean = scores(0)
+    assert 1.5 < clean.mean() < 3.5
+    assert scores(0.5 * np.abs(sine).max(0) * np.sign(sine)).min() > clean.max()
+    assert abs(scores(0.5 * sine).mean() - clean.mean()) < 0.3
+
+
+def test_harmonics_is_skipped_without_frequencies(panel):
+    assert (
+        "frequencies_hz" in skipped_checks(revised(CONFIG, model={"frequencies_hz": []}), panel.classifier)["harmonics"]
+    )
 
 
 @pytest.mark.parametrize("budget", [0.02, 0.1])
