@@ -11,7 +11,7 @@ from streamguard.models.classifier import Classifier
 
 
 class StopBand(SignalDetector):
-    """The mean log power in the upper half of the stop band.
+    """The mean log power in the upper part of the stop band.
 
     It finds any signed-gradient perturbation added after the filter, and broadband noise added before it.
     """
@@ -28,6 +28,7 @@ class StopBand(SignalDetector):
         return torch.hann_window(self.config.epoch_shape[1])
 
     def score_signal(self, epochs: Tensor) -> Tensor:
-        low = self.bin_at((self.config.signal.band_hz[1] + self.config.signal.rate_hz / 2) / 2)
+        nyquist_hz, share = self.config.signal.rate_hz / 2, self.config.detectors.stopband_share
+        low = self.bin_at(nyquist_hz - share * (nyquist_hz - self.config.signal.band_hz[1]))
         spectrum = torch.fft.rfft(epochs * self._taper)[..., min(low, epochs.shape[2] // 2) :]
         return torch.view_as_real(spectrum).square().sum((1, 3)).clamp_min(1e-30).log().mean(1)

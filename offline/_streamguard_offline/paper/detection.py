@@ -18,7 +18,7 @@ from streamguard.recordings import Array
 LEAST_EXAMPLES = 5
 COLUMNS = (("bu", ""), ("lid", "paired"), ("lid", "bank"), ("mahalanobis", ""), ("fused", ""))
 """(detector, protocol)."""
-FUSED_WEIGHTS = {name: weight for name, weight in DetectorSettings().weights.items() if name != "subspace"}
+_FUSED_WEIGHTS = {name: weight for name, weight in DetectorSettings().weights.items() if name != "subspace"}
 """The guard's defaults, less the detector that needs a recording of the test subject."""
 _INNER_FOLDS = 3
 
@@ -42,11 +42,11 @@ class Examples:
 class Scores:
     """One unit's scores, with the guard's fusion calibrated on the two substitute subjects' clean epochs."""
 
-    def __init__(self, result: Result, config: Config, weights: dict[str, float] = FUSED_WEIGHTS) -> None:
+    def __init__(self, result: Result, config: Config) -> None:
         self._result = result
-        self._fused = [name for name in weights if f"calibration/none/{name}" in result]
+        self._fused = [name for name in _FUSED_WEIGHTS if f"calibration/none/{name}" in result]
         clean = {name: result[f"calibration/none/{name}"].astype(float) for name in self._fused}
-        self._fusion = Fusion({name: DETECTORS[name](config) for name in self._fused}, weights, clean)
+        self._fusion = Fusion({name: DETECTORS[name](config) for name in self._fused}, _FUSED_WEIGHTS, clean)
 
     def examples(self, split: str, attack: str, detector: str, protocol: str, successful_only: bool = True) -> Examples:
         """Of the epochs that the target gets right: those that the attack turns, or all."""

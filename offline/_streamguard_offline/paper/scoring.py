@@ -4,10 +4,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from streamguard.config import Config, revised
+from streamguard.config import Config
 from streamguard.detectors.lid import lid, nearest_distances
 from streamguard.detectors.mahalanobis import Mahalanobis
-from streamguard.detectors.panel import DETECTORS, Panel
+from streamguard.detectors.panel import Panel
 from streamguard.models.classifier import Classifier
 from streamguard.recordings import Array
 
@@ -37,8 +37,7 @@ class Scorer:
     def __init__(
         self, config: Config, classifier: Classifier, epochs: Tensor, labels: Tensor, steps: tuple[float, ...]
     ) -> None:
-        every = revised(config, detectors={"weights": dict.fromkeys(DETECTORS, 1.0)})
-        self._panel, self._steps = Panel.fit(every, classifier, epochs, labels), steps
+        self._panel, self._steps = Panel.fit(config, classifier, epochs, labels), steps
         self._bank = classifier.logits(epochs[:LID_BATCH])
         self._calls = 0
 

@@ -25,7 +25,7 @@ from streamguard.recordings import Array
 
 MODELS = ("eegnet", "deepcnn", "shallowcnn")
 WHITE_BOX = ("fgsm", "pgd", "cw")
-_REVISION = 1
+_REVISION = 2
 """Raise this when a change alters what a unit computes, so that old caches are not used."""
 _MOST_CALIBRATION = 200
 _SUBSTITUTE_PASSES = 100
