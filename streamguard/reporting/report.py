@@ -88,7 +88,7 @@ class Report:
         if self.clean_balanced_accuracy is not None:
             rows.append(("Clean balanced accuracy", f"{self.clean_balanced_accuracy:.2f}"))
         if self.attack:
-            bound = f"about {np.median(list(self.attack['bound_uv'].values())):.2g} uV"
+            bound = f"about {np.median(list(self.attack['bound_uv'].values())):.3g} uV"
             rows += [
                 (
                     "Attack",
