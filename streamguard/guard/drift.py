@@ -6,6 +6,7 @@ import numpy as np
 import torch
 
 from streamguard.guard.bundle import Bundle
+from streamguard.guard.threads import one_thread
 from streamguard.preprocessing.history import LATE_MARKER_S, History, Window
 
 _HOP_S = 1.0
@@ -67,6 +68,7 @@ class Drift:
                 shifts = self._anchor + moved.clip(-bound, bound) + self._policy.headroom_sd * self._spread
                 self._shifts.append((index, dict(zip(self._names, shifts.tolist(), strict=True))))
 
+    @one_thread()
     def _learn(self, window: Window, bundle: Bundle) -> None:
         epochs = torch.from_numpy(window.epoch[None])
         try:

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 
 from streamguard.guard.bundle import Bundle
+from streamguard.guard.threads import one_thread
 from streamguard.messages.decision import Prediction, Reading, Reason
 from streamguard.recordings import Array
 
@@ -30,6 +31,7 @@ class Verdict:
         return asdict(self)
 
 
+@one_thread()
 def judge(bundle: Bundle, epoch: Array, seed: Sequence[int], shifts: Mapping[str, float]) -> Verdict:
     try:
         scored = bundle.panel.score(torch.from_numpy(epoch[None]), [seed])

@@ -131,6 +131,20 @@ def test_a_broken_detector_rejects(brisk, monkeypatch, detector, method, fault):
     assert [json.loads(one.to_json())["reason"] for one in decisions] == ["error"] * 4
 
 
+def test_scoring_uses_one_thread_and_gives_the_rest_back(brisk, monkeypatch, request):
+    seen, score = set(), Subspace.score_signal
+
+    def watched(self, epochs):
+        seen.add(torch.get_num_threads())
+        return score(self, epochs)
+
+    monkeypatch.setattr(Subspace, "score_signal", watched)
+    request.addfinalizer(lambda: torch.set_num_threads(1))
+    torch.set_num_threads(2)
+    play(brisk, brisk_recording(6))
+    assert (seen, torch.get_num_threads()) == ({1}, 2)
+
+
 def test_a_flood_of_cues_is_bounded_and_each_gets_a_decision(brisk):
     guard, count = streamguard.load(brisk), limits.MAX_PENDING_EPOCHS + 5
     for second in range(count):
