@@ -94,13 +94,16 @@ def alarms():
 
 
 def growth():
-    bundle, spent = streamguard.calibrate(shared_bundle(), [synthetic(7, 1, 180)]), []
-    for duration_s in (30, 300, 3000):
-        recording, start = synthetic(7, 2, duration_s), time.process_time()
+    """Ten short replays surround the long one, so that both sides meet the same load on the machine."""
+    bundle, spent = streamguard.calibrate(shared_bundle(), [synthetic(7, 1, 180)]), {300: [], 3000: []}
+    for duration_s in (*[300] * 5, 3000, *[300] * 5):
+        recording = synthetic(7, 2, duration_s)
+        start = time.perf_counter()
         list(replay(bundle, Scenario.of(recording, bundle, None).script, 0))
-        spent.append(time.process_time() - start)
-    print(f"replay of 300 s: {spent[1]:.2f} s; of 3000 s: {spent[2]:.2f} s; ratio {spent[2] / spent[1]:.1f}")
-    return spent[2] <= 12 * spent[1]
+        spent[duration_s].append(time.perf_counter() - start)
+    short, long = np.median(spent[300]), spent[3000][0]
+    print(f"replay of 300 s: {short:.2f} s; of 3000 s: {long:.2f} s; ratio {long / short:.1f}")
+    return long <= 12 * short
 
 
 if __name__ == "__main__":
