@@ -1,8 +1,9 @@
 """What every detector is: fitted on clean data, and then a differentiable score for each epoch of a batch."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Literal
+from functools import cached_property
+from typing import Any, ClassVar, Literal
 
 import torch
 from torch import Tensor
@@ -83,6 +84,11 @@ class SignalDetector(Detector):
 
     def score(self, evidence: Evidence) -> Tensor:
         return self.score_signal(evidence.done.epochs)
+
+
+def cached_tensor(make: Callable[[Any], Tensor]) -> cached_property[Tensor]:
+    """A cached property that attacks can differentiate through, even if a verdict in inference mode asks first."""
+    return cached_property(torch.inference_mode(False)(make))
 
 
 def layer_of(done: Pass, config: Config) -> Tensor:

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from streamguard.config import Config
-from streamguard.detectors.detector import Evidence
+from streamguard.detectors.detector import Evidence, cached_tensor
 from streamguard.detectors.skirt import SkirtDetector
 from streamguard.models.classifier import Classifier
 
@@ -47,7 +47,7 @@ class Harmonics(SkirtDetector):
         }
         return {hz: found for hz, found in orders.items() if found}
 
-    @cached_property
+    @cached_tensor
     def _templates(self) -> Tensor:
         """(frequencies, phases, bands, Fourier coefficients)."""
         lead = self.span - self.config.epoch_shape[1]

@@ -1,13 +1,11 @@
 """The signal above the pass band, where the harmonics of a two-valued perturbation meet little EEG."""
 
-from functools import cached_property
-
 import torch
 from scipy import fft, signal
 from torch import Tensor
 
 from streamguard.config import Config
-from streamguard.detectors.detector import Detector
+from streamguard.detectors.detector import Detector, cached_tensor
 from streamguard.detectors.stopband import StopBand
 from streamguard.models.classifier import Classifier
 from streamguard.preprocessing.bandpass import BandPass
@@ -51,11 +49,11 @@ class SkirtDetector(Detector):
         """Longer than an epoch. The filtering is circular, so the extra samples lead into the epoch."""
         return int(2 * fft.next_fast_len(round(0.6 * self.config.epoch_shape[1]), real=True))
 
-    @cached_property
+    @cached_tensor
     def response(self) -> Tensor:
         return self._filter_spectrum(self.span)
 
-    @cached_property
+    @cached_tensor
     def bins(self) -> Tensor:
         """(bands, bins in each)."""
         first = self.bin_at(self.config.signal.band_hz[1]) + 1
@@ -63,11 +61,11 @@ class SkirtDetector(Detector):
         bands = max(count // (_BINS_A_CHANNEL * len(self.config.signal.channels)), 1)
         return first + torch.arange(count // bands * bands).view(bands, count // bands)
 
-    @cached_property
+    @cached_tensor
     def _taper(self) -> Tensor:
         return torch.tensor(signal.windows.tukey(self.config.epoch_shape[1], 0.3)).float()
 
-    @cached_property
+    @cached_tensor
     def _gain(self) -> Tensor:
         return self._filter_spectrum(self.config.epoch_shape[1]).abs()
 

@@ -1,12 +1,10 @@
 """Power above the pass band, where the filter has left almost none."""
 
-from functools import cached_property
-
 import torch
 from torch import Tensor
 
 from streamguard.config import Config
-from streamguard.detectors.detector import SignalDetector
+from streamguard.detectors.detector import SignalDetector, cached_tensor
 from streamguard.models.classifier import Classifier
 
 
@@ -23,7 +21,7 @@ class StopBand(SignalDetector):
         band, nyquist_hz = config.signal.band_hz, config.signal.rate_hz / 2
         return None if band and band[1] <= 0.8 * nyquist_hz else "the filter leaves no stop band"
 
-    @cached_property
+    @cached_tensor
     def _taper(self) -> Tensor:
         return torch.hann_window(self.config.epoch_shape[1])
 

@@ -200,3 +200,15 @@ def test_the_numpy_forms_equal_the_torch_networks(name, times, layer, scaling):
     (slope,) = torch.autograd.grad(network(epoch), epoch, weights)
     by_hand = panel.classifier.for_one_epoch(times).run(queries[:1]).slope_at_epochs(weights)
     torch.testing.assert_close(by_hand, slope, rtol=1e-3, atol=1e-6)
+
+
+@pytest.mark.parametrize("name", DETECTORS)
+def test_a_loaded_detector_gives_gradients_after_its_first_verdict(panel, name):
+    """A verdict runs in inference mode, and an attack on the same bundle must still differentiate what it cached."""
+    fitted = panel.detectors[name]
+    loaded = Panel(panel.classifier, {name: DETECTORS[name](fitted.config, fitted.state)})
+    loaded.score(QUERIES[:1], [(0, 0)])
+    epochs = QUERIES[:2].clone().requires_grad_()
+    (slope,) = torch.autograd.grad(loaded.score(epochs, [(0, 0), (0, 1)]).by_detector[name].sum(), epochs)
+    assert slope.isfinite().all()
+    assert slope.any()
