@@ -214,7 +214,7 @@ class Live:
             self._loop = asyncio.get_running_loop()
             async with self.service.running():
                 self._ready.set()
-                await self.service.done.wait()
+                await self.service.finished.wait()
 
         try:
             run_loop(serve())
@@ -237,7 +237,7 @@ class Live:
 
     def __exit__(self, *_):
         if self._thread.is_alive():
-            self._loop.call_soon_threadsafe(self.service.done.set)
+            self._loop.call_soon_threadsafe(self.service.finished.set)
         self._thread.join()
 
 

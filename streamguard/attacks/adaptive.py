@@ -88,13 +88,13 @@ def _evade(job: Job, target: Tensor, start: Tensor, from_zero: bool) -> tuple[Te
             rooms = _rooms(part, target[rows], point.requires_grad_())
             # The softplus begins to push before a limit is reached, which keeps the point from bouncing off it.
             penalty = (multipliers * torch.nn.functional.softplus(-rooms, beta=8)).sum()
-            slope = torch.autograd.grad(penalty, point)[0].nan_to_num(0.0, 0.0, 0.0)
+            gradient = torch.autograd.grad(penalty, point)[0].nan_to_num(0.0, 0.0, 0.0)
         point, merit = point.detach(), _merit(rooms)
         better = merit > best_merit[rows]
         best[rows[better]], best_merit[rows[better]] = point[better], merit[better]
         multipliers = multipliers * torch.where(rooms.detach() < 0, 1.15, 0.87)
         multipliers = (multipliers / multipliers.amax((1, 2), keepdim=True)).clamp_min(0.02)
-        mean, square = mean.lerp(slope, 0.3), square.lerp(slope.square(), 0.1)
+        mean, square = mean.lerp(gradient, 0.3), square.lerp(gradient.square(), 0.1)
         # Half-way between a signed and a plain step: samples that matter little are left quiet.
         spread = (square / (1 - 0.9**step)).sqrt()
         direction = mean / (1 - 0.7**step) / (spread + 0.5 * spread.mean((1, 2), keepdim=True) + 1e-20)

@@ -9,7 +9,7 @@ from streamguard.attacks.job import Attack, Job
 from streamguard.attacks.pgd import Fgsm, Pgd
 from streamguard.attacks.surface import EpochSurface
 from streamguard.models.builtin import BuiltIn, build
-from streamguard.models.classifier import Classifier, Pass
+from streamguard.models.classifier import Classifier, Forward
 from streamguard.models.network import Network
 from streamguard.models.training import Recipe, seeded, train
 
@@ -22,7 +22,7 @@ class Substitute(BuiltIn):
         super().__init__(network)
         self.gain = gain
 
-    def run(self, epochs: Tensor) -> Pass:
+    def run(self, epochs: Tensor) -> Forward:
         return super().run(epochs * self.gain)
 
 

@@ -45,15 +45,15 @@ class CarliniWagner(Attack):
             with torch.enable_grad():
                 ahead = lead(part.logits(point.requires_grad_()), part.surface.labels)
                 hinge = constant[rows] * ahead.relu().sum(1)
-                (slope,) = torch.autograd.grad(hinge.sum(), point)
+                (gradient,) = torch.autograd.grad(hinge.sum(), point)
             point = point.detach()
             norm = point.flatten(1).square().sum(1)
             better = (ahead.amax(1) < 0) & (norm < best_norm[rows])
             keep = better | (best_norm[rows].isinf() & (step % 10 == 0 or step == steps))
             best[rows[keep]], best_norm[rows[better]] = point[keep], norm[better]
-            slope = slope.add(point, alpha=2)
-            mean.lerp_(slope, 0.1)
-            square.mul_(0.999).addcmul_(slope, slope, value=0.001)
+            gradient = gradient.add(point, alpha=2)
+            mean.lerp_(gradient, 0.1)
+            square.mul_(0.999).addcmul_(gradient, gradient, value=0.001)
             size = self.learning_rate * (1 - 0.999**step) ** 0.5 / (1 - 0.9**step)
             point = point.addcdiv(mean, square.sqrt().add_(1e-9), value=-size)
             if step % (10 * max(steps // 100, 1)) == 0:

@@ -23,9 +23,9 @@ class Periodic(CausalAttack):
 
     def learn(self, job: Job) -> Waveform:
         part = job[torch.randperm(len(job.surface), generator=job.random)[:64]]
-        slope = gradient(lambda point: lead(part.logits(point), part.surface.labels), part.zeros())
-        size = round(4 * job.surface.sfreq) * -(-slope.shape[2] // round(4 * job.surface.sfreq))
-        spectrum = torch.fft.rfft(slope, size)
+        sensitivity = gradient(lambda point: lead(part.logits(point), part.surface.labels), part.zeros())
+        size = round(4 * job.surface.sfreq) * -(-sensitivity.shape[2] // round(4 * job.surface.sfreq))
+        spectrum = torch.fft.rfft(sensitivity, size)
         peak = 1 + int(spectrum.abs().sum(1).mean(0)[1:].argmax())
         at_peak = spectrum[:, :, peak]
         pattern = torch.linalg.eigh((at_peak.T @ at_peak.conj()).real).eigenvectors[:, -1]

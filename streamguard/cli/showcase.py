@@ -86,7 +86,7 @@ class _Show:
         if url and not self._headless:
             threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
         self._tasks.append(asyncio.create_task(self._witness()))
-        self._tasks[0].add_done_callback(lambda _: self._service.done.set())
+        self._tasks[0].add_done_callback(lambda _: self._service.finished.set())
 
     async def _witness(self) -> None:
         async with replace(self._service.endpoint, client_id=None).client() as client:

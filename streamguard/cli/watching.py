@@ -59,10 +59,10 @@ async def watch(
     duration_s: float | None,
     started: Callable[[str | None], None] = lambda url: None,
 ) -> None:
-    """Run until the time is up, a signal comes or `service.done` is set. `port` is the dashboard's."""
+    """Run until the time is up, a signal comes or `service.finished` is set. `port` is the dashboard's."""
     loop = asyncio.get_running_loop()
     for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: loop.call_soon_threadsafe(service.done.set))
+        signal.signal(number, lambda *_: loop.call_soon_threadsafe(service.finished.set))
     async with AsyncExitStack() as stack:
         service.listeners.append(view.decision)
         await stack.enter_async_context(service.running())
@@ -73,10 +73,10 @@ async def watch(
             view.say(f"Dashboard: {url}")
         started(url)
         end = time.monotonic() + (duration_s or float("inf"))
-        while not service.done.is_set() and time.monotonic() < end:
+        while not service.finished.is_set() and time.monotonic() < end:
             view.status(service.status())
             with suppress(TimeoutError):
-                await asyncio.wait_for(service.done.wait(), _WATCH_S)
+                await asyncio.wait_for(service.finished.wait(), _WATCH_S)
 
 
 def run_loop(main: Coroutine[Any, Any, None]) -> None:

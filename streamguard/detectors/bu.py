@@ -23,8 +23,8 @@ class BayesianUncertainty(Detector):
 
     def score(self, evidence: Evidence) -> Tensor:
         passes = self.config.detectors.bu_passes
-        logits = evidence.classifier.dropout_logits(evidence.done, passes, Masks(evidence.seeds))
-        if evidence.done.is_frozen:
+        logits = evidence.classifier.dropout_logits(evidence.forward, passes, Masks(evidence.seeds))
+        if evidence.forward.is_frozen:
             odds = logits.numpy()[0].T.astype(float, order="C")
             odds = np.exp(odds - odds.max(0))
             odds /= odds.sum(0)

@@ -14,4 +14,4 @@ class Cosine(Detector):
         return {"means": normalize(class_means(clean))}
 
     def score(self, evidence: Evidence) -> Tensor:
-        return 1 - (normalize(self.activations(evidence.done)) @ self.state["means"].T).amax(1)
+        return 1 - (normalize(self.activations(evidence.forward)) @ self.state["means"].T).amax(1)

@@ -16,5 +16,5 @@ class CosineNeighbours(Detector):
         return {"bank": normalize(bank_of(clean, self.config.detectors.bank_size))}
 
     def score(self, evidence: Evidence) -> Tensor:
-        likeness = normalize(self.activations(evidence.done)) @ self.state["bank"].T
+        likeness = normalize(self.activations(evidence.forward)) @ self.state["bank"].T
         return 1 - likeness.topk(min(_NEIGHBOURS, likeness.shape[1])).values.mean(1)

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from streamguard.config import Config
-from streamguard.models.classifier import Ability, Classifier, Pass
+from streamguard.models.classifier import Ability, Classifier, Forward
 
 Seeds = Sequence[Sequence[int]]
 State = dict[str, Tensor]
@@ -20,7 +20,7 @@ class Evidence:
     """A batch, with the forward pass that all detectors share."""
 
     classifier: Classifier
-    done: Pass
+    forward: Forward
     seeds: Seeds
     """One for each epoch, for dropout."""
 
@@ -62,8 +62,8 @@ class Detector:
         """(batch,)."""
         raise NotImplementedError
 
-    def activations(self, done: Pass) -> Tensor:
-        return layer_of(done, self.config)
+    def activations(self, forward: Forward) -> Tensor:
+        return layer_of(forward, self.config)
 
     def bin_at(self, frequency_hz: float) -> int:
         """The index of a frequency in an epoch's real FFT."""
@@ -83,7 +83,7 @@ class SignalDetector(Detector):
         return self.fit_signal(clean.epochs)
 
     def score(self, evidence: Evidence) -> Tensor:
-        return self.score_signal(evidence.done.epochs)
+        return self.score_signal(evidence.forward.epochs)
 
 
 def cached_tensor(make: Callable[[Any], Tensor]) -> cached_property[Tensor]:
@@ -91,8 +91,8 @@ def cached_tensor(make: Callable[[Any], Tensor]) -> cached_property[Tensor]:
     return cached_property(torch.inference_mode(False)(make))
 
 
-def layer_of(done: Pass, config: Config) -> Tensor:
-    return done.features if config.detectors.layer == "features" and done.features is not None else done.logits
+def layer_of(forward: Forward, config: Config) -> Tensor:
+    return forward.features if config.detectors.layer == "features" and forward.features is not None else forward.logits
 
 
 def class_means(clean: CleanData) -> Tensor:

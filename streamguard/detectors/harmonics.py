@@ -26,7 +26,7 @@ class Harmonics(SkirtDetector):
         return None if cls(config)._orders else "model.frequencies_hz has none with an odd harmonic above the pass band"
 
     def score(self, evidence: Evidence) -> Tensor:
-        seen, templates = self.bands(evidence.done.epochs), self._templates
+        seen, templates = self.bands(evidence.forward.epochs), self._templates
         precision, channels = self.precision(seen), seen.shape[-2]
         matches = torch.einsum("nbck,fpbk->nfcp", precision @ seen, templates)
         information = torch.einsum("nbcd,fb->nfcd", precision, templates.square().sum(3).mean(1))

@@ -11,7 +11,7 @@ from torch.nn import functional
 
 from streamguard.detectors.detector import Evidence
 from streamguard.detectors.skirt import SkirtDetector
-from streamguard.models.classifier import Pass
+from streamguard.models.classifier import Forward
 
 _RIVALS = 3
 """The true class is unknown, so this many runners-up are each tried as it."""
@@ -25,15 +25,15 @@ class Imprint(SkirtDetector):
     differentiates = True
 
     def score(self, evidence: Evidence) -> Tensor:
-        seen, templates = self.bands(evidence.done.epochs), self.bands(self._templates(evidence.done))
+        seen, templates = self.bands(evidence.forward.epochs), self.bands(self._templates(evidence.forward))
         filters = self.precision(seen) @ templates
         spread = (filters * templates).sum((2, 3, 4)).clamp_min(1e-20).sqrt()
         return torch.amax((filters * seen).sum((2, 3, 4)) / spread, 0)
 
-    def _templates(self, done: Pass) -> Tensor:
+    def _templates(self, forward: Forward) -> Tensor:
         """(rivals, batch, channels, times), as they would come out of the filter."""
-        logits = done.logits.detach()
+        logits = forward.logits.detach()
         rivals = logits.topk(min(_RIVALS + 1, logits.shape[1])).indices[:, 1:]
         losses = logits.softmax(1) - functional.one_hot(rivals.T, logits.shape[1])
-        slopes = torch.stack([done.slope_at_epochs(loss) for loss in losses])
-        return self.filtered(torch.fft.irfft(torch.fft.rfft(slopes, self.span) * self.response.conj()).sign())
+        gradients = torch.stack([forward.gradient_at_epochs(loss) for loss in losses])
+        return self.filtered(torch.fft.irfft(torch.fft.rfft(gradients, self.span) * self.response.conj()).sign())

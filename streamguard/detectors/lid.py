@@ -33,8 +33,8 @@ class LocalIntrinsicDimensionality(Detector):
         return {"bank": bank_of(clean, self.config.detectors.bank_size)}
 
     def score(self, evidence: Evidence) -> Tensor:
-        queries, k = self.activations(evidence.done), self.config.detectors.lid_k
-        if evidence.done.is_frozen:
+        queries, k = self.activations(evidence.forward), self.config.detectors.lid_k
+        if evidence.forward.is_frozen:
             squares = np.sort(np.square(self._columns - queries.numpy().T).sum(0))[:k]
             logs = np.log(np.maximum(squares, _LEAST_DISTANCE**2))
             return torch.from_numpy(1 / np.maximum((logs[-1:] - logs.sum() / len(logs)) / 2, _LEAST_SPREAD))

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from streamguard.detectors.detector import CleanData, Detector, Evidence, State, class_means
-from streamguard.models.classifier import Pass
+from streamguard.models.classifier import Forward
 from streamguard.recordings import Array
 
 _RIDGE = 1e-6
@@ -34,40 +34,40 @@ class Mahalanobis(Detector):
         return {"whitening": whitening, "centres": means @ whitening}
 
     def score(self, evidence: Evidence) -> Tensor:
-        step, done = self.config.detectors.mahalanobis_step, evidence.done
-        if done.pull_back:
-            epochs = done.epochs.numpy()
+        step, forward = self.config.detectors.mahalanobis_step, evidence.forward
+        if forward.pull_back:
+            epochs = forward.epochs.numpy()
             if step:
-                slope = self._arrays[0] @ self._nearest_offset(done)
-                change = np.sign(done.pull_back(slope, self.config.detectors.layer == "features"))
+                gradient = self._arrays[0] @ self._nearest_offset(forward)
+                change = np.sign(forward.pull_back(gradient, self.config.detectors.layer == "features"))
                 change *= step * epochs.std(2, ddof=1).T if self._is_unscaled else step
-                done = evidence.classifier.run(torch.from_numpy(epochs - change))
-            offset = self._nearest_offset(done)
+                forward = evidence.classifier.run(torch.from_numpy(epochs - change))
+            offset = self._nearest_offset(forward)
             return torch.from_numpy(offset[None] @ offset)
         if step and "gradients" in evidence.classifier.abilities:
-            done = evidence.classifier.run(done.epochs.add(self.direction(done), alpha=step))
-        return self.distance(done)
+            forward = evidence.classifier.run(forward.epochs.add(self.direction(forward), alpha=step))
+        return self.distance(forward)
 
-    def distance(self, done: Pass) -> Tensor:
-        whitened = self.activations(done).double() @ self.state["whitening"]
+    def distance(self, forward: Forward) -> Tensor:
+        whitened = self.activations(forward).double() @ self.state["whitening"]
         return (whitened[:, None] - self.state["centres"]).square().sum(2).amin(1)
 
-    def direction(self, done: Pass) -> Tensor:
+    def direction(self, forward: Forward) -> Tensor:
         """Eq. 14: the signs that move each epoch towards its nearest class."""
         with torch.enable_grad():
-            (gradient,) = torch.autograd.grad(self.distance(done).sum(), done.epochs, retain_graph=True)
+            (gradient,) = torch.autograd.grad(self.distance(forward).sum(), forward.epochs, retain_graph=True)
         direction = gradient.sign().neg_()
-        return direction * done.epochs.detach().std(2, keepdim=True) if self._is_unscaled else direction
+        return direction * forward.epochs.detach().std(2, keepdim=True) if self._is_unscaled else direction
 
     @property
     def _is_unscaled(self) -> bool:
         """Then the step is in units of each channel's SD."""
         return self.config.signal.standardise == "none"
 
-    def _nearest_offset(self, done: Pass) -> Array:
+    def _nearest_offset(self, forward: Forward) -> Array:
         """(width,), whitened, for a frozen pass."""
         whitening, centres = self._arrays
-        offsets = self.activations(done).numpy() @ whitening - centres
+        offsets = self.activations(forward).numpy() @ whitening - centres
         return np.asarray(offsets[(offsets * offsets).sum(1).argmin()])
 
     @cached_property

@@ -14,5 +14,5 @@ class Margin(Detector):
     reason = "low_confidence"
 
     def score(self, evidence: Evidence) -> Tensor:
-        top = evidence.done.logits.topk(2).values
+        top = evidence.forward.logits.topk(2).values
         return top[:, 0] - top[:, 1]

@@ -44,7 +44,7 @@ def check_names(config: Config) -> None:
 
 
 def skipped_checks(config: Config, classifier: Classifier) -> dict[str, str]:
-    """What the config asks for but cannot be done, and why."""
+    """What the config asks for but cannot be forward, and why."""
     check_names(config)
     obstacles = {name: DETECTORS[name].obstacle(config, classifier) for name in config.detectors.weights}
     skipped = {name: why for name, why in obstacles.items() if why}
@@ -85,15 +85,17 @@ class Panel:
         if len(epochs) == 1 and not differentiable and (quick := self.classifier.for_one_epoch(epochs.shape[2])):
             with torch.inference_mode():
                 evidence = Evidence(quick, quick.run(epochs), seeds)
-                return Scores(evidence.done.logits, {name: one.score(evidence) for name, one in self.detectors.items()})
+                return Scores(
+                    evidence.forward.logits, {name: one.score(evidence) for name, one in self.detectors.items()}
+                )
         wanted = any(detector.differentiates for detector in self.detectors.values())
         tracing = wanted and "gradients" in self.classifier.abilities
         with torch.set_grad_enabled(differentiable or tracing):
-            done = self.classifier.run(epochs if differentiable else epochs.detach().requires_grad_(tracing))
+            forward = self.classifier.run(epochs if differentiable else epochs.detach().requires_grad_(tracing))
         with torch.set_grad_enabled(differentiable):
-            evidence = Evidence(self.classifier, done, seeds)
+            evidence = Evidence(self.classifier, forward, seeds)
             scores = {name: detector.score(evidence) for name, detector in self.detectors.items()}
-        return Scores(done.logits if differentiable else done.logits.detach(), scores)
+        return Scores(forward.logits if differentiable else forward.logits.detach(), scores)
 
     def score_many(self, epochs: Tensor, seed: int = 0, batch_size: int = 8) -> Scores:
         """Small batches keep the dropout passes in the CPU's cache."""

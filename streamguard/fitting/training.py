@@ -63,7 +63,7 @@ class _Batches:
         # The attack is modelled at the classifier's rate, so that recordings of any rate share a batch.
         self._twin = Twin(config, config.signal.rate_hz, lead_s=_LEAD_S)
 
-    def __call__(self, rows: Tensor, done: float) -> Tensor:
+    def __call__(self, rows: Tensor, progress: float) -> Tensor:
         chosen = [self._examples[row] for row in rows.tolist()]
         moves = torch.randint(-self._jitter, self._jitter + 1, (len(chosen),)).tolist()
         starts = [np.array([min(max(e.start + m, 0), e.last_start)]) for e, m in zip(chosen, moves, strict=True)]
@@ -73,7 +73,7 @@ class _Batches:
         spans = Spans.join([self._twin.spans(e.prepared, s) for e, s in zip(chosen, starts, strict=True)]).to(device)
         unit_uv = torch.tensor(np.array([e.prepared.epsilon_unit_uv for e in chosen])).float()[..., None].to(device)
         labels, steps = self._labels[rows].to(device), self._settings.attack_steps
-        epsilon = self._settings.epsilon * min(done / _RAMP_SHARE, 1)
+        epsilon = self._settings.epsilon * min(progress / _RAMP_SHARE, 1)
 
         def loss(perturbation: Tensor) -> Tensor:
             logits = self._network(self._twin(spans, perturbation * unit_uv)[:, 0])

@@ -1,4 +1,4 @@
-"""The thread that owns the guard: events in, decisions out, and a snapshot of how things stand."""
+"""The thread that owns the guard: deliveries in, decisions out, and a snapshot of how things stand."""
 
 import queue
 import threading
@@ -14,7 +14,7 @@ from streamguard.guard.guard import Guard
 from streamguard.live.clock import Clock
 from streamguard.live.feed import Feed, Markers, Samples
 from streamguard.live.log import DecisionLog
-from streamguard.live.reader import Event, Link
+from streamguard.live.reader import Delivery, Link
 from streamguard.live.streams import Format
 from streamguard.messages import Decision
 from streamguard.messages.status import AlarmState, State
@@ -24,7 +24,7 @@ from streamguard.recordings import Array
 _TICK_S = 0.05
 _STALL_S = 0.5
 _TRACE_S = 4.0
-_QUEUED_EVENTS = 64
+_QUEUED_DELIVERIES = 64
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class Engine(threading.Thread):
         fail: Callable[[Exception], None],
     ) -> None:
         super().__init__(name="guard", daemon=True)
-        self.events: queue.Queue[Event] = queue.Queue(_QUEUED_EVENTS)
+        self.deliveries: queue.Queue[Delivery] = queue.Queue(_QUEUED_DELIVERIES)
         self.stopping = threading.Event()
         self.traces_wanted_until = 0.0
         self._guard, self._log, self._emit, self._fail = guard, log, emit, fail
@@ -74,9 +74,9 @@ class Engine(threading.Thread):
     def run(self) -> None:
         try:
             ticked = 0.0
-            while not (self.stopping.is_set() and self.events.empty()):
+            while not (self.stopping.is_set() and self.deliveries.empty()):
                 try:
-                    self._handle(self.events.get(timeout=_TICK_S))
+                    self._handle(self.deliveries.get(timeout=_TICK_S))
                 except queue.Empty:
                     ticked = 0.0
                 if (now := pylsl.local_clock()) - ticked >= _TICK_S:
@@ -90,16 +90,16 @@ class Engine(threading.Thread):
         except Exception as error:  # The service goes offline, which consumers take as a stop.
             self._fail(error)
 
-    def _handle(self, event: Event) -> None:
-        if isinstance(event, Samples):
+    def _handle(self, delivery: Delivery) -> None:
+        if isinstance(delivery, Samples):
             self._heard = time.monotonic()
-            self._issue(self._feed.samples(event, pylsl.local_clock()))
-        elif isinstance(event, Markers):
-            self._issue(self._feed.markers(event, pylsl.local_clock()))
+            self._issue(self._feed.samples(delivery, pylsl.local_clock()))
+        elif isinstance(delivery, Markers):
+            self._issue(self._feed.markers(delivery, pylsl.local_clock()))
         else:
-            self._links[event.is_eeg] = event
-            if event.is_eeg:
-                self._relink(event)
+            self._links[delivery.is_eeg] = delivery
+            if delivery.is_eeg:
+                self._relink(delivery)
 
     def _relink(self, link: Link) -> None:
         if link.state == "unfit" and self._format is None:

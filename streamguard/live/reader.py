@@ -38,20 +38,20 @@ class Link:
     format: Format | None = None
 
 
-Event = Samples | Markers | Link
+Delivery = Samples | Markers | Link
 
 
 class Reader(threading.Thread):
     def __init__(
         self,
         stream: str,
-        events: "queue.Queue[Event]",
+        deliveries: "queue.Queue[Delivery]",
         stop: threading.Event,
         map_format: Callable[[Described], Format] | None,
     ) -> None:
         """`map_format` is None for a marker stream."""
         super().__init__(name=f"lsl {stream}", daemon=True)
-        self._stream, self._events, self._stopping, self._map_format = stream, events, stop, map_format
+        self._stream, self._deliveries, self._stopping, self._map_format = stream, deliveries, stop, map_format
         self._is_eeg = map_format is not None
         self._what = f"{'EEG' if self._is_eeg else 'marker'} stream {stream!r}"
 
@@ -113,11 +113,11 @@ class Reader(threading.Thread):
             if now - corrected > _CORRECTION_S:
                 corrected, correction = now, inlet.time_correction(TIMEOUT_S)
 
-    def _put(self, event: Event) -> None:
+    def _put(self, delivery: Delivery) -> None:
         """When the queue is full the reader waits, and liblsl's own bounded buffer takes up the slack."""
         while not self._stopping.is_set():
             try:
-                self._events.put(event, timeout=_PULL_S)
+                self._deliveries.put(delivery, timeout=_PULL_S)
             except queue.Full:
                 continue
             return

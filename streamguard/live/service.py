@@ -53,7 +53,7 @@ class Service:
         self._guard = Guard(bundle, seed=options.seed, guard_id=options.guard_id, mode=options.mode)
         self.listeners: list[Callable[[Issued], None]] = []
         """Called on the event loop with each decision. They must be quick."""
-        self.done = asyncio.Event()
+        self.finished = asyncio.Event()
         """Set it to stop. It is also set if the guard cannot go on."""
         self._failure: Exception | None = None
         self._store: RejectStore | None = None
@@ -103,27 +103,27 @@ class Service:
 
             def fail(error: Exception) -> None:
                 self._failure = error
-                loop.call_soon_threadsafe(self.done.set)
+                loop.call_soon_threadsafe(self.finished.set)
 
             self.engine = engine = Engine(self._guard, log, options.restamp, emit, fail)
             readers = [
                 Reader(
                     options.stream,
-                    engine.events,
+                    engine.deliveries,
                     engine.stopping,
                     partial(map_format, config=config, overrides=options.overrides),
                 )
             ]
             if not config.epochs.hop_s:
                 readers.append(
-                    Reader(options.markers or f"{options.stream}-markers", engine.events, engine.stopping, None)
+                    Reader(options.markers or f"{options.stream}-markers", engine.deliveries, engine.stopping, None)
                 )
             sys.setswitchinterval(_SWITCH_INTERVAL_S)
             # A full collection would otherwise walk all of torch's objects in the middle of a decision.
             gc.freeze()
             engine.start()
             publishing = asyncio.create_task(self._publisher.run())
-            publishing.add_done_callback(lambda _: self.done.set())
+            publishing.add_done_callback(lambda _: self.finished.set())
             stack.push_async_callback(self._wind_down, readers, publishing)
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._publisher.tried.wait(), 1)

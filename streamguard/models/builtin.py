@@ -8,7 +8,7 @@ from torch import Tensor
 
 from streamguard.config import Config, StreamGuardError
 from streamguard.models.bandpower import BandPower
-from streamguard.models.classifier import Classifier, Masks, Pass, Stored
+from streamguard.models.classifier import Classifier, Forward, Masks, Stored
 from streamguard.models.deepcnn import DeepCNN
 from streamguard.models.eegnet import EEGNet
 from streamguard.models.frozen import freeze
@@ -49,14 +49,14 @@ class BuiltIn(Classifier):
         self.network = network
         self._frozen: dict[int, Classifier | None] = {}
 
-    def run(self, epochs: Tensor) -> Pass:
+    def run(self, epochs: Tensor) -> Forward:
         stem = self.network.stem(epochs)
         features = self.network.features(stem, lambda values: values)
-        return Pass(epochs, self.network.head(features), features, stem)
+        return Forward(epochs, self.network.head(features), features, stem)
 
-    def dropout_logits(self, done: Pass, passes: int, masks: Masks) -> Tensor:
-        assert done.stem is not None
-        stems = done.stem[:, None].expand(-1, passes, *done.stem.shape[1:]).flatten(0, 1)
+    def dropout_logits(self, forward: Forward, passes: int, masks: Masks) -> Tensor:
+        assert forward.stem is not None
+        stems = forward.stem[:, None].expand(-1, passes, *forward.stem.shape[1:]).flatten(0, 1)
         features = self.network.features(stems, lambda values: masks.apply(values, self.network.dropout.p))
         logits: Tensor = self.network.head(features)
         return logits.view(-1, passes, logits.shape[1])

@@ -15,7 +15,7 @@ Ability = Literal["dropout", "gradients", "features"]
 
 
 @dataclass(frozen=True)
-class Pass:
+class Forward:
     """One forward pass over a batch, shared among the detectors."""
 
     epochs: Tensor
@@ -25,17 +25,17 @@ class Pass:
     stem: Tensor | None = None
     """The activations before the first dropout."""
     pull_back: Callable[[Array, bool], Array] | None = None
-    """Instead of autograd: from a slope at the logits, or if told so at the features, to the slope at the epochs."""
+    """Instead of autograd: from a gradient at the logits, or if told so at the features, to the gradient at the epochs."""
 
     @property
     def is_frozen(self) -> bool:
         """One epoch and no autograd, so that NumPy, with its lower cost for each call, can do a detector's sums."""
         return self.pull_back is not None
 
-    def slope_at_epochs(self, slope_at_logits: Tensor) -> Tensor:
+    def gradient_at_epochs(self, gradient_at_logits: Tensor) -> Tensor:
         if self.pull_back:
-            return torch.from_numpy(self.pull_back(slope_at_logits.numpy()[0], False)[None])
-        return torch.autograd.grad(self.logits, self.epochs, slope_at_logits, retain_graph=True)[0]
+            return torch.from_numpy(self.pull_back(gradient_at_logits.numpy()[0], False)[None])
+        return torch.autograd.grad(self.logits, self.epochs, gradient_at_logits, retain_graph=True)[0]
 
 
 @dataclass(frozen=True)
@@ -50,11 +50,11 @@ class Classifier:
     kind: ClassVar[str]
     abilities: frozenset[Ability] = frozenset()
 
-    def run(self, epochs: Tensor) -> Pass:
+    def run(self, epochs: Tensor) -> Forward:
         """(batch, channels, times), float32, with dropout off."""
         raise NotImplementedError
 
-    def dropout_logits(self, done: Pass, passes: int, masks: "Masks") -> Tensor:
+    def dropout_logits(self, forward: Forward, passes: int, masks: "Masks") -> Tensor:
         """(batch, passes, classes), with only dropout switched on."""
         raise NotImplementedError
 

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from streamguard.config import Config, StreamGuardError
 from streamguard.models import foreign
-from streamguard.models.classifier import Classifier, Pass, Stored
+from streamguard.models.classifier import Classifier, Forward, Stored
 
 _TYPES = {"tensor(float)": np.float32, "tensor(double)": np.float64, "tensor(float16)": np.float16}
 
@@ -75,8 +75,8 @@ class OnnxModel(Classifier):
         adopted._probabilities = foreign.are_probabilities(adopted._outputs(foreign.probe(config)))
         return adopted
 
-    def run(self, epochs: Tensor) -> Pass:
-        return Pass(epochs, foreign.as_logits(self._outputs(epochs), self._probabilities))
+    def run(self, epochs: Tensor) -> Forward:
+        return Forward(epochs, foreign.as_logits(self._outputs(epochs), self._probabilities))
 
     def store(self) -> Stored:
         files = {"onnx": self._content} | {f"beside/{name}": content for name, content in self._beside.items()}

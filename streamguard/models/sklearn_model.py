@@ -12,7 +12,7 @@ from torch import Tensor
 
 from streamguard.config import Config, StreamGuardError
 from streamguard.models import foreign
-from streamguard.models.classifier import Classifier, Pass, Stored
+from streamguard.models.classifier import Classifier, Forward, Stored
 
 _LIBRARIES = ("sklearn", "pyriemann", "mne")
 _HELPERS = ("numpy.dtype", "sklearn.calibration._CalibratedClassifier", "sklearn.utils._bunch.Bunch")
@@ -55,7 +55,7 @@ class SklearnModel(Classifier):
     def adopt(cls, model: Any, config: Config) -> Self:
         return cls(model.read_bytes() if isinstance(model, Path) else skops.io.dumps(model), config)
 
-    def run(self, epochs: Tensor) -> Pass:
+    def run(self, epochs: Tensor) -> Forward:
         estimator, inputs = self._estimator, epochs.detach().double().numpy()
         has_probabilities = hasattr(estimator, "predict_proba")
         outputs = estimator.predict_proba(inputs) if has_probabilities else estimator.decision_function(inputs)
@@ -64,7 +64,7 @@ class SklearnModel(Classifier):
         predicted = torch.tensor((np.asarray(estimator.predict(inputs))[:, None] == self._classes).argmax(1))
         rows = (logits.argmax(1) != predicted).nonzero()[:, 0]
         logits[rows, predicted[rows]] = logits[rows].amax(1) + 1e-5
-        return Pass(epochs, logits[:, self._order])
+        return Forward(epochs, logits[:, self._order])
 
     def store(self) -> Stored:
         return Stored({}, {"skops": torch.tensor(np.frombuffer(self._content, np.uint8))})

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from streamguard.config import Config, StreamGuardError
 from streamguard.models import foreign
-from streamguard.models.classifier import Ability, Classifier, Masks, Pass, Stored
+from streamguard.models.classifier import Ability, Classifier, Forward, Masks, Stored
 from streamguard.models.graph import DROPOUTS, Node, needed_for
 from streamguard.models.pt2 import read_program
 
@@ -57,22 +57,24 @@ class TorchGraph(Classifier):
         torch.export.save(program, archive)
         return cls(read_program(archive.getvalue()), config)
 
-    def run(self, epochs: Tensor) -> Pass:
+    def run(self, epochs: Tensor) -> Forward:
         if self._dims[0] is not None:
-            return Pass(epochs, foreign.in_batches(self._whole, epochs, self._dims[0]))
+            return Forward(epochs, foreign.in_batches(self._whole, epochs, self._dims[0]))
         values = self._evaluate(epochs)
         features = values[self._features].flatten(1).float() if self._features else None
-        return Pass(epochs, self._logits(values), features, values[self._stem] if self._stem and self._tail else None)
+        return Forward(
+            epochs, self._logits(values), features, values[self._stem] if self._stem and self._tail else None
+        )
 
-    def dropout_logits(self, done: Pass, passes: int, masks: Masks) -> Tensor:
-        epochs = done.epochs[:, None].expand(-1, passes, -1, -1)
+    def dropout_logits(self, forward: Forward, passes: int, masks: Masks) -> Tensor:
+        epochs = forward.epochs[:, None].expand(-1, passes, -1, -1)
         if self._dims[0] is not None:
             # One epoch at a time, so that each draws from its own generator whatever the padding.
             runs = (partial(self._whole, masks=masks.of(row)) for row in range(len(epochs)))
             return torch.stack(
                 [foreign.in_batches(run, one, self._dims[0]) for run, one in zip(runs, epochs, strict=True)]
             )
-        stem = None if done.stem is None else done.stem.repeat_interleave(passes, 0)
+        stem = None if forward.stem is None else forward.stem.repeat_interleave(passes, 0)
         return self._logits(self._evaluate(epochs.flatten(0, 1), masks, stem)).reshape(len(epochs), passes, -1)
 
     def store(self) -> Stored:

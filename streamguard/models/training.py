@@ -26,8 +26,8 @@ class Recipe:
     schedule: Literal["cosine", "thirds", "constant"] = "constant"
     """`cosine` decouples the weight decay. `thirds` is the paper's: a tenth of the rate after each third."""
 
-    def rate(self, done: float) -> float:
-        factors = {"cosine": (1 + np.cos(np.pi * done)) / 2, "thirds": 0.1 ** int(3 * done), "constant": 1.0}
+    def rate(self, progress: float) -> float:
+        factors = {"cosine": (1 + np.cos(np.pi * progress)) / 2, "thirds": 0.1 ** int(3 * progress), "constant": 1.0}
         return self.learning_rate * float(factors[self.schedule])
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from streamguard.config import Config
 from streamguard.preprocessing import timing
-from streamguard.preprocessing.pipeline import Pipeline
+from streamguard.preprocessing.chain import Chain
 from streamguard.preprocessing.quality import Levels, Problem, flaw_problem, repeat_problem
 from streamguard.preprocessing.ring import Ring
 from streamguard.preprocessing.screen import Flaw
@@ -35,8 +35,8 @@ class Window:
 class History:
     def __init__(self, config: Config, channels: Sequence[str], sfreq: float, amplitude_uv: Array) -> None:
         self._config, self._sfreq, self._amplitude = config, sfreq, amplitude_uv
-        self._pipeline = Pipeline(config, channels, sfreq, amplitude_uv)
-        self.resampler = self._pipeline.resampler
+        self._chain = Chain(config, channels, sfreq, amplitude_uv)
+        self.resampler = self._chain.resampler
         n_channels, self.n_times = config.epoch_shape
         starts = config.epochs.starts_s
         lookback_s = max(_REPEAT_LOOKBACK_S, config.signal.settle_s)
@@ -59,11 +59,11 @@ class History:
         return self._filtered.count
 
     def restart(self) -> None:
-        self._pipeline.restart()
+        self._chain.restart()
 
     def push(self, samples_uv: Array, stamps: Array) -> None:
         """Take up to `LONGEST_PUSH_S` of samples with no break among them."""
-        processed = self._pipeline.push(samples_uv)
+        processed = self._chain.push(samples_uv)
         self._stamps.append(stamps)
         self._flaws.append(processed.screened.flaws)
         self._culprits.append(processed.screened.culprits)

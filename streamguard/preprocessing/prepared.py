@@ -8,7 +8,7 @@ import numpy as np
 
 from streamguard.config import Config, StreamGuardError
 from streamguard.preprocessing.bandpass import BandPass
-from streamguard.preprocessing.pipeline import Pipeline
+from streamguard.preprocessing.chain import Chain
 from streamguard.preprocessing.quality import Levels
 from streamguard.preprocessing.resampler import Resampler
 from streamguard.preprocessing.screen import LARGEST_UV
@@ -130,16 +130,16 @@ def _own_amplitude(recording: Recording, config: Config) -> Array:
 
 
 def _run(recording: Recording, config: Config, amplitude_uv: Array) -> Prepared:
-    pipeline = Pipeline(config, recording.channels, recording.sfreq, amplitude_uv)
+    chain = Chain(config, recording.channels, recording.sfreq, amplitude_uv)
     parts = []
     for start, stop in pairwise([0, *(sample for sample, _ in recording.gaps), len(recording.samples)]):
-        pipeline.restart()
-        parts.append(pipeline.push(recording.samples[start:stop]))
+        chain.restart()
+        parts.append(chain.push(recording.samples[start:stop]))
     return Prepared(
         config,
         recording,
-        pipeline.picks,
-        pipeline.resampler,
+        chain.picks,
+        chain.resampler,
         amplitude_uv,
         flaws=np.concatenate([part.screened.flaws for part in parts]),
         filtered=np.concatenate([part.filtered for part in parts]).T.astype(np.float32, order="C"),

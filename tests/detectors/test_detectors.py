@@ -92,9 +92,9 @@ def test_every_detector_scores_each_epoch_alone_and_can_be_attacked(panel, name,
     torch.testing.assert_close(
         own.score(QUERIES[4:5], [(4,)]).by_detector[name], batch[4:5].detach(), rtol=1e-2, atol=1e-5
     )
-    (slope,) = torch.autograd.grad(batch.sum(), epochs)
-    assert slope.isfinite().all()
-    assert slope.any()
+    (gradient,) = torch.autograd.grad(batch.sum(), epochs)
+    assert gradient.isfinite().all()
+    assert gradient.any()
 
 
 @pytest.mark.parametrize("name", ["subspace", "stopband"])
@@ -197,9 +197,9 @@ def test_the_numpy_forms_equal_the_torch_networks(name, times, layer, scaling):
     quick, plain = panel.score_many(queries, batch_size=1), panel.score_many(queries, batch_size=6)
     torch.testing.assert_close(vars(quick), vars(plain), rtol=2e-3, atol=1e-5)
     epoch, weights = queries[:1].clone().requires_grad_(), torch.tensor([[1.0, -2.0, 0.5]])
-    (slope,) = torch.autograd.grad(network(epoch), epoch, weights)
-    by_hand = panel.classifier.for_one_epoch(times).run(queries[:1]).slope_at_epochs(weights)
-    torch.testing.assert_close(by_hand, slope, rtol=1e-3, atol=1e-6)
+    (gradient,) = torch.autograd.grad(network(epoch), epoch, weights)
+    by_hand = panel.classifier.for_one_epoch(times).run(queries[:1]).gradient_at_epochs(weights)
+    torch.testing.assert_close(by_hand, gradient, rtol=1e-3, atol=1e-6)
 
 
 @pytest.mark.parametrize("name", DETECTORS)
@@ -209,6 +209,6 @@ def test_a_loaded_detector_gives_gradients_after_its_first_verdict(panel, name):
     loaded = Panel(panel.classifier, {name: DETECTORS[name](fitted.config, fitted.state)})
     loaded.score(QUERIES[:1], [(0, 0)])
     epochs = QUERIES[:2].clone().requires_grad_()
-    (slope,) = torch.autograd.grad(loaded.score(epochs, [(0, 0), (0, 1)]).by_detector[name].sum(), epochs)
-    assert slope.isfinite().all()
-    assert slope.any()
+    (gradient,) = torch.autograd.grad(loaded.score(epochs, [(0, 0), (0, 1)]).by_detector[name].sum(), epochs)
+    assert gradient.isfinite().all()
+    assert gradient.any()

@@ -46,8 +46,8 @@ def test_fast_forms_equal_the_published_layers(name, times, training):
     for network, weight in zip((fast, plain), temporal, strict=True):
         network.train(training).requires_grad_(training)
         logits = network(epochs.requires_grad_())
-        slopes = torch.autograd.grad(functional.cross_entropy(logits, labels), [epochs, weight][: 1 + training])
-        results.append([logits, *(slope.flatten() / slope.abs().max() for slope in slopes)])
+        gradients = torch.autograd.grad(functional.cross_entropy(logits, labels), [epochs, weight][: 1 + training])
+        results.append([logits, *(gradient.flatten() / gradient.abs().max() for gradient in gradients)])
     for ours, theirs in zip(*results, strict=True):
         torch.testing.assert_close(ours, theirs, atol=1e-5, rtol=1e-5)
 

@@ -9,7 +9,7 @@ import torch
 
 from _streamguard_offline.paper import benchmark
 from _streamguard_offline.paper.datasets import find_subjects
-from _streamguard_offline.paper.detection import Examples, Scores, train_detector
+from _streamguard_offline.paper.detection import Examples, UnitScores, train_detector
 from _streamguard_offline.paper.folds import leave_one_out, load_subjects, paper_config
 from _streamguard_offline.paper.measurements import from_csv
 from _streamguard_offline.paper.profiles import Profile
@@ -103,14 +103,15 @@ def test_nothing_of_the_test_subject_reaches_training_or_tuning(fold):
     assert not np.array_equal(one["test/none/logits"], two["test/none/logits"])
     assert all(np.array_equal(one[key], two[key]) for key in one if not key.startswith("test/"))
     trained = [
-        train_detector(Scores(result, units[0].config).examples("train", "pgd", "lid", "bank")) for result in (one, two)
+        train_detector(UnitScores(result, units[0].config).examples("train", "pgd", "lid", "bank"))
+        for result in (one, two)
     ]
     assert trained[0] == trained[1] is not None
 
 
 def test_with_epsilon_zero_no_detector_beats_chance(fold):
     config = paper_config(revised(CONFIG, benchmark={"epsilon": 0}))
-    scores = Scores(run_unit(Unit(config, replace(TINY, test_examples=80), fold, "shallowcnn", 0)), config)
+    scores = UnitScores(run_unit(Unit(config, replace(TINY, test_examples=80), fold, "shallowcnn", 0)), config)
     assert len(scores.examples("test", "pgd", "bu", "")) == 0
     for column in (("bu", ""), ("mahalanobis", ""), ("lid", "bank"), ("lid", "paired")):
         examples = scores.examples("test", "pgd", *column, successful_only=False)
@@ -128,4 +129,4 @@ def test_paired_lid_is_biased_on_clean_strangers_and_the_bank_is_not():
 def test_tuning_finds_the_useful_column_and_its_direction():
     benign, adversarial = np.random.default_rng(0).normal(size=(2, 60, 4))
     trained = train_detector(Examples(benign, adversarial - [0, 0, 3, 0], np.arange(60) % 4))
-    assert (trained.column, trained.slope < 0) == (2, True)
+    assert (trained.column, trained.coefficient < 0) == (2, True)

@@ -11,8 +11,8 @@ from scipy import signal
 
 from streamguard import StreamGuardError, load_config
 from streamguard.config import revised
+from streamguard.preprocessing.chain import Chain
 from streamguard.preprocessing.channels import match_channels
-from streamguard.preprocessing.pipeline import Pipeline
 from streamguard.preprocessing.prepared import prepare
 from streamguard.preprocessing.twin import Twin
 from streamguard.recordings.synthetic import synthetic
@@ -26,8 +26,8 @@ CONFIG = load_config("synthetic")
 def test_any_chunking_equals_one_shot_scipy(cuts, sfreq, moving):
     samples = synthetic(1, 1, 10, sfreq).samples[:1000] - 183_000
     config = revised(CONFIG, signal={"standardise": "moving" if moving else "robust"})
-    pipeline = Pipeline(config, CONFIG.signal.channels, sfreq, np.full(8, 10.0))
-    result = np.concatenate([pipeline.push(samples[a:b]).standardised for a, b in pairwise([0, *sorted(cuts), 1000])])
+    chain = Chain(config, CONFIG.signal.channels, sfreq, np.full(8, 10.0))
+    result = np.concatenate([chain.push(samples[a:b]).standardised for a, b in pairwise([0, *sorted(cuts), 1000])])
 
     sos = signal.butter(5, [4, 40], "bandpass", fs=sfreq, output="sos")
     filtered, _ = signal.sosfilt(sos, samples, axis=0, zi=signal.sosfilt_zi(sos)[..., None] * samples[0])
@@ -61,8 +61,8 @@ def test_the_twin_has_the_gradient_of_its_output():
     torch.manual_seed(0)
     change, weights = torch.randn(1, 8, twin.length, requires_grad=True), torch.randn(1, 1, 8, 256)
     moved = ((twin(spans, change) - twin(spans)) * weights).sum()
-    (slope,) = torch.autograd.grad(moved, change)
-    assert (slope * change).sum().item() == pytest.approx(moved.item(), rel=1e-3)
+    (gradient,) = torch.autograd.grad(moved, change)
+    assert (gradient * change).sum().item() == pytest.approx(moved.item(), rel=1e-3)
 
 
 def test_the_attackers_unit_ignores_the_guards_settings():

@@ -39,7 +39,7 @@ class Examples:
         return np.concatenate([benign, adversarial])[:, None], np.repeat([0, 1], len(benign))
 
 
-class Scores:
+class UnitScores:
     """One unit's scores, with the guard's fusion calibrated on the two substitute subjects' clean epochs."""
 
     def __init__(self, result: Result, config: Config) -> None:
@@ -76,12 +76,12 @@ class Scores:
 class Trained:
     column: int
     """The hyperparameter's place in its grid."""
-    slope: float
+    coefficient: float
 
     def auc(self, examples: Examples, rows: Array | slice = slice(None)) -> float:
-        # With one feature the regression's output rises or falls with the score, so its slope fixes the AUC.
+        # With one feature the regression's output rises or falls with the score, so its coefficient fixes the AUC.
         scores, is_adversarial = examples.design(self.column, rows)
-        return float(roc_auc_score(is_adversarial, np.sign(self.slope) * scores[:, 0]))
+        return float(roc_auc_score(is_adversarial, np.sign(self.coefficient) * scores[:, 0]))
 
 
 def _regress(examples: Examples, column: int, rows: Array | slice = slice(None)) -> Trained:

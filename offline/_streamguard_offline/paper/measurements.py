@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import astuple, dataclass, fields, replace
 from typing import Any
 
-from _streamguard_offline.paper.detection import COLUMNS, LEAST_EXAMPLES, Scores, train_detector
+from _streamguard_offline.paper.detection import COLUMNS, LEAST_EXAMPLES, UnitScores, train_detector
 from _streamguard_offline.paper.unit import MODELS, WHITE_BOX, Result, Unit
 from streamguard.reporting.statistics import balanced_accuracy
 
@@ -39,7 +39,7 @@ def measure(unit: Unit, result: Result) -> Iterator[Row]:
         yield from _accuracy(replace(base, table="I", attack=attack), result, attack)
     for name in MODELS:
         yield from _accuracy(replace(base, table="II", attack="blackbox", substitute=name), result, f"blackbox-{name}")
-    scores = Scores(result, unit.config)
+    scores = UnitScores(result, unit.config)
     for detector, protocol in COLUMNS:
         yield from _detection(replace(base, detector=detector, protocol=protocol, metric="auc"), scores)
 
@@ -54,7 +54,7 @@ def _accuracy(row: Row, result: Result, attack: str) -> Iterator[Row]:
         yield replace(row, metric="l2", value=float(result[f"test/{attack}/l2"].mean()))
 
 
-def _detection(row: Row, scores: Scores) -> Iterator[Row]:
+def _detection(row: Row, scores: UnitScores) -> Iterator[Row]:
     attacks = (*WHITE_BOX, *(f"blackbox-{name}" for name in MODELS))
     trained = {one: train_detector(scores.examples("train", one, row.detector, row.protocol)) for one in attacks}
     for tested in attacks:

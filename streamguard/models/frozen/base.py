@@ -7,17 +7,17 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from streamguard.models.classifier import Classifier, Masks, Pass
+from streamguard.models.classifier import Classifier, Forward, Masks
 from streamguard.models.network import Network
 from streamguard.recordings import Array
 
 
 @dataclass(frozen=True)
-class Forward:
+class Activations:
     stem: Array
     features: Array
     backward: Callable[[Array], Array]
-    """From a slope at the features to the slope at the epoch."""
+    """From a gradient at the features to the gradient at the epoch."""
 
 
 class Frozen(Classifier):
@@ -27,23 +27,23 @@ class Frozen(Classifier):
         self._rate = network.dropout.p
         self._head, self._bias = as_array(network.head.weight.T), as_array(network.head.bias)
 
-    def run(self, epochs: Tensor) -> Pass:
-        done = self._forward(epochs.numpy()[0])
+    def run(self, epochs: Tensor) -> Forward:
+        layers = self._forward(epochs.numpy()[0])
 
-        def pull_back(slope: Array, from_features: bool) -> Array:
-            slope = slope.astype(np.float32)
-            return done.backward(slope if from_features else self._head @ slope)
+        def pull_back(gradient: Array, from_features: bool) -> Array:
+            gradient = gradient.astype(np.float32)
+            return layers.backward(gradient if from_features else self._head @ gradient)
 
-        features = done.features.reshape(1, -1)
-        parts = (features @ self._head + self._bias, features, done.stem[None])
+        features = layers.features.reshape(1, -1)
+        parts = (features @ self._head + self._bias, features, layers.stem[None])
         logits, flat, stem = map(torch.from_numpy, parts)
-        return Pass(epochs, logits, flat, stem, pull_back)
+        return Forward(epochs, logits, flat, stem, pull_back)
 
-    def dropout_logits(self, done: Pass, passes: int, masks: Masks) -> Tensor:
-        assert done.stem is not None
-        return torch.from_numpy((self._dropped(done.stem.numpy()[0], passes, masks) + self._bias)[None])
+    def dropout_logits(self, forward: Forward, passes: int, masks: Masks) -> Tensor:
+        assert forward.stem is not None
+        return torch.from_numpy((self._dropped(forward.stem.numpy()[0], passes, masks) + self._bias)[None])
 
-    def _forward(self, epoch: Array) -> Forward:
+    def _forward(self, epoch: Array) -> Activations:
         raise NotImplementedError
 
     def _dropped(self, stem: Array, passes: int, masks: Masks) -> Array:

@@ -5,7 +5,7 @@ import torch
 
 from streamguard.models.classifier import Masks
 from streamguard.models.deepcnn import DeepCNN
-from streamguard.models.frozen.base import Forward, Frozen, as_array, view
+from streamguard.models.frozen.base import Activations, Frozen, as_array, view
 from streamguard.models.layers import folded
 from streamguard.recordings import Array
 
@@ -21,7 +21,7 @@ class FrozenDeepCNN(Frozen):
             scale, shift = folded(norm)
             self._blocks.append((as_array(kernel.permute(2, 1, 0).flatten(0, 1) * scale), as_array(shift)))
 
-    def _forward(self, epoch: Array) -> Forward:
+    def _forward(self, epoch: Array) -> Activations:
         maps, outputs, trail = np.ascontiguousarray(epoch.T), [], []
         for kernel, shift in self._blocks:
             length = (len(maps) - len(kernel) // maps.shape[1] + 1) // 2
@@ -30,16 +30,19 @@ class FrozenDeepCNN(Frozen):
             trail.append((maps.shape, kernel, pairs[:, 0] >= pairs[:, 1], np.exp(np.minimum(larger, 0))))
             outputs.append(maps := np.maximum(larger, 0) + trail[-1][3] - 1)
 
-        def backward(slope: Array) -> Array:
+        def backward(gradient: Array) -> Array:
             for shape, kernel, is_first, rise in reversed(trail):
-                slope = slope.reshape(rise.shape) * rise
-                unpooled = np.stack([slope * is_first, slope * ~is_first], axis=1).reshape(-1, rise.shape[1])
-                parts, slope = (unpooled @ kernel.T).reshape(len(unpooled), -1, shape[1]), np.zeros(shape, np.float32)
+                gradient = gradient.reshape(rise.shape) * rise
+                unpooled = np.stack([gradient * is_first, gradient * ~is_first], axis=1).reshape(-1, rise.shape[1])
+                parts, gradient = (
+                    (unpooled @ kernel.T).reshape(len(unpooled), -1, shape[1]),
+                    np.zeros(shape, np.float32),
+                )
                 for lag in range(parts.shape[1]):
-                    slope[lag : lag + len(parts)] += parts[:, lag]
-            return np.ascontiguousarray(slope.T)
+                    gradient[lag : lag + len(parts)] += parts[:, lag]
+            return np.ascontiguousarray(gradient.T)
 
-        return Forward(outputs[0], maps, backward)
+        return Activations(outputs[0], maps, backward)
 
     def _dropped(self, stem: Array, passes: int, masks: Masks) -> Array:
         # Fifty passes through three convolutions are real arithmetic, which torch does best.

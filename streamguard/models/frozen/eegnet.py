@@ -5,7 +5,7 @@ import torch
 
 from streamguard.models.classifier import Masks
 from streamguard.models.eegnet import EEGNet
-from streamguard.models.frozen.base import Forward, Frozen, as_array, view
+from streamguard.models.frozen.base import Activations, Frozen, as_array, view
 from streamguard.models.layers import folded, same_correlation
 from streamguard.recordings import Array
 
@@ -40,20 +40,20 @@ class FrozenEEGNet(Frozen):
         self._depthwise = as_array(same_correlation(impulses, network.depthwise).transpose(0, 1))
         self._pool_4, self._pool_8 = np.full(4, 0.25, np.float32), as_array(network.pool_8)
 
-    def _forward(self, epoch: Array) -> Forward:
+    def _forward(self, epoch: Array) -> Activations:
         maps, times, pooled = len(self._spatial), epoch.shape[1], len(self._pool_8)
         first = self._ahead(self._spatial @ epoch, 4 * pooled) + self._shift_1
-        slope_1 = np.exp(np.minimum(first, 0))
-        stem = ((np.maximum(first, 0) + slope_1).reshape(-1, 4) @ self._pool_4 - 1).reshape(maps, pooled)
+        derivative_1 = np.exp(np.minimum(first, 0))
+        stem = ((np.maximum(first, 0) + derivative_1).reshape(-1, 4) @ self._pool_4 - 1).reshape(maps, pooled)
         second = self._pointwise @ (stem[:, None] @ self._depthwise)[:, 0] + self._shift_2
-        slope_2 = np.exp(np.minimum(second, 0))
+        derivative_2 = np.exp(np.minimum(second, 0))
 
-        def backward(slope: Array) -> Array:
-            slope = self._pointwise.T @ (slope.reshape(len(second), -1) @ self._pool_8.T * slope_2)
-            slope = (self._depthwise @ slope[:, :, None] / 4).repeat(4).reshape(maps, -1) * slope_1
-            return np.asarray(self._spatial.T @ self._back(slope, times))
+        def backward(gradient: Array) -> Array:
+            gradient = self._pointwise.T @ (gradient.reshape(len(second), -1) @ self._pool_8.T * derivative_2)
+            gradient = (self._depthwise @ gradient[:, :, None] / 4).repeat(4).reshape(maps, -1) * derivative_1
+            return np.asarray(self._spatial.T @ self._back(gradient, times))
 
-        return Forward(stem, (np.maximum(second, 0) + slope_2) @ self._pool_8 - 1, backward)
+        return Activations(stem, (np.maximum(second, 0) + derivative_2) @ self._pool_8 - 1, backward)
 
     def _dropped(self, stem: Array, passes: int, masks: Masks) -> Array:
         (maps, pooled), gain = stem.shape, 1 / (1 - self._rate)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from streamguard.models.classifier import Masks
-from streamguard.models.frozen.base import Forward, Frozen, as_array, view
+from streamguard.models.frozen.base import Activations, Frozen, as_array, view
 from streamguard.models.layers import folded
 from streamguard.models.shallowcnn import ShallowCNN
 from streamguard.recordings import Array
@@ -23,21 +23,21 @@ class FrozenShallowCNN(Frozen):
             as_array(network.head.weight) / (1 - self._rate),
         )
 
-    def _forward(self, epoch: Array) -> Forward:
+    def _forward(self, epoch: Array) -> Activations:
         (channels, times), length = epoch.shape, len(self._pool)
         maps = self._kernel @ view(epoch, (self._taps, channels, length), (1, times, 1)).reshape(-1, length)
         maps += self._shift
         power = np.maximum(np.square(maps) @ self._pool, _FLOOR)
 
-        def backward(slope: Array) -> Array:
+        def backward(gradient: Array) -> Array:
             padded = np.zeros((len(maps), times), np.float32)
-            padded[:, :length] = slope.reshape(power.shape) * (power > _FLOOR) / power @ self._unpool * maps
+            padded[:, :length] = gradient.reshape(power.shape) * (power > _FLOOR) / power @ self._unpool * maps
             # Reading each lag's part that many places early delays it, and brings in the row before's zeros.
             parts = view(self._kernel.T @ padded, (self._taps, epoch.size), (epoch.size - 1, 1))
             return np.asarray(parts.sum(0).reshape(epoch.shape))
 
         stem = np.log(power)
-        return Forward(stem, stem, backward)
+        return Activations(stem, stem, backward)
 
     def _dropped(self, stem: Array, passes: int, masks: Masks) -> Array:
         kept = masks.draw(passes * stem.size, self._rate).reshape(passes, -1)

@@ -25,7 +25,7 @@ class Processed:
     """The same in the classifier's units. A per-epoch z-score is left to the epoch's cutter."""
 
 
-class Pipeline:
+class Chain:
     def __init__(self, config: Config, channels: Sequence[str], sfreq: float, amplitude_uv: Array) -> None:
         limits.check_format(len(channels), sfreq)
         settings = config.signal
