@@ -1,13 +1,11 @@
 """Shares with their uncertainty, and ROC curves."""
 
-import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import stats
 from sklearn import metrics
-
-_Z_95 = 1.96
 
 
 @dataclass(frozen=True)
@@ -26,10 +24,8 @@ class Share:
         count, total = sum(found), len(found)
         if not total:
             return cls(0, 0, None, None, None)
-        value, weight = count / total, _Z_95**2 / total
-        centre = (value + weight / 2) / (1 + weight)
-        half = math.sqrt(weight * value * (1 - value) + weight**2 / 4) / (1 + weight)
-        return cls(count, total, value, max(centre - half, 0.0), min(centre + half, 1.0))
+        interval = stats.binomtest(count, total).proportion_ci(method="wilson")
+        return cls(count, total, count / total, float(interval.low), float(interval.high))
 
     def __str__(self) -> str:
         return "n/a" if self.value is None else f"{self.value:.0%} ({self.count} of {self.of})"
@@ -47,6 +43,7 @@ def auc(clean: Sequence[float], attacked: Sequence[float]) -> float | None:
 
 
 def balanced_accuracy(labels: Sequence[object], predicted: Sequence[object]) -> float | None:
-    pairs = list(zip(labels, predicted, strict=True))
-    recalls = [np.mean([guess == one for label, guess in pairs if label == one]) for one in dict.fromkeys(labels)]
-    return float(np.mean(recalls)) if recalls else None
+    """The mean recall of the classes that occur in `labels`."""
+    if not len(labels):
+        return None
+    return float(metrics.recall_score(labels, predicted, labels=list(dict.fromkeys(labels)), average="macro"))
