@@ -1,13 +1,14 @@
 """The two commands that this package adds to `streamguard`. Their work is imported only when they run."""
 
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from streamguard.cli import options
-from streamguard.cli.output import check_output, plain
+from streamguard.cli.output import check_output, plain, progress
 from streamguard.config import StreamGuardError, load_config
 
 Folder = Annotated[Path, typer.Option("-o", "--output", help="The folder for the results.")]
@@ -39,7 +40,9 @@ def benchmark(
 
     check_output(output / "results.csv")
     chosen = PROFILES["quick" if quick else profile.value]
-    run_benchmark(load_config(config), data, output, chosen, jobs, scheduler, seed)
+    run_benchmark(
+        load_config(config), data, output, chosen, jobs, scheduler, seed, progress, partial(print, flush=True)
+    )
     print(plain(f"Wrote the {chosen.name} profile's results; open {output / 'report.html'}"))
 
 
@@ -81,6 +84,6 @@ def evaluate(
         effort,
         seed,
     )
-    for line in run_evaluation(loaded.with_hop(None), options.read_all(recordings, source), plan, output):
+    for line in run_evaluation(loaded.with_hop(None), options.read_all(recordings, source), plan, output, progress):
         print(plain(line))
     print(plain(f"Wrote {output / 'evaluation.json'} and {output / 'report.html'}"))

@@ -80,7 +80,7 @@ def test_a_killed_run_resumes_to_the_same_results(plain, tmp_path, capsys):
         until(lambda: list(tmp_path.glob("cache/*.npz")), 120)
     (done,) = tmp_path.glob("cache/*.npz")
     written = done.stat().st_mtime_ns
-    benchmark.run_benchmark(CONFIG, None, tmp_path, TINY, 2, None, 0)
+    benchmark.run_benchmark(CONFIG, None, tmp_path, TINY, 2, None, 0, say=print)
     assert ("3 units, 1 of them cached" in capsys.readouterr().out, done.stat().st_mtime_ns) == (True, written)
     assert (tmp_path / "results.csv").read_text() == (plain / "results.csv").read_text()
 

@@ -2,6 +2,7 @@
 
 import json
 import platform
+from collections.abc import Callable
 from dataclasses import asdict
 from importlib.metadata import version
 from itertools import islice
@@ -16,9 +17,9 @@ from _streamguard_offline.paper.profiles import Profile
 from _streamguard_offline.paper.running import cached, run_units
 from _streamguard_offline.paper.tables import make_tables
 from _streamguard_offline.paper.unit import MODELS, Result, Unit
-from streamguard.cli.output import progress
 from streamguard.config import Config
 from streamguard.config.files import write_atomically
+from streamguard.config.progress import Progress, silent
 from streamguard.models import build
 from streamguard.reporting.pages import write_page
 
@@ -27,20 +28,30 @@ _PACKAGES = ("streamguard", "torch", "numpy", "scipy", "scikit-learn", "mne")
 
 
 def run_benchmark(
-    config: Config, data: Path | None, output: Path, profile: Profile, jobs: int, scheduler: str | None, seed: int
+    config: Config,
+    data: Path | None,
+    output: Path,
+    profile: Profile,
+    jobs: int,
+    scheduler: str | None,
+    seed: int,
+    progress: Progress = silent,
+    say: Callable[[str], None] = lambda line: None,
 ) -> None:
     config = paper_config(config)
     assert config.benchmark is not None
     for model in MODELS:
         build(model, *config.epoch_shape, len(config.epochs.labels))  # An epoch too short for one is named now.
-    found = find_subjects(config.benchmark.dataset, data or download(config.benchmark.dataset, profile.subjects))
+    found = find_subjects(
+        config.benchmark.dataset, data or download(config.benchmark.dataset, profile.subjects, progress)
+    )
     found = dict(islice(found.items(), profile.subjects))
     with progress("reading subjects", len(found)) as advance:
         subjects = load_subjects(found, config, advance)
     units = [Unit(config, profile, fold, m, seed) for fold in leave_one_out(subjects)[: profile.folds] for m in MODELS]
-    done = sum(cached(unit, output / "cache").is_file() for unit in units)
-    print(f"{profile.name} profile: {len(subjects)} subjects, {len(units)} units, {done} of them cached.", flush=True)
-    with progress("units", len(units) - done) as advance:
+    kept = sum(cached(unit, output / "cache").is_file() for unit in units)
+    say(f"{profile.name} profile: {len(subjects)} subjects, {len(units)} units, {kept} of them cached.")
+    with progress("units", len(units) - kept) as advance:
         results = run_units(units, output / "cache", jobs, scheduler, advance)
 
     kind = "synthetic" if any(subject.synthetic for subject in subjects) else "real"
@@ -54,7 +65,7 @@ def run_benchmark(
         "recordings_sha256": {subject.name: subject.fingerprints for subject in subjects},
         "units": [_described(unit) for unit in units],
     }
-    _write(output, units, results, kind, json.dumps(manifest, indent=1))
+    _write(output, units, results, kind, json.dumps(manifest, indent=1), progress)
 
 
 def _described(unit: Unit) -> dict[str, object]:
@@ -69,7 +80,9 @@ def _described(unit: Unit) -> dict[str, object]:
     }
 
 
-def _write(output: Path, units: list[Unit], results: list[Result], kind: str, manifest: str) -> None:
+def _write(
+    output: Path, units: list[Unit], results: list[Result], kind: str, manifest: str, progress: Progress
+) -> None:
     rows: list[Row] = []
     with progress("detectors", len(units)) as advance:
         for unit, result in zip(units, results, strict=True):

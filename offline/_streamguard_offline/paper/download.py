@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pooch
 
-from streamguard.cli.output import progress
 from streamguard.config import StreamGuardError
+from streamguard.config.progress import Progress, silent
 
 _BNCI = "https://bnci-horizon-2020.eu/database/data-sets"
 _SOURCES = {
@@ -24,7 +24,7 @@ _SOURCES = {
 }
 
 
-def download(dataset: str, most_subjects: int) -> Path | None:
+def download(dataset: str, most_subjects: int, progress: Progress = silent) -> Path | None:
     """The folder with the data set. Files that are already there are not fetched again."""
     if dataset == "kaggle-ern":
         raise StreamGuardError(

@@ -10,9 +10,9 @@ from matplotlib import colormaps
 from _streamguard_offline.redteam.arena import after_warmup
 from _streamguard_offline.redteam.battery import SUSTAINED_EPSILON, Plan, attack_recording, count_steps
 from _streamguard_offline.redteam.summary import ALARM_WITHIN, Summary, summarise
-from streamguard.cli.output import progress
 from streamguard.config import StreamGuardError
 from streamguard.config.files import write_atomically
+from streamguard.config.progress import Progress, silent
 from streamguard.guard.bundle import Bundle
 from streamguard.recordings import Recording
 from streamguard.reporting import pages
@@ -20,7 +20,9 @@ from streamguard.reporting import pages
 _SIGNIFICANCE = 0.05
 
 
-def run_evaluation(bundle: Bundle, recordings: Sequence[Recording], plan: Plan, output: Path) -> list[str]:
+def run_evaluation(
+    bundle: Bundle, recordings: Sequence[Recording], plan: Plan, output: Path, progress: Progress = silent
+) -> list[str]:
     """Returns the statement."""
     if not plan.usable(bundle):
         raise StreamGuardError(
