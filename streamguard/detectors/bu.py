@@ -1,6 +1,5 @@
 """Bayesian uncertainty (Feinman et al. 2017)."""
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -22,12 +21,8 @@ class BayesianUncertainty(Detector):
     needs = frozenset({"dropout"})
 
     def score(self, evidence: Evidence) -> Tensor:
+        return bayesian_uncertainty(self.dropout_logits(evidence).softmax(2, torch.float64))
+
+    def dropout_logits(self, evidence: Evidence) -> Tensor:
         passes = self.config.detectors.bu_passes
-        logits = evidence.classifier.dropout_logits(evidence.forward, passes, Masks(evidence.seeds))
-        if evidence.forward.is_frozen:
-            odds = logits.numpy()[0].T.astype(float, order="C")
-            odds = np.exp(odds - odds.max(0))
-            odds /= odds.sum(0)
-            odds -= odds.sum(1, keepdims=True) / passes
-            return torch.from_numpy(np.vdot(odds, odds)[None] / passes)
-        return bayesian_uncertainty(logits.softmax(2, torch.float64))
+        return evidence.classifier.dropout_logits(evidence.forward, passes, Masks(evidence.seeds))

@@ -44,6 +44,10 @@ class Detector:
     uses_layer: ClassVar[bool] = False
     differentiates: ClassVar[bool] = False
     """Whether it takes gradients of the shared pass, if the model offers them."""
+    rate_bound: ClassVar[bool] = False
+    """Whether its thresholds hold only for a source at the calibration's rate."""
+    is_lead: ClassVar[bool] = False
+    """Whether its score is the lead of the predicted class, which an attacker aims at directly."""
 
     def __init__(self, config: Config, state: State | None = None) -> None:
         self.config, self.state = config, state or {}
@@ -54,6 +58,11 @@ class Detector:
         needs = cls.needs | ({"features"} if cls.uses_layer and config.detectors.layer == "features" else set())
         lacking = needs - classifier.abilities
         return f"the model offers no {' and no '.join(sorted(lacking))}" if lacking else None
+
+    @classmethod
+    def omissions(cls, config: Config, classifier: Classifier) -> dict[str, str]:
+        """The parts of it that it must run without, and why."""
+        return {}
 
     def fit(self, clean: CleanData) -> State:
         return {}

@@ -23,7 +23,7 @@ class Harmonics(SkirtDetector):
     def obstacle(cls, config: Config, classifier: Classifier) -> str | None:
         if found := super().obstacle(config, classifier):
             return found
-        return None if cls(config)._orders else "model.frequencies_hz has none with an odd harmonic above the pass band"
+        return None if cls(config).orders else "model.frequencies_hz has none with an odd harmonic above the pass band"
 
     def score(self, evidence: Evidence) -> Tensor:
         seen, templates = self.bands(evidence.forward.epochs), self._templates
@@ -38,7 +38,7 @@ class Harmonics(SkirtDetector):
         return torch.maximum(equal, free).amax(1)
 
     @cached_property
-    def _orders(self) -> dict[float, list[int]]:
+    def orders(self) -> dict[float, list[int]]:
         """For each frequency, its odd harmonics on the skirt."""
         first, last = int(self.bins.min()), int(self.bins.max())
         orders = {
@@ -55,6 +55,6 @@ class Harmonics(SkirtDetector):
         phases = torch.arange(_PHASES)[:, None] / (2 * _PHASES)
         waves = [
             torch.stack([torch.sin(2 * torch.pi * k * (hz * times + phases)) / k for k in orders]).sum(0)
-            for hz, orders in self._orders.items()
+            for hz, orders in self.orders.items()
         ]
         return self.bands(self.filtered(torch.stack(waves).float())[:, :, None])[..., 0, :]

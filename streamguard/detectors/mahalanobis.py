@@ -1,14 +1,11 @@
 """Mahalanobis distance to the nearest class, after an input step (Lee et al. 2018)."""
 
-from functools import cached_property
-
-import numpy as np
 import torch
 from torch import Tensor
 
+from streamguard.config import Config
 from streamguard.detectors.detector import CleanData, Detector, Evidence, State, class_means
-from streamguard.models.classifier import Forward
-from streamguard.recordings import Array
+from streamguard.models.classifier import Classifier, Forward
 
 _RIDGE = 1e-6
 
@@ -20,6 +17,12 @@ class Mahalanobis(Detector):
     log_scale = True
     uses_layer = True
     differentiates = True
+
+    @classmethod
+    def omissions(cls, config: Config, classifier: Classifier) -> dict[str, str]:
+        if config.detectors.mahalanobis_step and "gradients" not in classifier.abilities:
+            return {"mahalanobis_step": "the model offers no gradients, so mahalanobis runs without its input step"}
+        return {}
 
     def fit(self, clean: CleanData) -> State:
         means = class_means(clean).double()
@@ -35,15 +38,6 @@ class Mahalanobis(Detector):
 
     def score(self, evidence: Evidence) -> Tensor:
         step, forward = self.config.detectors.mahalanobis_step, evidence.forward
-        if forward.pull_back:
-            epochs = forward.epochs.numpy()
-            if step:
-                gradient = self._arrays[0] @ self._nearest_offset(forward)
-                change = np.sign(forward.pull_back(gradient, self.config.detectors.layer == "features"))
-                change *= step * epochs.std(2, ddof=1).T if self._is_unscaled else step
-                forward = evidence.classifier.run(torch.from_numpy(epochs - change))
-            offset = self._nearest_offset(forward)
-            return torch.from_numpy(offset[None] @ offset)
         if step and "gradients" in evidence.classifier.abilities:
             forward = evidence.classifier.run(forward.epochs.add(self.direction(forward), alpha=step))
         return self.distance(forward)
@@ -63,13 +57,3 @@ class Mahalanobis(Detector):
     def _is_unscaled(self) -> bool:
         """Then the step is in units of each channel's SD."""
         return self.config.signal.standardise == "none"
-
-    def _nearest_offset(self, forward: Forward) -> Array:
-        """(width,), whitened, for a frozen pass."""
-        whitening, centres = self._arrays
-        offsets = self.activations(forward).numpy() @ whitening - centres
-        return np.asarray(offsets[(offsets * offsets).sum(1).argmin()])
-
-    @cached_property
-    def _arrays(self) -> tuple[Array, Array]:
-        return self.state["whitening"].contiguous().numpy(), self.state["centres"].contiguous().numpy()

@@ -12,6 +12,7 @@ class Margin(Detector):
     suspicious = ("low",)
     log_scale = True
     reason = "low_confidence"
+    is_lead = True
 
     def score(self, evidence: Evidence) -> Tensor:
         top = evidence.forward.logits.topk(2).values

@@ -15,6 +15,7 @@ class StopBand(SignalDetector):
     """
 
     name = "stopband"
+    rate_bound = True  # A digital filter's skirt depends on the rate that it runs at.
 
     @classmethod
     def obstacle(cls, config: Config, classifier: Classifier) -> str | None:

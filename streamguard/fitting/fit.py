@@ -7,7 +7,8 @@ import numpy as np
 import torch
 
 from streamguard.config import Config, StreamGuardError, revised
-from streamguard.detectors.panel import Panel, check_names
+from streamguard.detectors.panel import Panel
+from streamguard.detectors.registry import check_names
 from streamguard.fitting.calibration import calibrate_on
 from streamguard.fitting.training import Example, stacked, train_network
 from streamguard.guard.bundle import Bundle, Provenance

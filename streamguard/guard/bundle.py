@@ -20,7 +20,8 @@ from streamguard.config.errors import explain
 from streamguard.config.files import AnyPath, write_atomically
 from streamguard.config.settings import Rate, Section
 from streamguard.detectors.fusion import Fusion
-from streamguard.detectors.panel import DETECTORS, Panel, skipped_checks
+from streamguard.detectors.panel import Panel
+from streamguard.detectors.registry import skipped_checks, usable
 from streamguard.models.classifier import Stored
 from streamguard.models.loading import restore_classifier
 from streamguard.recordings import Array
@@ -62,11 +63,8 @@ class Bundle:
         return self._under_own_checksum(replace(self, config=revised(self.config, epochs={"hop_s": hop_s})))
 
     def for_source(self, sfreq: float) -> "Bundle":
-        """The same guard without `stopband` if the rate is not the calibration's.
-
-        A digital filter's skirt depends on the rate that it runs at, so that detector's thresholds do not carry over.
-        """
-        kept = {name: one for name, one in self.panel.detectors.items() if name != "stopband"}
+        """The same guard without the detectors whose thresholds do not carry over to a source at this rate."""
+        kept = {name: one for name, one in self.panel.detectors.items() if not one.rate_bound}
         if math.isclose(sfreq, self.provenance.sfreq, rel_tol=0.01) or len(kept) in (0, len(self.panel.detectors)):
             return self
         fusion = Fusion(kept, self.config.detectors.weights, self.fusion.scores)
@@ -146,10 +144,9 @@ def _read(path: Path) -> Bundle:
     config = Config.model_validate(manifest["config"])
     stored = Stored(manifest["model"]["facts"], under("model/"))
     classifier = restore_classifier(manifest["model"]["kind"], stored, config)
-    skipped = skipped_checks(config, classifier)
-    names = [name for name in config.detectors.weights if name not in skipped]
-    panel = Panel(classifier, {name: DETECTORS[name](config, under(f"detector/{name}/")) for name in names})
-    scores = {name: tensors[f"calibration/{name}"].numpy() for name in names}
+    kinds = usable(config, classifier)
+    panel = Panel(config, classifier, {name: kind(config, under(f"detector/{name}/")) for name, kind in kinds.items()})
+    scores = {name: tensors[f"calibration/{name}"].numpy() for name in kinds}
     amplitude = tensors["amplitude_uv"].numpy()
     _check_shapes(config, panel, scores, amplitude)
     fusion = Fusion(panel.detectors, config.detectors.weights, scores)

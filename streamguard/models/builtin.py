@@ -47,7 +47,6 @@ class BuiltIn(Classifier):
 
     def __init__(self, network: Network) -> None:
         self.network = network
-        self._frozen: dict[int, Classifier | None] = {}
 
     def run(self, epochs: Tensor) -> Forward:
         stem = self.network.stem(epochs)
@@ -62,9 +61,7 @@ class BuiltIn(Classifier):
         return logits.view(-1, passes, logits.shape[1])
 
     def for_one_epoch(self, n_times: int) -> Classifier | None:
-        if n_times not in self._frozen:
-            self._frozen[n_times] = freeze(self.network, n_times)
-        return self._frozen[n_times]
+        return freeze(self.network, n_times)
 
     def store(self) -> Stored:
         return Stored({}, dict(self.network.state_dict()))

@@ -1,6 +1,6 @@
 """A trained model as the detectors see it, whatever framework it came from."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, Self
 
@@ -24,17 +24,8 @@ class Forward:
     """The input of the last layer."""
     stem: Tensor | None = None
     """The activations before the first dropout."""
-    pull_back: Callable[[Array, bool], Array] | None = None
-    """Instead of autograd: from a gradient at the logits, or if told so at the features, to the gradient at the epochs."""
-
-    @property
-    def is_frozen(self) -> bool:
-        """One epoch and no autograd, so that NumPy, with its lower cost for each call, can do a detector's sums."""
-        return self.pull_back is not None
 
     def gradient_at_epochs(self, gradient_at_logits: Tensor) -> Tensor:
-        if self.pull_back:
-            return torch.from_numpy(self.pull_back(gradient_at_logits.numpy()[0], False)[None])
         return torch.autograd.grad(self.logits, self.epochs, gradient_at_logits, retain_graph=True)[0]
 
 

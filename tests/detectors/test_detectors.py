@@ -14,7 +14,8 @@ from streamguard.attacks.registry import perturb
 from streamguard.attacks.surface import EpochSurface
 from streamguard.config import load_config, revised
 from streamguard.detectors.fusion import Fusion
-from streamguard.detectors.panel import DETECTORS, Panel, skipped_checks
+from streamguard.detectors.panel import Panel
+from streamguard.detectors.registry import DETECTORS, skipped_checks
 from streamguard.models import build
 from streamguard.models.builtin import BuiltIn
 from streamguard.models.classifier import Masks
@@ -192,7 +193,7 @@ def test_the_numpy_forms_equal_the_torch_networks(name, times, layer, scaling):
         network = build(name, 8, times, 3)
         train(network, lambda rows, _: epochs[rows], LABELS, Recipe(15, 16, 0.01))
     settings = {"weights": {"bu": 1, "lid": 1, "mahalanobis": 1}, "layer": layer, "mahalanobis_step": 0.01}
-    config = revised(CONFIG, detectors=settings, signal={"standardise": scaling})
+    config = revised(CONFIG, detectors=settings, signal={"standardise": scaling}, epochs={"length_s": times / 128})
     panel = Panel.fit(config, BuiltIn(network), epochs, LABELS)
     quick, plain = panel.score_many(queries, batch_size=1), panel.score_many(queries, batch_size=6)
     torch.testing.assert_close(vars(quick), vars(plain), rtol=2e-3, atol=1e-5)
@@ -206,7 +207,7 @@ def test_the_numpy_forms_equal_the_torch_networks(name, times, layer, scaling):
 def test_a_loaded_detector_gives_gradients_after_its_first_verdict(panel, name):
     """A verdict runs in inference mode, and an attack on the same bundle must still differentiate what it cached."""
     fitted = panel.detectors[name]
-    loaded = Panel(panel.classifier, {name: DETECTORS[name](fitted.config, fitted.state)})
+    loaded = Panel(CONFIG, panel.classifier, {name: DETECTORS[name](fitted.config, fitted.state)})
     loaded.score(QUERIES[:1], [(0, 0)])
     epochs = QUERIES[:2].clone().requires_grad_()
     (gradient,) = torch.autograd.grad(loaded.score(epochs, [(0, 0), (0, 1)]).by_detector[name].sum(), epochs)

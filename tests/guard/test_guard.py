@@ -13,7 +13,7 @@ import streamguard
 from rig import ROOT, brisk_recording, essence, play
 from streamguard import Decision, StreamGuardError
 from streamguard.config import limits
-from streamguard.detectors.lid import LocalIntrinsicDimensionality
+from streamguard.detectors.margin import Margin
 from streamguard.detectors.subspace import Subspace
 from streamguard.messages import schemas
 from streamguard.preprocessing.prepared import prepare
@@ -123,7 +123,7 @@ def test_expiry_counts_from_the_epochs_end(brisk):
     assert fresh.expires_at - fresh.issued_at <= 0.75
 
 
-@pytest.mark.parametrize(("detector", "method"), [(LocalIntrinsicDimensionality, "score"), (Subspace, "score_signal")])
+@pytest.mark.parametrize(("detector", "method"), [(Margin, "score"), (Subspace, "score_signal")])
 @pytest.mark.parametrize("fault", [lambda *_: 1 / 0, lambda *_: torch.tensor([torch.nan])])
 def test_a_broken_detector_rejects(brisk, monkeypatch, detector, method, fault):
     monkeypatch.setattr(detector, method, fault)

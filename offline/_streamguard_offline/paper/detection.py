@@ -12,7 +12,7 @@ from _streamguard_offline.paper.unit import Result
 from streamguard.config import Config
 from streamguard.config.settings import DetectorSettings
 from streamguard.detectors.fusion import Fusion
-from streamguard.detectors.panel import DETECTORS
+from streamguard.detectors.registry import DETECTORS
 from streamguard.recordings import Array
 
 LEAST_EXAMPLES = 5

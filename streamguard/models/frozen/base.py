@@ -20,6 +20,15 @@ class Activations:
     """From a gradient at the features to the gradient at the epoch."""
 
 
+@dataclass(frozen=True, kw_only=True)
+class FrozenForward(Forward):
+    pull_back: Callable[[Array, bool], Array]
+    """Instead of autograd: from a gradient at the logits, or if told so at the features, to that at the epoch."""
+
+    def gradient_at_epochs(self, gradient_at_logits: Tensor) -> Tensor:
+        return torch.from_numpy(self.pull_back(gradient_at_logits.numpy()[0], False)[None])
+
+
 class Frozen(Classifier):
     abilities = frozenset({"dropout", "gradients", "features"})
 
@@ -37,7 +46,7 @@ class Frozen(Classifier):
         features = layers.features.reshape(1, -1)
         parts = (features @ self._head + self._bias, features, layers.stem[None])
         logits, flat, stem = map(torch.from_numpy, parts)
-        return Forward(epochs, logits, flat, stem, pull_back)
+        return FrozenForward(epochs, logits, flat, stem, pull_back=pull_back)
 
     def dropout_logits(self, forward: Forward, passes: int, masks: Masks) -> Tensor:
         assert forward.stem is not None
