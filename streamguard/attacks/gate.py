@@ -1,6 +1,5 @@
 """The guard's accept rule as differentiable constraints: what a knowing attacker must satisfy."""
 
-import math
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Self
@@ -9,7 +8,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from streamguard.detectors.fusion import LOG_FLOOR
 from streamguard.guard.bundle import Bundle
 from streamguard.guard.drift import Drift
 from streamguard.preprocessing.history import LONGEST_PUSH_S, History
@@ -17,28 +15,32 @@ from streamguard.recordings import Array, Recording
 
 _CUSHION = 0.02
 _DROPOUT_CUSHION = 0.15
-"""The guard's dropout seed is secret, so the attacker keeps further from BU's limits."""
+"""The guard's dropout seed is secret, so the attacker keeps further from the limits that depend on it."""
 
 
 @dataclass(frozen=True)
 class Gate:
     bundle: Bundle
     shifts: dict[str, Tensor]
-    """(trials, epochs a trial) for each drifting detector."""
+    """(trials, epochs a trial) for each drifting tail."""
 
     @classmethod
     def along(cls, bundle: Bundle, recording: Recording, starts: Array) -> Self:
         """With the thresholds that a guard would have reached on `recording` at the epochs `starts`."""
         history = History(bundle.config, recording.channels, recording.sfreq, bundle.amplitude_uv)
         drift, times, gaps = Drift(bundle), recording.times(), {sample for sample, _ in recording.gaps}
-        shifts = {name: np.zeros(starts.shape) for name in bundle.panel.signal_detectors}
+        shifts = {
+            tail.key: np.zeros(starts.shape)
+            for tail in bundle.fusion.tails
+            if tail.detector in bundle.panel.signal_detectors
+        }
         edges = {*range(0, len(times), round(LONGEST_PUSH_S * recording.sfreq)), *gaps, len(times)}
         for start, stop in pairwise(sorted(edges) if shifts else []):
             if start in gaps:
                 history.restart()
             before = history.produced
             history.push(recording.samples[start:stop], times[start:stop])
-            drift.observe(history, bundle)
+            drift.observe(history)
             ends = starts + history.n_times
             for place in zip(*np.nonzero((ends > before) & (ends <= history.produced)), strict=True):
                 for name, shift in (drift.shifts(int(starts[place])) or {}).items():
@@ -54,9 +56,9 @@ class Gate:
 
     @property
     def least_lead(self) -> float:
-        """The gap between the top two logits that the margin check asks for."""
-        margin = next((tail for tail in self.bundle.fusion.tails if tail.detector == "margin"), None)
-        return 1e-3 + (0.0 if margin is None else math.exp(-margin.limit(self._threshold)))
+        """The gap between the top two logits that the guard asks for."""
+        tails = [tail for tail in self.bundle.fusion.tails if self.bundle.panel.detectors[tail.detector].is_lead]
+        return 1e-3 + max((tail.score_at(tail.limit(self._threshold)) for tail in tails), default=0.0)
 
     def slack(self, epochs: Tensor, random: torch.Generator) -> tuple[Tensor, Tensor]:
         """Logits, and (trials, epochs, tails): the room under each limit in SDs, with fresh dropout masks."""
@@ -65,10 +67,10 @@ class Gate:
         scored = self.bundle.panel.score(flat, [(draw, row) for row in range(len(flat))])
         rooms = [torch.ones(epochs.shape[:2], dtype=torch.float64)]
         for tail in self.bundle.fusion.tails:
-            if tail.detector != "margin":
+            detector = self.bundle.panel.detectors[tail.detector]
+            if not detector.is_lead:
                 score = scored.by_detector[tail.detector].double().view(epochs.shape[:2])
-                score = score - self.shifts.get(tail.detector, 0.0)
-                measure = tail.sign * (score.clamp_min(LOG_FLOOR).log() if tail.log_scale else score)
-                cushion = _DROPOUT_CUSHION if tail.detector == "bu" else _CUSHION
+                measure = tail.measure(score, self.shifts.get(tail.key, 0.0))
+                cushion = _DROPOUT_CUSHION if "dropout" in detector.needs else _CUSHION
                 rooms.append((tail.limit(self._threshold) - measure) / tail.spread - cushion)
         return scored.logits.unflatten(0, epochs.shape[:2]), torch.stack(rooms, dim=2).float()

@@ -10,17 +10,22 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
+from torch import Tensor
 
 from streamguard.detectors.detector import Detector
 from streamguard.recordings import Array
 
-LOG_FLOOR = 1e-300
+_LOG_FLOOR = 1e-300
+Values = TypeVar("Values", float, Array, Tensor)
 
 
 @dataclass(frozen=True, eq=False)
 class Tail:
+    """One suspicious end of a detector. Thresholds, drift and attacks all work on its `measure`."""
+
     detector: str
     sign: int
     log_scale: bool
@@ -29,10 +34,18 @@ class Tail:
     scores: Array
     """The detector's calibration scores, in the order of the windows."""
 
-    def measure(self, scores: Array) -> Array:
-        """Scores on a scale where larger is more suspicious."""
-        measures = np.log(np.maximum(scores, LOG_FLOOR)) if self.log_scale else scores
-        return measures if self.sign > 0 else -measures
+    @cached_property
+    def key(self) -> str:
+        return f"{self.detector} {'high' if self.sign > 0 else 'low'}"
+
+    def measure(self, scores: Values, shift: Values | float = 0.0) -> Values:
+        """Scores on a scale where larger is more suspicious, less how far that scale has drifted."""
+        if self.log_scale:
+            if isinstance(scores, Tensor):
+                scores = scores.clamp_min(_LOG_FLOOR).log()
+            else:
+                scores = np.log(np.maximum(scores, _LOG_FLOOR))
+        return self.sign * scores - shift
 
     @cached_property
     def ranked(self) -> Array:
@@ -57,10 +70,9 @@ class Tail:
     def surprise(self, measures: Array) -> Array:
         return np.asarray(np.interp(measures, *self._curve))
 
-    def rank(self, score: float) -> tuple[float, float]:
-        """One score's p-value and surprise, in plain floats: NumPy's cost for each call would be most of the work."""
+    def rank(self, measure: float) -> tuple[float, float]:
+        """One measure's p-value and surprise, in plain floats: NumPy's cost for each call would be most of the work."""
         ranked, values, levels = self._lists
-        measure = self.sign * (float(np.log(max(score, LOG_FLOOR))) if self.log_scale else score)
         held = min(max(measure, values[0]), values[-1])
         at = min(bisect_right(values, held), len(values) - 1) - 1
         slope = (levels[at + 1] - levels[at]) / (values[at + 1] - values[at] or 1.0)
@@ -69,6 +81,10 @@ class Tail:
     @cached_property
     def _lists(self) -> list[list[float]]:
         return [one.tolist() for one in (self.ranked, *self._curve)]
+
+    def score_at(self, measure: float) -> float:
+        """The inverse of `measure`."""
+        return math.exp(self.sign * measure) if self.log_scale else self.sign * measure
 
     def limit(self, statistic: float) -> float:
         """The measure at which this tail alone gives the fused statistic."""
@@ -121,11 +137,11 @@ class Fusion:
         return np.asarray(np.max(surprises, axis=0))
 
     def fuse(self, scores: Mapping[str, float], shifts: Mapping[str, float]) -> Fused:
-        """One epoch's finite scores. `shifts` says how far each drifting detector has moved since calibration."""
+        """One epoch's finite scores. `shifts` says how far each drifting tail has moved since calibration."""
         p_values: dict[str, float] = {}
         surprises = []
         for tail in self.tails:
-            p_value, surprise = tail.rank(scores[tail.detector] - shifts.get(tail.detector, 0.0))
+            p_value, surprise = tail.rank(float(tail.measure(scores[tail.detector], shifts.get(tail.key, 0.0))))
             if tail.detector in p_values:
                 p_value = min(2 * min(p_value, p_values[tail.detector]), 1.0)
             p_values[tail.detector] = p_value

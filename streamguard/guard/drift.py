@@ -16,23 +16,23 @@ _FOLLOWED_QUANTILE = 0.8
 class Drift:
     """Scores one window a second, whether or not a cue falls on it.
 
-    A detector's shift is its warm-up median less its calibration median, clipped to `recentre_sd`, plus the
+    A tail's shift is its warm-up median less its calibration median, clipped to `recentre_sd`, plus the
     movement of a recent upper quantile since then, clipped to `follow_sd`, plus `headroom_sd`. All hang from
     the calibration, so no history of signal moves a threshold further than their sum.
     """
 
     def __init__(self, bundle: Bundle) -> None:
         self._policy, self._rate = bundle.config.policy, bundle.config.signal.rate_hz
-        self._names = list(bundle.panel.signal_detectors)
-        tails = [next(t for t in bundle.fusion.tails if t.detector == name) for name in self._names]
-        self._median = np.array([np.median(tail.scores) for tail in tails])
-        self._upper = np.array([np.quantile(tail.scores, _FOLLOWED_QUANTILE) for tail in tails])
+        self._detectors = bundle.panel.signal_detectors
+        self._tails = tails = [tail for tail in bundle.fusion.tails if tail.detector in self._detectors]
+        self._median = np.array([np.median(tail.ranked) for tail in tails])
+        self._upper = np.array([np.quantile(tail.ranked, _FOLLOWED_QUANTILE) for tail in tails])
         self._spread = np.array([tail.spread for tail in tails])
         self._length_s = bundle.config.epochs.length_s
         room_s = self._policy.warmup_s - self._length_s - bundle.config.signal.settle_s
         self._least = max(round(room_s / _HOP_S / 2), 1)
         self._recent: deque[list[float]] = deque(maxlen=max(round(self._policy.follow_s / _HOP_S), self._least))
-        self._anchor = None if self._names and self._policy.warmup_s else np.zeros(len(tails))
+        self._anchor = None if self._tails and self._policy.warmup_s else np.zeros(len(tails))
         self._shifts: deque[tuple[int, dict[str, float] | None]] = deque(maxlen=round(8 * LATE_MARKER_S / _HOP_S))
         self._shifts.append((0, None if self._anchor is None else {}))
         self._next = 0
@@ -52,12 +52,14 @@ class Drift:
         """As they stood when the epoch that starts at `index` ended; None if that was during warm-up."""
         return next((shifts for at, shifts in reversed(self._shifts) if at <= index), self._shifts[0][1])
 
-    def observe(self, history: History, bundle: Bundle) -> None:
-        while self._names and self._next + history.n_times <= history.produced:
+    def observe(self, history: History, until: int | None = None) -> None:
+        """Catch up with the history, or with its windows that start at `until` or before."""
+        last = history.produced - history.n_times if until is None else until
+        while self._tails and self._next <= last:
             index, window = self._next, history.cut(self._next)
             self._next += round(_HOP_S * self._rate)
             if isinstance(window, Window) and window.problem is None:
-                self._learn(window, bundle)
+                self._learn(window)
             ends_warmup = self._next / self._rate + self._length_s > self._policy.warmup_s
             if self._anchor is None and ends_warmup and len(self._recent) >= self._least:
                 bound = self._policy.recentre_sd * self._spread
@@ -66,14 +68,16 @@ class Drift:
                 bound = self._policy.follow_sd * self._spread
                 moved = np.quantile(self._recent, _FOLLOWED_QUANTILE, axis=0) - self._upper - self._anchor
                 shifts = self._anchor + moved.clip(-bound, bound) + self._policy.headroom_sd * self._spread
-                self._shifts.append((index, dict(zip(self._names, shifts.tolist(), strict=True))))
+                self._shifts.append(
+                    (index, {tail.key: shift for tail, shift in zip(self._tails, shifts.tolist(), strict=True)})
+                )
 
     @one_thread()
-    def _learn(self, window: Window, bundle: Bundle) -> None:
+    def _learn(self, window: Window) -> None:
         epochs = torch.from_numpy(window.epoch[None])
         try:
-            scores = [float(one.score_signal(epochs)) for one in bundle.panel.signal_detectors.values()]
+            scores = {name: float(one.score_signal(epochs)) for name, one in self._detectors.items()}
         except Exception:  # The same detector raises in each verdict, which reports it.
             return
-        if np.isfinite(scores).all():
-            self._recent.append(scores)
+        if np.isfinite(list(scores.values())).all():
+            self._recent.append([tail.measure(scores[tail.detector]) for tail in self._tails])

@@ -120,7 +120,7 @@ class Guard:
             with np.errstate(over="ignore", invalid="ignore"):
                 self._history.push(values[start:stop] * self._microvolts, stamps[start:stop])
             self._last_stamp = float(stamps[stop - 1])
-            self._drift.observe(self._history, self._bundle)
+            self._drift.observe(self._history)
             decisions += self._decide_ready()
         return decisions
 

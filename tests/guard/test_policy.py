@@ -3,9 +3,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+import streamguard
 from rig import play
 from streamguard import load_config
 from streamguard.attacks.gate import Gate
+from streamguard.config import revised
+from streamguard.detectors.registry import DETECTORS
+from streamguard.detectors.subspace import Subspace
 from streamguard.guard.alarm import Alarm
 from streamguard.recordings.synthetic import synthetic
 from streamguard.simulator.injection import AttackPlan, inject
@@ -48,7 +52,9 @@ def test_a_slightly_noisier_day_is_followed(bundle, later):
 def test_no_signal_walks_the_threshold_past_its_bound(bundle, ramp):
     recording, policy = synthetic(7, 4, 200), bundle.config.policy
     level = np.interp(recording.times(), [15, 150], [0, 8]) if ramp else 8
-    early, late = Gate.along(bundle, noisy(recording, level), np.array([[128 * 9, 128 * 195]])).shifts["subspace"][0]
+    early, late = Gate.along(bundle, noisy(recording, level), np.array([[128 * 9, 128 * 195]])).shifts["subspace high"][
+        0
+    ]
     spread = next(tail.spread for tail in bundle.fusion.tails if tail.detector == "subspace")
     bound = (policy.recentre_sd + policy.follow_sd + policy.headroom_sd) * spread
     assert late <= bound + 1e-9
@@ -61,3 +67,30 @@ def test_a_large_blink_is_not_called_an_attack(bundle, later):
     decision = play(bundle, replace(later, samples=samples))[8]
     assert decision.reason == "bad_signal"
     assert "Fz" in decision.detail
+
+
+class Negated(Subspace):
+    suspicious = ("low",)
+
+    def score_signal(self, epochs):
+        return -super().score_signal(epochs)
+
+
+class Inverted(Subspace):
+    suspicious, log_scale = ("low",), True
+
+    def score_signal(self, epochs):
+        return (-super().score_signal(epochs).double()).exp()
+
+
+@pytest.mark.parametrize("mirror", [Negated, Inverted])
+def test_drift_follows_a_tail_whatever_its_sign_and_scale(monkeypatch, mirror):
+    config = revised(load_config("synthetic"), detectors={"weights": {"subspace": 1}}, training={"steps": 2})
+
+    def p_values():
+        bundle = streamguard.fit(config, [synthetic(7, 1, 200)])
+        return [one.p_value for one in play(bundle, noisy(synthetic(7, 2, 60), 0.3), hop_s=1) if one.p_value]
+
+    expected = p_values()
+    monkeypatch.setitem(DETECTORS, "subspace", mirror)
+    assert p_values() == pytest.approx(expected)
