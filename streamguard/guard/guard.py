@@ -115,8 +115,6 @@ class Guard:
                 lost = self._epocher.broken(self._history, self._last_stamp, float(stamps[start]))
                 decisions += map(self._decide, lost)
                 self._history.restart()
-                if now is None and stamps[start] < self._last_stamp:
-                    self._now = -math.inf
             with np.errstate(over="ignore", invalid="ignore"):
                 self._history.push(values[start:stop] * self._microvolts, stamps[start:stop])
             self._last_stamp = float(stamps[stop - 1])

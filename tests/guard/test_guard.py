@@ -173,3 +173,13 @@ def test_a_callers_mistake_is_named(brisk, mistake, message):
 
 def test_check_rejects_a_nan(brisk):
     assert streamguard.load(brisk).check(np.full((8, 128), np.nan)).reason == "bad_signal"
+
+
+def test_a_step_back_does_not_make_the_guard_forget_the_time(brisk):
+    recording, guard = brisk_recording(8), streamguard.load(brisk, hop_s=0.5)
+    guard.push(recording.samples[:384], recording.times()[:384])
+    guard.tick(12)
+    resent = guard.push(recording.samples[384:], recording.times()[384:] - 0.4)
+    assert {one.reason for one in resent} <= {"late", "stream_gap"}
+    guard.tick(20)
+    assert not any(one.prediction for one in guard.push(recording.samples[::-1], recording.times() + 3))
