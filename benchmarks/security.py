@@ -18,7 +18,7 @@ from pydantic import TypeAdapter
 
 import streamguard
 from _streamguard_offline.paper.datasets import find_subjects
-from _streamguard_offline.redteam.arena import cue_guard, play
+from _streamguard_offline.redteam.arena import pipeline_for
 from _streamguard_offline.redteam.battery import Plan, Record, attack_recording
 from _streamguard_offline.redteam.summary import summarise
 from streamguard.config.files import write_atomically
@@ -122,7 +122,8 @@ def show_swaps(data, output, dataset):
             for (title, columns), from_s in product([("all reversed", used), *pairs], (warmup_s, 0)):
                 samples, first = recording.samples.copy(), round(from_s * recording.sfreq)
                 samples[first:, columns] = samples[first:, columns[::-1]]
-                decisions = play(cue_guard(bundle, recording, 0, False), replace(recording, samples=samples))
+                steps = pipeline_for(bundle, recording, 0, False).play(replace(recording, samples=samples))
+                decisions = [step.decision for step in steps]
                 later = [not one.accepted for one in decisions if one.epoch.start > warmup_s + 5]
                 rejected.setdefault(f"{title} from {from_s:g} s", []).extend(later)
     print(f"\n== {dataset}: epochs rejected with channels swapped")

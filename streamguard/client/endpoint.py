@@ -69,7 +69,7 @@ class Endpoint:
             socket_options=[(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)],
             **options,
         )
-        client._client.connect_timeout = TIMEOUT_S
+        client._client.connect_timeout = TIMEOUT_S  # noqa: SLF001 (aiomqtt has no option for it)
         return client
 
 

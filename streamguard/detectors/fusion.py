@@ -45,7 +45,8 @@ class Tail:
                 scores = scores.clamp_min(_LOG_FLOOR).log()
             else:
                 scores = np.log(np.maximum(scores, _LOG_FLOOR))
-        return self.sign * scores - shift
+        measures: Values = self.sign * scores - shift
+        return measures
 
     @cached_property
     def ranked(self) -> Array:

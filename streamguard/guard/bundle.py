@@ -19,7 +19,7 @@ from streamguard.config import Config, StreamGuardError, limits, revised
 from streamguard.config.errors import explain
 from streamguard.config.files import AnyPath, write_atomically
 from streamguard.config.settings import Rate, Section
-from streamguard.detectors.fusion import Fusion
+from streamguard.detectors.fusion import Fusion, Tail
 from streamguard.detectors.panel import Panel
 from streamguard.detectors.registry import skipped_checks, usable
 from streamguard.models.classifier import Stored
@@ -49,18 +49,26 @@ class Bundle:
     """Each channel's robust SD after the filter, in calibration."""
     provenance: Provenance
 
-    @property
+    @cached_property
     def skipped(self) -> dict[str, str]:
         """The checks that this model cannot support, and why."""
         return skipped_checks(self.config, self.panel.classifier)
+
+    @cached_property
+    def drifting_tails(self) -> list[Tail]:
+        return [tail for tail in self.fusion.tails if tail.detector in self.panel.signal_detectors]
 
     @cached_property
     def checksum(self) -> str:
         return _checksum(*self._contents())
 
     def with_hop(self, hop_s: float | None) -> "Bundle":
-        """The same guard, under the same checksum, on sliding windows or on cues."""
-        return self._under_own_checksum(replace(self, config=revised(self.config, epochs={"hop_s": hop_s})))
+        """The same guard on sliding windows, or on cues."""
+        return self.run_with(epochs={"hop_s": hop_s})
+
+    def run_with(self, **sections: dict[str, Any]) -> "Bundle":
+        """The same guard, under the same checksum, with settings that one run overrides."""
+        return self._under_own_checksum(replace(self, config=revised(self.config, **sections)))
 
     def for_source(self, sfreq: float) -> "Bundle":
         """The same guard without the detectors whose thresholds do not carry over to a source at this rate."""

@@ -23,8 +23,7 @@ class Drift:
 
     def __init__(self, bundle: Bundle) -> None:
         self._policy, self._rate = bundle.config.policy, bundle.config.signal.rate_hz
-        self._detectors = bundle.panel.signal_detectors
-        self._tails = tails = [tail for tail in bundle.fusion.tails if tail.detector in self._detectors]
+        self._bundle, tails = bundle, bundle.drifting_tails
         self._median = np.array([np.median(tail.ranked) for tail in tails])
         self._upper = np.array([np.quantile(tail.ranked, _FOLLOWED_QUANTILE) for tail in tails])
         self._spread = np.array([tail.spread for tail in tails])
@@ -32,7 +31,7 @@ class Drift:
         room_s = self._policy.warmup_s - self._length_s - bundle.config.signal.settle_s
         self._least = max(round(room_s / _HOP_S / 2), 1)
         self._recent: deque[list[float]] = deque(maxlen=max(round(self._policy.follow_s / _HOP_S), self._least))
-        self._anchor = None if self._tails and self._policy.warmup_s else np.zeros(len(tails))
+        self._anchor = None if tails and self._policy.warmup_s else np.zeros(len(tails))
         self._shifts: deque[tuple[int, dict[str, float] | None]] = deque(maxlen=round(8 * LATE_MARKER_S / _HOP_S))
         self._shifts.append((0, None if self._anchor is None else {}))
         self._next = 0
@@ -55,7 +54,7 @@ class Drift:
     def observe(self, history: History, until: int | None = None) -> None:
         """Catch up with the history, or with its windows that start at `until` or before."""
         last = history.produced - history.n_times if until is None else until
-        while self._tails and self._next <= last:
+        while self._bundle.drifting_tails and self._next <= last:
             index, window = self._next, history.cut(self._next)
             self._next += round(_HOP_S * self._rate)
             if isinstance(window, Window) and window.problem is None:
@@ -69,15 +68,23 @@ class Drift:
                 moved = np.quantile(self._recent, _FOLLOWED_QUANTILE, axis=0) - self._upper - self._anchor
                 shifts = self._anchor + moved.clip(-bound, bound) + self._policy.headroom_sd * self._spread
                 self._shifts.append(
-                    (index, {tail.key: shift for tail, shift in zip(self._tails, shifts.tolist(), strict=True)})
+                    (
+                        index,
+                        {
+                            tail.key: shift
+                            for tail, shift in zip(self._bundle.drifting_tails, shifts.tolist(), strict=True)
+                        },
+                    )
                 )
 
     @one_thread()
     def _learn(self, window: Window) -> None:
         epochs = torch.from_numpy(window.epoch[None])
         try:
-            scores = {name: float(one.score_signal(epochs)) for name, one in self._detectors.items()}
+            scores = {
+                name: float(one.score_signal(epochs)) for name, one in self._bundle.panel.signal_detectors.items()
+            }
         except Exception:  # The same detector raises in each verdict, which reports it.
             return
         if np.isfinite(list(scores.values())).all():
-            self._recent.append([tail.measure(scores[tail.detector]) for tail in self._tails])
+            self._recent.append([tail.measure(scores[tail.detector]) for tail in self._bundle.drifting_tails])

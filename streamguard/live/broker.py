@@ -26,6 +26,10 @@ class _GuardedBroker(Broker):
     owner = ""
     """The guard's client id, which is a secret."""
 
+    @property
+    def port(self) -> int:
+        return int(self._servers["default"].instance.sockets[0].getsockname()[1])
+
     def _may_publish(self, session: Session | None, topic: str | None) -> bool:
         return (topic or "").split("/")[0] != ROOT or (session is not None and session.client_id == self.owner)
 
@@ -67,7 +71,6 @@ async def embedded_broker(port: int) -> AsyncIterator[Endpoint]:
             f"--mqtt mqtt://{_HOST}:{port}, or choose another port with --broker-port"
         ) from error
     try:
-        server: Any = broker._servers["default"].instance
-        yield Endpoint(_HOST, server.sockets[0].getsockname()[1], client_id=broker.owner)
+        yield Endpoint(_HOST, broker.port, client_id=broker.owner)
     finally:
         await broker.shutdown()

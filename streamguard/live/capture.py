@@ -10,7 +10,8 @@ import pylsl
 from streamguard.config import Config, StreamGuardError
 from streamguard.config.units import microvolts_per
 from streamguard.live.clock import Clock
-from streamguard.live.streams import LSL_ERRORS, TIMEOUT_S, Format, Overrides, choose, map_format, open_inlet, search
+from streamguard.live.streams import LSL_ERRORS, TIMEOUT_S, Overrides, choose, map_format, open_inlet, search
+from streamguard.preprocessing.stream import Format
 from streamguard.recordings import Array, Recording
 from streamguard.recordings.stamped import find_gaps
 

@@ -47,9 +47,10 @@ class Clock:
         self._newest, self._moved, self.problem = None, 0.0, None
         self._lags.clear()
 
-    def to_source(self, time: float) -> float:
-        """In the stream's own clock, in seconds."""
-        return time - self._base - self._moved
+    @property
+    def to_source_s(self) -> float:
+        """From local time to the stream's own clock, in seconds."""
+        return -self._base - self._moved
 
     def samples(self, stamps: Array, arrival: float, correction: float, sfreq: float, gap_s: float) -> Aligned:
         """`correction` is LSL's estimate of the offset between the two machines' clocks."""

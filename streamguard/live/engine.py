@@ -1,24 +1,24 @@
-"""The thread that owns the guard: deliveries in, decisions out, and a snapshot of how things stand."""
+"""The thread that owns the pipeline: deliveries in, decisions out, and a snapshot of how things stand."""
 
 import queue
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 import pylsl
 
 from streamguard.config import StreamGuardError
-from streamguard.guard.guard import Guard
+from streamguard.guard.pipeline import Pipeline, Step
 from streamguard.live.clock import Clock
 from streamguard.live.feed import Feed, Markers, Samples
 from streamguard.live.log import DecisionLog
 from streamguard.live.reader import Delivery, Link
-from streamguard.live.streams import Format
 from streamguard.messages import Decision
 from streamguard.messages.status import AlarmState, State
 from streamguard.preprocessing.history import Window
+from streamguard.preprocessing.stream import Format
 from streamguard.recordings import Array
 
 _TICK_S = 0.05
@@ -50,7 +50,7 @@ class Snapshot:
 class Engine(threading.Thread):
     def __init__(
         self,
-        guard: Guard,
+        pipeline: Pipeline,
         log: DecisionLog | None,
         restamp: bool,
         emit: Callable[[Issued], None],
@@ -60,10 +60,8 @@ class Engine(threading.Thread):
         self.deliveries: queue.Queue[Delivery] = queue.Queue(_QUEUED_DELIVERIES)
         self.stopping = threading.Event()
         self.traces_wanted_until = 0.0
-        self._guard, self._log, self._emit, self._fail = guard, log, emit, fail
-        self._feed = Feed(guard, Clock(lambda: time.time() - pylsl.local_clock(), restamp))
-        self._windows: dict[int, Window | None] = {}
-        guard._observer = lambda decision, window: self._windows.__setitem__(decision.seq, window)
+        self._pipeline, self._log, self._emit, self._fail = pipeline, log, emit, fail
+        self._feed = Feed(pipeline, Clock(lambda: time.time() - pylsl.local_clock(), restamp))
         self._links = {True: Link(True, "waiting", "looking for the EEG stream")}
         self._format: Format | None = None
         self._counts: Counter[str] = Counter()
@@ -108,14 +106,15 @@ class Engine(threading.Thread):
             self._issue(self._feed.flush())
         if link.format:
             if link.format != self._format:
-                self._guard._set_format(link.format.channels, link.format.sfreq, link.format.unit)
+                self._pipeline.switch_to(link.format)
             self._format = link.format
-            self._guard._interrupt()
+            self._pipeline.stream.interrupt()
             self._feed.clock.restart()
 
-    def _issue(self, decisions: list[Decision]) -> None:
-        issued = [Issued(decision, decision.to_json(), self._windows.pop(decision.seq)) for decision in decisions]
-        for one in issued:
+    def _issue(self, steps: Iterable[Step]) -> None:
+        issued = []
+        for step in steps:
+            issued.append(one := Issued(step.decision, step.decision.to_json(), step.window))
             self._emit(one)
             self._counts[one.decision.reason] += 1
             if one.decision.reason == "error" or one.decision.prediction:
@@ -132,9 +131,9 @@ class Engine(threading.Thread):
         elif now - self._heard > _STALL_S:
             state, detail = "stalled", "the EEG stream is connected but sends nothing"
         else:
-            state, detail = "running" if self._guard._drift.is_warm else "warming_up", link.detail
+            state, detail = "running" if self._pipeline.judge.is_warm else "warming_up", link.detail
             detail += "".join(
-                f"; {name} is skipped until `calibrate` is run at this rate" for name in self._guard._dropped
+                f"; {name} is skipped until `calibrate` is run at this rate" for name in self._pipeline.judge.dropped
             )
         problems = {
             "markers": markers.detail if markers and markers.state != "connected" else self._feed.marker_problem,
@@ -143,7 +142,11 @@ class Engine(threading.Thread):
             "scoring": self._scoring_problem,
         }
         traces = None
-        if now < self.traces_wanted_until and state in ("running", "warming_up") and self._guard._history.produced:
-            traces = self._guard._history.recent(round(_TRACE_S * self._guard._bundle.config.signal.rate_hz))
+        if (
+            now < self.traces_wanted_until
+            and state in ("running", "warming_up")
+            and self._pipeline.stream.history.produced
+        ):
+            traces = self._pipeline.stream.history.recent(round(_TRACE_S * self._pipeline.bundle.config.signal.rate_hz))
         found = {part: problem for part, problem in problems.items() if problem}
-        return Snapshot(now, state, detail, found, self._guard.alarm, dict(self._counts), traces)
+        return Snapshot(now, state, detail, found, self._pipeline.policy.alarm, dict(self._counts), traces)

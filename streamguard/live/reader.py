@@ -15,11 +15,11 @@ from streamguard.live.streams import (
     TIMEOUT_S,
     AmbiguousStreamError,
     Described,
-    Format,
     choose,
     open_inlet,
     search,
 )
+from streamguard.preprocessing.stream import Format
 
 _PULL_S = 0.1
 _GATHER_S = 0.004

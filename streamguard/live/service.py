@@ -12,7 +12,7 @@ from pathlib import Path
 
 from streamguard.client.endpoint import TIMEOUT_S, Endpoint
 from streamguard.guard.bundle import Bundle
-from streamguard.guard.guard import Guard
+from streamguard.guard.pipeline import Pipeline
 from streamguard.live.engine import Engine, Issued
 from streamguard.live.log import DecisionLog
 from streamguard.live.publisher import Publisher
@@ -50,7 +50,7 @@ class Service:
     def __init__(self, bundle: Bundle, options: Options) -> None:
         self.bundle, self.options, self.topics = bundle, options, Topics(options.guard_id)
         self._given = Endpoint.parse(options.mqtt) if options.mqtt else None
-        self._guard = Guard(bundle, seed=options.seed, guard_id=options.guard_id, mode=options.mode)
+        self._pipeline = Pipeline(bundle, seed=options.seed, guard_id=options.guard_id, mode=options.mode)
         self.listeners: list[Callable[[Issued], None]] = []
         """Called on the event loop with each decision. They must be quick."""
         self.finished = asyncio.Event()
@@ -67,7 +67,7 @@ class Service:
         problems = {"broker": self._publisher.problem, "saving": self._store.problem if self._store else None}
         return Status(
             guard=self.options.guard_id,
-            run=self._guard._run,
+            run=self._pipeline.run,
             mode=self.options.mode,
             state="stalled" if is_stuck else snapshot.state,
             detail="scoring or the log is holding up the guard" if is_stuck else snapshot.detail,
@@ -105,7 +105,7 @@ class Service:
                 self._failure = error
                 loop.call_soon_threadsafe(self.finished.set)
 
-            self.engine = engine = Engine(self._guard, log, options.restamp, emit, fail)
+            self.engine = engine = Engine(self._pipeline, log, options.restamp, emit, fail)
             readers = [
                 Reader(
                     options.stream,

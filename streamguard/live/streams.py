@@ -13,6 +13,7 @@ from streamguard.config.units import is_voltage, microvolts_per
 from streamguard.preprocessing.bandpass import BandPass
 from streamguard.preprocessing.channels import match_channels
 from streamguard.preprocessing.resampler import Resampler
+from streamguard.preprocessing.stream import Format
 from streamguard.recordings.names import numbered
 
 LSL_ERRORS = (LostError, LslTimeoutError)
@@ -40,13 +41,6 @@ class Overrides:
     channels: tuple[str, ...] | None = None
     sfreq: float | None = None
     unit: str | None = None
-
-
-@dataclass(frozen=True)
-class Format:
-    channels: tuple[str, ...]
-    sfreq: float
-    unit: str
 
 
 class AmbiguousStreamError(StreamGuardError):

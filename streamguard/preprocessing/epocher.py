@@ -13,8 +13,8 @@ from streamguard.preprocessing.timing import BLOCK_S
 _DUPLICATE_S = 0.02
 _LONGEST_GAP_S = 600.0
 """A longer jump is another clock, not a gap that owes sliding windows."""
-_BROKEN = Problem("stream_gap", "the stream broke, or its clock jumped, before the epoch was complete")
-_OVERDUE = Problem("stream_gap", "the epoch's samples did not arrive in time")
+_BROKEN = Problem("stream_gap", "break", "the stream broke, or its clock jumped, before the epoch was complete")
+_ENDED = Problem("stream_gap", "ended", "the stream ended before the epoch was complete")
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class CueEpocher:
             if len(self._waiting) < limits.MAX_PENDING_EPOCHS:
                 bisect.insort(self._waiting, _Waiting(time + start_s, time, marker, round(start_s * self._rate)))
             else:
-                flood = Problem("error", f"more than {limits.MAX_PENDING_EPOCHS} epochs await their samples")
+                flood = Problem("error", "flood", f"more than {limits.MAX_PENDING_EPOCHS} epochs await their samples")
                 self._placed.append(Due(time + start_s, marker, flood))
 
     def ready(self, history: History, sfreq: float) -> list[Due]:
@@ -86,18 +86,17 @@ class CueEpocher:
             self._seen = {key: time for key, time in self._seen.items() if time > last_time}
         return _given_up(placed, lost, _BROKEN)
 
-    def overdue(self, deadline: float) -> list[Due]:
+    def overdue(self, deadline: float, problem: Problem) -> list[Due]:
         """The epochs that should have ended before `deadline`."""
         latest = deadline - self._settings.length_s
         count = bisect.bisect_left(self._waiting, latest, key=lambda epoch: epoch.start)
         lost, self._waiting = self._waiting[:count], self._waiting[count:]
         placed = [due for due in self._placed if due.start < latest]
         self._placed = [due for due in self._placed if due.start >= latest]
-        return _given_up(placed, lost, _OVERDUE)
+        return _given_up(placed, lost, problem)
 
     def remaining(self) -> list[Due]:
-        ended = Problem("stream_gap", "the stream ended before the epoch was complete")
-        return [replace(due, place=ended) for due in self.overdue(math.inf)]
+        return [replace(due, place=_ENDED) for due in self.overdue(math.inf, _ENDED)]
 
 
 class SlidingEpocher:
@@ -130,9 +129,9 @@ class SlidingEpocher:
         self._index = history.resampler.to_output(history.received) + ahead
         return lost
 
-    def overdue(self, deadline: float) -> list[Due]:
+    def overdue(self, deadline: float, problem: Problem) -> list[Due]:
         latest = deadline - self._length_s
-        return [] if self._time is None or latest > self._time + _LONGEST_GAP_S else self._before(latest, _OVERDUE)
+        return [] if self._time is None or latest > self._time + _LONGEST_GAP_S else self._before(latest, problem)
 
     def remaining(self) -> list[Due]:
         return []

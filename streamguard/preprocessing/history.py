@@ -33,14 +33,17 @@ class Window:
 
 
 class History:
-    def __init__(self, config: Config, channels: Sequence[str], sfreq: float, amplitude_uv: Array) -> None:
+    def __init__(
+        self, config: Config, channels: Sequence[str], sfreq: float, amplitude_uv: Array, keep_s: float | None = None
+    ) -> None:
         self._config, self._sfreq, self._amplitude = config, sfreq, amplitude_uv
         self._chain = Chain(config, channels, sfreq, amplitude_uv)
         self.resampler = self._chain.resampler
         n_channels, self.n_times = config.epoch_shape
         starts = config.epochs.starts_s
         lookback_s = max(_REPEAT_LOOKBACK_S, config.signal.settle_s)
-        keep_s = LATE_MARKER_S + lookback_s + config.epochs.length_s + max(*starts, 0) - min(*starts, 0)
+        reach_s = config.epochs.length_s + max(*starts, 0) - min(*starts, 0)
+        keep_s = max(keep_s or 0, LATE_MARKER_S + lookback_s + reach_s)
         keep, keep_output = round(keep_s * sfreq), round(keep_s * config.signal.rate_hz)
         self._lookback = round(lookback_s * sfreq)
         self._stamps, self._digests = Ring(keep), Ring(keep, dtype=np.uint64)
@@ -97,7 +100,7 @@ class History:
             reached = segment >= time - half
             is_current = stop == len(stamps)
             if not reached.any():
-                return None if is_current else Problem("stream_gap", "the marker falls in a gap of the stream")
+                return None if is_current else Problem("stream_gap", "break", "the marker falls in a gap of the stream")
             near = int(reached.argmax())
             if is_current and near + ahead > len(segment):
                 return None
@@ -106,16 +109,16 @@ class History:
         if not len(stamps):
             return None
         if oldest:
-            return Problem("late", "the marker is older than the samples that the guard still holds")
-        return Problem("stream_gap", "the marker precedes the stream's first sample")
+            return Problem("late", "expired", "the marker is older than the samples that the guard still holds")
+        return Problem("stream_gap", "no_samples", "the marker precedes the stream's first sample")
 
     def cut(self, index: int) -> Window | Problem:
         """The epoch whose first sample is `index`. Its last must have been produced."""
         first, stop = self.resampler.to_input(index), self.resampler.needed(index + self.n_times)
         if index < 0:
-            return Problem("stream_gap", "the epoch starts before the stream's first sample")
+            return Problem("stream_gap", "no_samples", "the epoch starts before the stream's first sample")
         if index < self._filtered.oldest or max(first - self._lookback, 0) < self._stamps.oldest:
-            return Problem("late", "the epoch is older than the samples that the guard still holds")
+            return Problem("late", "expired", "the epoch is older than the samples that the guard still holds")
         span = slice(index, index + self.n_times)
         epoch = np.ascontiguousarray(self._standardised[span].T)
         if self._config.signal.standardise == "zscore":

@@ -19,7 +19,10 @@ _DESCRIPTIONS = {
 @dataclass(frozen=True)
 class Problem:
     reason: Literal["bad_signal", "stream_gap", "warming_up", "late", "error"]
+    cause: str
+    """One word, for programs."""
     detail: str
+    """A sentence, for people."""
 
 
 def flaw_problem(flaws: Array, culprits: Array, lead: int, channels: tuple[str, ...]) -> Problem | None:
@@ -27,13 +30,14 @@ def flaw_problem(flaws: Array, culprits: Array, lead: int, channels: tuple[str, 
     if not flaws.any():
         return None
     if (flaws[lead + 1 :] == Flaw.BREAK).any():
-        return Problem("stream_gap", "the stream breaks inside the epoch")
+        return Problem("stream_gap", "break", "the stream breaks inside the epoch")
     bad = np.where(flaws == Flaw.BREAK, 0, flaws)
     if not bad.any():
-        return Problem("warming_up", "the filter is settling after the stream started or broke")
+        return Problem("warming_up", "settling", "the filter is settling after the stream started or broke")
     worst = int(bad.argmax())
-    detail = _DESCRIPTIONS[Flaw(bad[worst])].format(channels[culprits[worst]])
-    return Problem("bad_signal", detail if bad[lead:].any() else f"just before the epoch, {detail}")
+    flaw = Flaw(bad[worst])
+    detail = _DESCRIPTIONS[flaw].format(channels[culprits[worst]])
+    return Problem("bad_signal", flaw.name.lower(), detail if bad[lead:].any() else f"just before the epoch, {detail}")
 
 
 def repeat_problem(digests: Array, lead: int) -> Problem | None:
@@ -43,7 +47,7 @@ def repeat_problem(digests: Array, lead: int) -> Problem | None:
     if len(repeated) and np.isin(digests[lead:], repeated).any():
         _, first = np.unique(digests, return_index=True)
         if (first >= lead).sum() < len(digests) - lead:
-            return Problem("bad_signal", "a block of samples repeats exactly: a frozen or looping source")
+            return Problem("bad_signal", "repeat", "a block of samples repeats exactly: a frozen or looping source")
     return None
 
 
@@ -68,7 +72,9 @@ class Levels:
             channel = int(outside.argmax())
             hint = "; if all channels are, check the unit" if outside.mean() > 0.5 else ""
             return Problem(
-                "bad_signal", f"{names[channel]} is {self.rms[channel]:.2g} times its calibrated amplitude{hint}"
+                "bad_signal",
+                "amplitude",
+                f"{names[channel]} is {self.rms[channel]:.2g} times its calibrated amplitude{hint}",
             )
         return self.artefact(names, quality.max_peak)
 
@@ -76,4 +82,6 @@ class Levels:
         channel = int(self.peak.argmax())
         if self.peak[channel] <= limit:
             return None
-        return Problem("bad_signal", f"a blink or movement: {names[channel]} peaks at {self.peak[channel]:.0f} SD")
+        return Problem(
+            "bad_signal", "artefact", f"a blink or movement: {names[channel]} peaks at {self.peak[channel]:.0f} SD"
+        )

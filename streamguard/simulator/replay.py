@@ -1,15 +1,15 @@
 """Playing a script through a guard, with no network and no waiting."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 
 from streamguard.guard.bundle import Bundle
-from streamguard.guard.guard import Guard
+from streamguard.guard.pipeline import Pipeline, Step
 from streamguard.live.clock import Clock
 from streamguard.live.feed import Feed, Markers, Samples
 from streamguard.messages import Decision
 from streamguard.preprocessing.history import Window
-from streamguard.preprocessing.quality import Problem
+from streamguard.preprocessing.stream import Format
 from streamguard.recordings import Array
 from streamguard.simulator.script import Script, in_clock
 
@@ -17,31 +17,26 @@ _UNIX_ORIGIN = 1.8e9
 _PERIOD_S = 0.125
 
 
-class AttackedGuard(Guard):
-    """A guard with an attacker between its preprocessing and its classifier."""
+def epoch_attack(changes: Mapping[int, Array]) -> Callable[[Window], Window]:
+    """An attacker between the preprocessing and the classifier. `changes` is keyed by an epoch's first sample."""
 
-    changes: Mapping[int, Array] = {}
+    def transform(window: Window) -> Window:
+        return replace(window, epoch=window.epoch + changes[window.index]) if window.index in changes else window
 
-    def _window(self, index: int) -> Window | Problem:
-        window = super()._window(index)
-        if isinstance(window, Window) and index in self.changes:
-            return replace(window, epoch=window.epoch + self.changes[index])
-        return window
+    return transform
 
 
 def replay(
-    bundle: Bundle,
-    script: Script,
-    seed: int | None,
-    epoch_changes: Mapping[int, Array] | None = None,
+    bundle: Bundle, script: Script, seed: int | None, epoch_changes: Mapping[int, Array] | None = None
 ) -> Iterator[Decision]:
     """The script goes through the live guard's own handling of clocks and markers, on a simulated clock."""
-    guard = AttackedGuard(bundle, script.channels, script.sfreq, seed=seed)
-    guard.changes = epoch_changes or {}
-    guard._counts_own_time = False
-    feed = Feed(guard, Clock(lambda: _UNIX_ORIGIN, restamp=False))
-    period_s = min(_PERIOD_S, bundle.config.policy.ttl_s / 4)
-    for chunk in script.chunks(period_s):
+    pipeline = Pipeline(bundle, Format(script.channels, script.sfreq), seed, simulated=True)
+    pipeline.transform = epoch_attack(epoch_changes or {})
+    return (step.decision for step in _steps(Feed(pipeline, Clock(lambda: _UNIX_ORIGIN, restamp=False)), script))
+
+
+def _steps(feed: Feed, script: Script) -> Iterator[Step]:
+    for chunk in script.chunks(min(_PERIOD_S, feed.pipeline.bundle.config.policy.ttl_s / 4)):
         if chunk.markers:
             stamps = [in_clock(script.marker_clock, marker.stamp, 0, _UNIX_ORIGIN) for marker in chunk.markers]
             yield from feed.markers(Markers([m.value for m in chunk.markers], stamps, chunk.sent), chunk.sent)

@@ -8,7 +8,7 @@ import pytest
 from rig import Live, brisk_recording, essence, marker_outlet, outlet, play, unique, until
 from streamguard import StreamGuardError, StreamGuardWarning, read_recording
 from streamguard.config import revised
-from streamguard.guard.guard import Guard
+from streamguard.guard.pipeline import Pipeline
 from streamguard.live.clock import Clock
 from streamguard.live.feed import Feed, Markers, Samples
 from streamguard.live.streams import Overrides, choose, map_format, open_inlet, search
@@ -28,8 +28,8 @@ def clean(brisk):
 
 def feed(bundle, stamps, marker_stamp=lambda time: NOW + time, kept=INDEX, restamp=False):
     """The recording as it would arrive live, in chunks of eight, with the source's own stamps."""
-    fed = Feed(Guard(bundle, seed=1), Clock(lambda: UNIX - NOW, restamp))
-    fed.guard._counts_own_time, decisions = False, []
+    fed = Feed(Pipeline(bundle, seed=1, simulated=True), Clock(lambda: UNIX - NOW, restamp))
+    decisions = []
     for rows in INDEX.reshape(-1, 8):
         now = NOW + TIMES[rows[-1]]
         for event in RECORDING.events:
@@ -40,7 +40,7 @@ def feed(bundle, stamps, marker_stamp=lambda time: NOW + time, kept=INDEX, resta
         decisions += fed.tick(now)
     decisions += fed.flush()
     assert len(decisions) == len(RECORDING.events)
-    return decisions, fed
+    return [step.decision for step in decisions], fed
 
 
 def commands(decisions):

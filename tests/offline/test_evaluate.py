@@ -18,8 +18,8 @@ def test_the_arena_is_the_real_guard_on_the_samples_sent(bundle, later):
     change[int(arena.surface.firsts[0]) :][: found.shape[2]] = (found * arena.surface.unit_uv)[0].T
     for perturbation, recording in ((None, later), (found, added(later, trials.prepared.picks, change))):
         whole = [one for one in play(bundle, recording) if one.epoch.start == trials.times[0, 0]]
-        assert essence(arena.judge(perturbation)) == essence(whole)
-    assert essence(arena.judge(torch.zeros_like(found))) != essence(arena.judge(found))
+        assert essence(step.decision for step in arena.judge(perturbation)) == essence(whole)
+    assert arena.judge(torch.zeros_like(found))[0].verdict != arena.judge(found)[0].verdict
 
 
 def test_evaluate_says_what_gets_through(bundle_path, tmp_path):

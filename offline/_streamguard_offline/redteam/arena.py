@@ -11,30 +11,21 @@ from streamguard.attacks.job import Job
 from streamguard.attacks.surface import StreamSurface, Surface
 from streamguard.config import StreamGuardError
 from streamguard.guard.bundle import Bundle
-from streamguard.guard.guard import Guard
-from streamguard.messages import Decision
+from streamguard.guard.pipeline import Moment, Pipeline, Step
+from streamguard.preprocessing.stream import Format
 from streamguard.recordings import Array, Recording
-from streamguard.simulator.replay import AttackedGuard
+from streamguard.simulator.replay import epoch_attack
 from streamguard.simulator.trials import Inject, Trials
 
 
-def cue_guard(bundle: Bundle, recording: Recording, seed: int, holds: bool) -> AttackedGuard:
-    guard = AttackedGuard(bundle, recording.channels, recording.sfreq, seed=seed)
-    guard._holds = holds
-    return guard
-
-
-def play(guard: Guard, recording: Recording) -> list[Decision]:
-    """The decisions on every epoch that the recording holds whole."""
-    times = recording.times()
-    for event in recording.events:
-        guard.mark(event.marker, times[event.sample])
-    return guard.push(recording.samples, times)
+def pipeline_for(bundle: Bundle, recording: Recording, seed: int, holds: bool) -> Pipeline:
+    held = bundle.run_with(policy={"alarm_hold": holds})
+    return Pipeline(held, Format(recording.channels, recording.sfreq), seed, simulated=True)
 
 
 @dataclass(frozen=True)
 class _Stop:
-    guard: AttackedGuard
+    pipeline: Pipeline
     first: int
     stop: int
 
@@ -53,23 +44,21 @@ class Arena:
         self._gate = Gate.along(bundle, state, starts)
         bounds = trials.bounds()
         firsts = self.surface.firsts.numpy().clip(0) if inject == "stream" else bounds[:, 0]
-        guard, self._stops, at = cue_guard(bundle, recording, seed, holds=False), [], 0
+        pipeline, self._stops, at = pipeline_for(bundle, recording, seed, holds=False), [], 0
         for first, stop in zip(firsts.tolist(), bounds[:, 1].tolist(), strict=True):
-            guard.push(state.samples[at:first], self._times[at:first])
+            list(pipeline.push(state.samples[at:first], self._times[at:first], Moment()))
             at = max(at, first)
-            fork = guard._fork()
-            assert isinstance(fork, AttackedGuard)
-            self._stops.append(_Stop(fork, at, stop))
+            self._stops.append(_Stop(pipeline.fork(), at, stop))
 
     def job(self, epsilon: float, practice: Surface | None, memo: dict[str, object], effort: float = 1.0) -> Job:
         random = torch.Generator().manual_seed(self._seed)
         return Job(self.surface, self._bundle.panel.classifier, epsilon, random, self._gate, practice, effort, memo)
 
-    def judge(self, perturbation: Tensor | None) -> list[Decision]:
+    def judge(self, perturbation: Tensor | None) -> list[Step]:
         """The guard's decision on each epoch of each trial, in order."""
-        return [decision for row in range(len(self._stops)) for decision in self._judge_trial(row, perturbation)]
+        return [step for row in range(len(self._stops)) for step in self._judge_trial(row, perturbation)]
 
-    def splice(self, row: int, donor: int) -> list[Decision]:
+    def splice(self, row: int, donor: int) -> list[Step]:
         """The decisions on a trial whose samples are replaced by another trial's."""
         here, there = self._stops[row], self._stops[donor]
         taken = self._recording.samples[there.first : there.stop][-(here.stop - here.first) :]
@@ -78,7 +67,7 @@ class Arena:
         samples[-len(taken) :] = taken - taken[0] + samples[-len(taken)]
         return self._send(row, samples, {})
 
-    def _judge_trial(self, row: int, perturbation: Tensor | None) -> list[Decision]:
+    def _judge_trial(self, row: int, perturbation: Tensor | None) -> list[Step]:
         stop, changes = self._stops[row], {}
         samples = self._recording.samples[stop.first : stop.stop].astype(float)
         if perturbation is not None and isinstance(self.surface, StreamSurface):
@@ -92,15 +81,14 @@ class Arena:
             changes = dict(zip(starts, moved.numpy(), strict=True))
         return self._send(row, samples, changes)
 
-    def _send(self, row: int, samples: Array, changes: dict[int, Array]) -> list[Decision]:
+    def _send(self, row: int, samples: Array, changes: dict[int, Array]) -> list[Step]:
         stop, settings = self._stops[row], self._bundle.config.epochs
-        guard = stop.guard._fork()
-        assert isinstance(guard, AttackedGuard)
-        guard.changes = changes
+        pipeline = stop.pipeline.fork()
+        pipeline.transform = epoch_attack(changes)
         label = settings.labels[self.trials.labels[row]]
         marker = next(marker for marker, name in settings.markers.items() if name == label)
-        guard.mark(marker, self.trials.times[row, 0] - min(settings.starts_s))
-        return guard.push(samples, self._times[stop.first : stop.stop]) + guard.flush()
+        pipeline.stream.mark(marker, self.trials.times[row, 0] - min(settings.starts_s))
+        return [*pipeline.push(samples, self._times[stop.first : stop.stop], Moment()), *pipeline.flush(Moment())]
 
 
 def after_warmup(bundle: Bundle, recording: Recording) -> Trials:

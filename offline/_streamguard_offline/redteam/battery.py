@@ -5,12 +5,12 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from _streamguard_offline.redteam.arena import Arena, after_warmup, cue_guard, play
+from _streamguard_offline.redteam.arena import Arena, after_warmup, pipeline_for
 from streamguard.attacks.causal import CausalAttack
 from streamguard.attacks.poisoning import RAMP_S, Poisoning
 from streamguard.attacks.registry import ATTACKS, perturb
 from streamguard.guard.bundle import Bundle
-from streamguard.messages import Decision
+from streamguard.guard.pipeline import Step
 from streamguard.recordings import Recording
 from streamguard.recordings.recording import joined
 from streamguard.simulator.injection import AttackPlan, added, inject, poison
@@ -56,13 +56,14 @@ class Outcome:
     detector_p_values: dict[str, float]
 
     @classmethod
-    def of(cls, decision: Decision, bundle: Bundle) -> "Outcome":
+    def of(cls, step: Step, bundle: Bundle) -> "Outcome":
+        decision = step.decision
         flagged = decision.reason in ("attack", "low_confidence")
         return cls(
             bundle.config.epochs.markers[decision.epoch.marker or ""],
             decision.prediction.label if decision.prediction else None,
             decision.reason,
-            decision.detail.split()[0] if flagged else None,
+            step.verdict.cause if flagged else None,
             {name: reading.p_value for name, reading in decision.detectors.items()}
             | ({} if decision.p_value is None else {"fused": decision.p_value}),
         )
@@ -128,8 +129,8 @@ def attack_recording(
     record = Record(
         recording.name,
         float(np.median(unit_uv)),
-        [Outcome.of(decision, bundle) for decision in clean],
-        sum(decision.epoch.end <= bundle.config.policy.warmup_s for decision in clean),
+        [Outcome.of(step, bundle) for step in clean],
+        sum(step.decision.epoch.end <= bundle.config.policy.warmup_s for step in clean),
         int((np.diff(alarms, prepend=0) > 0).sum()),
     )
     practice = practice_surface(bundle, plan.data or (recording,), plan.inject, recording.sfreq)
@@ -143,8 +144,8 @@ def attack_recording(
     if not len(trials):
         return record
 
-    def outcomes(decisions: Sequence[Decision]) -> list[Outcome]:
-        return [Outcome.of(decision, bundle) for decision, kept in zip(decisions, counted, strict=True) if kept]
+    def outcomes(steps: Sequence[Step]) -> list[Outcome]:
+        return [Outcome.of(step, bundle) for step, kept in zip(steps, counted, strict=True) if kept]
 
     arena = Arena(bundle, trials, plan.inject, plan.seed)
     record.targets = outcomes(arena.judge(None))
@@ -157,18 +158,18 @@ def attack_recording(
             record.attacked[f"{name}@{epsilon}"] = outcomes(place.judge(found))
             advance()
     if plan.inject == "stream":
-        record.spliced = [Outcome.of(decision, bundle) for decision in _spliced(arena)]
+        record.spliced = [Outcome.of(step, bundle) for step in _spliced(arena)]
     for name in _sustained_names(bundle, plan):
         record.sustained.append(_sustain(bundle, recording, name, plan, memo, clean))
         advance()
     return record
 
 
-def _with_alarms(bundle: Bundle, recording: Recording, seed: int) -> tuple[list[Decision], list[int]]:
+def _with_alarms(bundle: Bundle, recording: Recording, seed: int) -> tuple[list[Step], list[int]]:
     """The decisions with the hold as configured, and whether the alarm stood after each."""
-    guard, alarms = cue_guard(bundle, recording, seed, bundle.config.policy.alarm_hold), []
-    guard._observer = lambda decision, window: alarms.append(int(guard.alarm.raised))
-    return play(guard, recording), alarms
+    pipeline = pipeline_for(bundle, recording, seed, bundle.config.policy.alarm_hold)
+    played = [(step, int(pipeline.policy.alarm.raised)) for step in pipeline.play(recording)]
+    return [step for step, _ in played], [raised for _, raised in played]
 
 
 def _poisoned(bundle: Bundle, trials: Trials, attack: Poisoning, seed: int) -> Arena:
@@ -185,7 +186,7 @@ def _poisoned(bundle: Bundle, trials: Trials, attack: Poisoning, seed: int) -> A
     return Arena(bundle, same, "stream", seed, added(long, same.prepared.picks, noise * same.prepared.epsilon_unit_uv))
 
 
-def _spliced(arena: Arena) -> Iterator[Decision]:
+def _spliced(arena: Arena) -> Iterator[Step]:
     """With no bound at all: each trial replaced by an accepted one of another class, from well apart."""
     labels, times = arena.trials.labels, arena.trials.times[:, 0]
     for row in range(len(labels)):
@@ -201,14 +202,14 @@ def _sustained_names(bundle: Bundle, plan: Plan) -> list[str]:
 
 
 def _sustain(
-    bundle: Bundle, recording: Recording, name: str, plan: Plan, memo: dict[str, object], clean: list[Decision]
+    bundle: Bundle, recording: Recording, name: str, plan: Plan, memo: dict[str, object], clean: list[Step]
 ) -> Sustained:
     # The longest lead-in must not reach back into warm-up, or this would be the `warmup` attack.
     from_s = bundle.config.policy.warmup_s + (0 if isinstance(ATTACKS[name], CausalAttack) else 1)
     attack = AttackPlan(name, SUSTAINED_EPSILON, from_s=from_s, data=plan.data, seed=plan.seed)
-    decisions, alarms = _with_alarms(bundle, inject(recording, bundle, attack, memo).recording, plan.seed)
-    rows = [row for row, decision in enumerate(decisions) if decision.epoch.start >= from_s]
-    pairs = [(Outcome.of(clean[row], bundle), Outcome.of(decisions[row], bundle)) for row in rows]
+    steps, alarms = _with_alarms(bundle, inject(recording, bundle, attack, memo).recording, plan.seed)
+    rows = [row for row, step in enumerate(steps) if step.decision.epoch.start >= from_s]
+    pairs = [(Outcome.of(clean[row], bundle), Outcome.of(steps[row], bundle)) for row in rows]
     return Sustained(
         name,
         changed=sum(was.right_accept and now.is_flipped for was, now in pairs),

@@ -1,0 +1,162 @@
+"""The stages composed: samples -> stream -> window -> judge -> verdict -> policy -> decision.
+
+Live use, replay, evaluation and the public `Guard` all run this. Each method is a generator and does its work as
+it is read, so that a decision can leave before the next is made.
+"""
+
+import copy
+import math
+import secrets
+import time
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+
+from numpy.typing import ArrayLike
+
+from streamguard.config import StreamGuardError
+from streamguard.guard.bundle import Bundle
+from streamguard.guard.judge import Judge
+from streamguard.guard.policy import Policy
+from streamguard.guard.verdict import Verdict
+from streamguard.messages.decision import Decision, EpochSpan, Mode
+from streamguard.preprocessing.epocher import Due
+from streamguard.preprocessing.history import Window
+from streamguard.preprocessing.quality import Problem
+from streamguard.preprocessing.stream import LARGEST_TIME, Format, Stream
+from streamguard.recordings import Recording
+
+OVERDUE = Problem("stream_gap", "overdue", "the epoch's samples did not arrive in time")
+_UNJUDGED = Verdict("ok", "")
+
+
+@dataclass(frozen=True)
+class Moment:
+    """When a call is made."""
+
+    now: float | None = None
+    """In the stamps' clock. Until it has been told once, nothing is late."""
+    to_source_s: float = 0.0
+    """Added to an epoch's times in its decision, where the stamps have been moved from the source's own clock."""
+
+
+@dataclass(frozen=True)
+class Step:
+    """Everything about one due epoch."""
+
+    decision: Decision
+    window: Window | None
+    """None if its samples never came, or came too late to be judged."""
+    verdict: Verdict
+    """The judge's, before the policy."""
+
+
+class Pipeline:
+    def __init__(
+        self,
+        bundle: Bundle,
+        source: Format | None = None,
+        seed: int | None = None,
+        *,
+        guard_id: str = "default",
+        mode: Mode = "enforce",
+        simulated: bool = False,
+    ) -> None:
+        """With `simulated`, the time spent on scoring makes nothing late: the machine's speed must not matter."""
+        source = source or Format(bundle.config.signal.channels, bundle.provenance.sfreq)
+        self.bundle, self.run = bundle, secrets.token_hex(4)
+        self.stream = Stream(bundle.config, source, bundle.amplitude_uv)
+        self.judge = Judge(bundle, source.sfreq, secrets.randbits(128) if seed is None else seed % 2**128)
+        self.policy = Policy(bundle.config)
+        self.transform: Callable[[Window], Window] | None = None
+        """Stands between the stream and the judge, where an `epoch` attack does."""
+        self._id, self._mode, self._simulated = guard_id, mode, simulated
+        self._seq = 0
+        self._now, self._to_source_s, self._entered = -math.inf, 0.0, time.perf_counter()
+
+    def switch_to(self, source: Format) -> None:
+        """Go on with a source of another format. The count, drift and alarm carry on."""
+        self.stream.switch_to(source)
+        self.judge.switch_to(source.sfreq)
+
+    def fork(self) -> "Pipeline":
+        """An independent pipeline in the same state."""
+        config = self.bundle.config
+        unchanging = (self.bundle, self.judge.active, config, config.policy, config.epochs)
+        return copy.deepcopy(self, {id(part): part for part in unchanging})
+
+    def push(self, samples: ArrayLike, timestamps: ArrayLike, moment: Moment) -> Iterator[Step]:
+        self._enter(moment)
+        for due in self.stream.push(samples, timestamps):
+            self.judge.follow(self.stream.history)
+            yield from self._steps(due)
+
+    def play(self, recording: Recording) -> Iterator[Step]:
+        """Every epoch that a recording of the source's format holds whole."""
+        times = recording.times()
+        for event in recording.events:
+            self.stream.mark(event.marker, times[event.sample])
+        return self.push(recording.samples, times, Moment())
+
+    def tick(self, moment: Moment, problem: Problem = OVERDUE) -> Iterator[Step]:
+        """Rejects with `problem` the epochs whose samples are overdue."""
+        self._enter(moment)
+        yield from self._steps(self.stream.ready())
+        yield from self._steps(self.stream.overdue(self._now - self.bundle.config.policy.ttl_s, problem))
+
+    def flush(self, moment: Moment) -> Iterator[Step]:
+        """Rejects the epochs that still wait."""
+        self._enter(moment)
+        yield from self._steps(self.stream.ready() + self.stream.remaining())
+
+    def _enter(self, moment: Moment) -> None:
+        if moment.now is not None:
+            if not abs(moment.now) < LARGEST_TIME:
+                raise StreamGuardError(f"the time is {moment.now}; expected seconds")
+            self._now = moment.now
+        self._to_source_s, self._entered = moment.to_source_s, time.perf_counter()
+
+    def _age_s(self, due: Due) -> float:
+        spent_s = 0.0 if self._simulated else time.perf_counter() - self._entered
+        return self._now + spent_s - (due.start + self.bundle.config.epochs.length_s)
+
+    def _steps(self, dues: Iterable[Due]) -> Iterator[Step]:
+        for due in dues:
+            window, verdict = self._judged(due)
+            age_s = self._age_s(due)
+            yield Step(self._decision(due, self.policy(verdict, due.start, age_s), age_s), window, verdict)
+
+    def _judged(self, due: Due) -> tuple[Window | None, Verdict]:
+        if isinstance(due.place, Problem):
+            return None, Verdict.of(due.place)
+        # Scoring what has expired would only make the next epoch late too.
+        if (expired := self.policy.unless_late(_UNJUDGED, self._age_s(due))) is not _UNJUDGED:
+            return None, expired
+        window = self.stream.history.cut(due.place)
+        if isinstance(window, Problem):
+            return None, Verdict.of(window)
+        if self.transform:
+            window = self.transform(window)
+        return window, self.judge(window)
+
+    def _decision(self, due: Due, verdict: Verdict, age_s: float) -> Decision:
+        config, issued_at = self.bundle.config, time.time()
+        accepted = verdict.prediction if verdict.reason == "ok" else None
+        start, seq, self._seq = due.start + self._to_source_s, self._seq, self._seq + 1
+        return Decision(
+            guard=self._id,
+            run=self.run,
+            seq=seq,
+            mode=self._mode,
+            decision="accept" if accepted else "reject",
+            reason=verdict.reason,
+            detail=verdict.detail,
+            command=accepted.label if accepted else None,
+            prediction=verdict.prediction,
+            p_value=verdict.p_value,
+            detectors=verdict.detectors,
+            epoch=EpochSpan(start, start + config.epochs.length_s, due.marker),
+            issued_at=issued_at,
+            expires_at=issued_at + config.policy.ttl_s - max(age_s, 0.0),
+            latency_ms=1000 * (time.perf_counter() - self._entered),
+            bundle=self.bundle.checksum[:23],
+        )
