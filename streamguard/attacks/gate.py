@@ -1,7 +1,6 @@
 """The guard's accept rule as differentiable constraints: what a knowing attacker must satisfy."""
 
 from dataclasses import dataclass, replace
-from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -10,7 +9,7 @@ from torch import Tensor
 
 from streamguard.guard.bundle import Bundle
 from streamguard.guard.drift import Drift
-from streamguard.preprocessing.history import LONGEST_PUSH_S, History
+from streamguard.preprocessing.prepared import prepare
 from streamguard.recordings import Array, Recording
 
 _CUSHION = 0.02
@@ -27,25 +26,14 @@ class Gate:
     @classmethod
     def along(cls, bundle: Bundle, recording: Recording, starts: Array) -> Self:
         """With the thresholds that a guard would have reached on `recording` at the epochs `starts`."""
-        history = History(bundle.config, recording.channels, recording.sfreq, bundle.amplitude_uv)
-        drift, times, gaps = Drift(bundle), recording.times(), {sample for sample, _ in recording.gaps}
-        shifts = {
-            tail.key: np.zeros(starts.shape)
-            for tail in bundle.fusion.tails
-            if tail.detector in bundle.panel.signal_detectors
-        }
-        edges = {*range(0, len(times), round(LONGEST_PUSH_S * recording.sfreq)), *gaps, len(times)}
-        for start, stop in pairwise(sorted(edges) if shifts else []):
-            if start in gaps:
-                history.restart()
-            before = history.produced
-            history.push(recording.samples[start:stop], times[start:stop])
-            drift.observe(history)
-            ends = starts + history.n_times
-            for place in zip(*np.nonzero((ends > before) & (ends <= history.produced)), strict=True):
-                for name, shift in (drift.shifts(int(starts[place])) or {}).items():
-                    shifts[name][place] = shift
-        return cls(bundle.for_source(recording.sfreq), {name: torch.tensor(values) for name, values in shifts.items()})
+        shifts = {tail.key: torch.zeros(starts.shape, dtype=torch.float64) for tail in bundle.drifting_tails}
+        if shifts:
+            history, drift = prepare(recording, bundle.config, bundle.amplitude_uv).history, Drift(bundle)
+            for place, start in sorted(np.ndenumerate(starts), key=lambda entry: entry[1]):
+                drift.observe(history, until=start)
+                for key, shift in (drift.shifts(start) or {}).items():
+                    shifts[key][place] = shift
+        return cls(bundle.for_source(recording.sfreq), shifts)
 
     def __getitem__(self, rows: Tensor) -> Self:
         return replace(self, shifts={name: values[rows] for name, values in self.shifts.items()})

@@ -36,9 +36,9 @@ class History:
     def __init__(
         self, config: Config, channels: Sequence[str], sfreq: float, amplitude_uv: Array, keep_s: float | None = None
     ) -> None:
-        self._config, self._sfreq, self._amplitude = config, sfreq, amplitude_uv
+        self._config, self._sfreq, self.amplitude_uv = config, sfreq, amplitude_uv
         self._chain = Chain(config, channels, sfreq, amplitude_uv)
-        self.resampler = self._chain.resampler
+        self.picks, self.resampler = self._chain.picks, self._chain.resampler
         n_channels, self.n_times = config.epoch_shape
         starts = config.epochs.starts_s
         lookback_s = max(_REPEAT_LOOKBACK_S, config.signal.settle_s)
@@ -48,7 +48,7 @@ class History:
         self._lookback = round(lookback_s * sfreq)
         self._stamps, self._digests = Ring(keep), Ring(keep, dtype=np.uint64)
         self._flaws, self._culprits = Ring(keep, dtype=np.int8), Ring(keep, dtype=np.int16)
-        self._filtered = Ring(keep_output, (n_channels,), np.float32)
+        self.filtered = Ring(keep_output, (n_channels,), np.float32)
         self._standardised = Ring(keep_output, (n_channels,), np.float32)
 
     @property
@@ -59,7 +59,7 @@ class History:
     @property
     def produced(self) -> int:
         """Samples so far at the classifier's rate."""
-        return self._filtered.count
+        return self.filtered.count
 
     def restart(self) -> None:
         self._chain.restart()
@@ -71,7 +71,7 @@ class History:
         self._flaws.append(processed.screened.flaws)
         self._culprits.append(processed.screened.culprits)
         self._digests.append(processed.screened.digests)
-        self._filtered.append(processed.filtered)
+        self.filtered.append(processed.filtered)
         self._standardised.append(processed.standardised)
 
     def stamp(self, sample: int) -> float:
@@ -79,8 +79,8 @@ class History:
 
     def recent(self, count: int) -> Array:
         """The newest filtered samples, (n, channels), in robust SDs."""
-        span = slice(max(self.produced - count, self._filtered.oldest), self.produced)
-        return np.asarray(self._filtered[span] / self._amplitude)
+        span = slice(max(self.produced - count, self.filtered.oldest), self.produced)
+        return np.asarray(self.filtered[span] / self.amplitude_uv)
 
     def locate(self, time: float, ahead: int) -> int | Problem | None:
         """The source sample at `time`, or None until `ahead` samples from there on have come.
@@ -117,14 +117,17 @@ class History:
         first, stop = self.resampler.to_input(index), self.resampler.needed(index + self.n_times)
         if index < 0:
             return Problem("stream_gap", "no_samples", "the epoch starts before the stream's first sample")
-        if index < self._filtered.oldest or max(first - self._lookback, 0) < self._stamps.oldest:
+        if index < self.filtered.oldest or max(first - self._lookback, 0) < self._stamps.oldest:
             return Problem("late", "expired", "the epoch is older than the samples that the guard still holds")
-        span = slice(index, index + self.n_times)
-        epoch = np.ascontiguousarray(self._standardised[span].T)
-        if self._config.signal.standardise == "zscore":
-            epoch = zscore(epoch)
-        levels = Levels.of(np.ascontiguousarray(self._filtered[span].T), self._amplitude)
-        return Window(index, epoch, levels, self._sample_problem(first, stop) or levels.problem(self._config))
+        levels = Levels.of(np.ascontiguousarray(self.filtered[index : index + self.n_times].T), self.amplitude_uv)
+        return Window(
+            index, self.epoch(index), levels, self._sample_problem(first, stop) or levels.problem(self._config)
+        )
+
+    def epoch(self, index: int) -> Array:
+        """The classifier's input, (channels, times)."""
+        epoch = np.ascontiguousarray(self._standardised[index : index + self.n_times].T)
+        return zscore(epoch) if self._config.signal.standardise == "zscore" else epoch
 
     def _sample_problem(self, first: int, stop: int) -> Problem | None:
         def since(seconds: float) -> int:

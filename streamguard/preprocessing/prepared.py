@@ -1,18 +1,18 @@
 """A whole recording put through the streaming pipeline, for fitting and for planning attacks."""
 
+from collections import deque
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
 
 import numpy as np
 
 from streamguard.config import Config, StreamGuardError
 from streamguard.preprocessing.bandpass import BandPass
-from streamguard.preprocessing.chain import Chain
-from streamguard.preprocessing.quality import Levels
+from streamguard.preprocessing.history import History, Window
 from streamguard.preprocessing.resampler import Resampler
 from streamguard.preprocessing.screen import LARGEST_UV
-from streamguard.preprocessing.standardiser import Moments, MovingStandardiser, robust_sd, zscore
+from streamguard.preprocessing.standardiser import Moments, MovingStandardiser, robust_sd
+from streamguard.preprocessing.stream import Format, Stream
 from streamguard.recordings import Array, Recording
 
 _ATTACK_BAND_HZ = (4.0, 40.0)
@@ -32,14 +32,26 @@ class Cue:
 class Prepared:
     config: Config
     recording: Recording
-    picks: Array
-    """The recording's columns that the classifier uses."""
-    resampler: Resampler
-    amplitude_uv: Array
-    flaws: Array
-    filtered: Array
-    """(channels, n) in microvolts, at the classifier's rate."""
-    standardised: Array
+    history: History
+    """Of the whole recording."""
+
+    @property
+    def picks(self) -> Array:
+        """The recording's columns that the classifier uses."""
+        return self.history.picks
+
+    @property
+    def resampler(self) -> Resampler:
+        return self.history.resampler
+
+    @property
+    def amplitude_uv(self) -> Array:
+        return self.history.amplitude_uv
+
+    @property
+    def filtered(self) -> Array:
+        """(channels, n) in microvolts, at the classifier's rate."""
+        return self.history.filtered[0 : self.history.produced].T
 
     @property
     def n_times(self) -> int:
@@ -64,24 +76,20 @@ class Prepared:
         return 0 <= start <= self.filtered.shape[1] - self.n_times
 
     def is_sound(self, start: int) -> bool:
-        """Whether the guard's sample and amplitude checks would let this epoch be judged."""
-        if not self.holds(start):
-            return False
-        settle = round(self.config.signal.settle_s * self.recording.sfreq)
-        first = self.resampler.to_input(start) - settle if settle else self.resampler.to_input(start) + 1
-        if self.flaws[max(first, 0) : self.resampler.needed(start + self.n_times)].any():
-            return False
-        return self.levels(start).problem(self.config) is None
+        """Whether the guard would let this epoch be judged."""
+        return self.holds(start) and self.window(start).problem is None
 
-    def levels(self, start: int) -> Levels:
-        return Levels.of(self.filtered[:, start : start + self.n_times], self.amplitude_uv)
+    def window(self, start: int) -> Window:
+        window = self.history.cut(start)
+        assert isinstance(window, Window)
+        return window
 
     def epochs(self, starts: Array) -> Array:
         """(len(starts), channels, times), float32."""
         cut = np.empty((len(starts), *self.config.epoch_shape), np.float32)
         for row, start in enumerate(starts):
-            cut[row] = self.standardised[:, start : start + self.n_times]
-        return zscore(cut) if self.config.signal.standardise == "zscore" else cut
+            cut[row] = self.history.epoch(start)
+        return cut
 
     @cached_property
     def moments(self) -> Moments:
@@ -130,18 +138,6 @@ def _own_amplitude(recording: Recording, config: Config) -> Array:
 
 
 def _run(recording: Recording, config: Config, amplitude_uv: Array) -> Prepared:
-    chain = Chain(config, recording.channels, recording.sfreq, amplitude_uv)
-    parts = []
-    for start, stop in pairwise([0, *(sample for sample, _ in recording.gaps), len(recording.samples)]):
-        chain.restart()
-        parts.append(chain.push(recording.samples[start:stop]))
-    return Prepared(
-        config,
-        recording,
-        chain.picks,
-        chain.resampler,
-        amplitude_uv,
-        flaws=np.concatenate([part.screened.flaws for part in parts]),
-        filtered=np.concatenate([part.filtered for part in parts]).T.astype(np.float32, order="C"),
-        standardised=np.concatenate([part.standardised for part in parts]).T.astype(np.float32, order="C"),
-    )
+    stream = Stream(config, Format(recording.channels, recording.sfreq), amplitude_uv, recording.duration_s + 1)
+    deque(stream.push(recording.samples, recording.times()), 0)
+    return Prepared(config, recording, stream.history)

@@ -77,7 +77,7 @@ class Twin:
         index = (origins[:, None] + np.arange(self._width)).clip(0, prepared.filtered.shape[1] - 1)
 
         def gather(signal: Array) -> Tensor:
-            return torch.from_numpy(np.stack([signal.take(row, axis=1) for row in index])).float()
+            return torch.from_numpy(np.stack([signal[:, row] for row in index])).float()
 
         if self._settings.standardise == "moving":
             clean, scale = gather(prepared.moments.centred.T), gather(prepared.moments.variance.T)

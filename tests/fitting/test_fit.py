@@ -10,6 +10,7 @@ from streamguard import StreamGuardError, StreamGuardWarning
 from streamguard.attacks.job import Job, lead
 from streamguard.attacks.registry import ATTACKS, perturb
 from streamguard.config import load_config, revised
+from streamguard.preprocessing.prepared import prepare
 from streamguard.recordings.synthetic import synthetic
 from streamguard.simulator.trials import Trials
 
@@ -65,3 +66,13 @@ def test_robust_training_flips_less_on_real_eeg(data):
         return (lead(job.logits(perturb(ATTACKS["pgd"], job)), job.surface.labels) > 0).sum().item()
 
     assert right_under_attack(True) >= right_under_attack(False) + 4
+
+
+def test_fitting_and_the_stream_agree_on_what_is_sound(bundle):
+    recording = synthetic(7, 2, 40)
+    recording.samples[128 * 10 : 128 * 16] = np.tile(recording.samples[128 * 9 : 128 * 10], (6, 1))
+    recording.samples[128 * 25, 3] = np.nan
+    recording = replace(recording, gaps=((128 * 32, 3 / 128),))
+    prepared, decisions = prepare(recording, bundle.config, bundle.amplitude_uv), play(bundle, recording, hop_s=0.5)
+    assert [prepared.is_sound(64 * row) for row in range(len(decisions))] == [bool(d.prediction) for d in decisions]
+    assert not any(prepared.is_sound(128 * second) for second in (11, 13, 24, 31))
