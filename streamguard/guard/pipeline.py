@@ -149,6 +149,7 @@ class Pipeline:
             mode=self._mode,
             decision="accept" if accepted else "reject",
             reason=verdict.reason,
+            cause=verdict.cause,
             detail=verdict.detail,
             command=accepted.label if accepted else None,
             prediction=verdict.prediction,

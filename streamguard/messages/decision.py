@@ -48,6 +48,8 @@ class Decision:
     mode: Mode
     decision: Literal["accept", "reject"]
     reason: Reason
+    cause: str | None = None
+    """On a reject, one word for what rejected it: a detector's name, `flat`, `loop` and so on. The list is open."""
     detail: str
     command: str | None
     """The predicted label on accept, null on reject."""

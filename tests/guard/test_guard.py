@@ -29,7 +29,7 @@ def test_clean_eeg_is_mostly_accepted_and_right(bundle, later, clean):
     assert [one.reason for one in clean[:2]] == ["warming_up"] * 2
     assert np.mean([one.accepted for one in clean[2:]]) > 0.7
     assert np.mean([one.prediction.label == one.epoch.marker for one in clean]) > 0.7
-    assert all((one.command is None) != one.accepted for one in clean)
+    assert all((one.command is None) != one.accepted == (one.cause is None) for one in clean)
 
 
 def test_messages_fit_the_published_schema(clean):

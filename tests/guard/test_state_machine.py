@@ -54,6 +54,12 @@ def test_no_order_of_calls_breaks_the_rules(brisk):
             assert {cue for cue in self.cues if cue[0] + 2.01 < now} <= set(self.decided())
 
         @rule()
+        def mark_what_has_expired(self):
+            self.tick(3)
+            self.mark("left", -6)
+            self.tick(3)
+
+        @rule()
         def flush(self):
             self.decisions += self.guard.flush()
             assert self.sliding or sorted(self.decided()) == sorted(self.cues)
