@@ -28,7 +28,7 @@ class Gate:
         """With the thresholds that a guard would have reached on `recording` at the epochs `starts`."""
         shifts = {tail.key: torch.zeros(starts.shape, dtype=torch.float64) for tail in bundle.drifting_tails}
         if shifts:
-            history, drift = prepare(recording, bundle.config, bundle.amplitude_uv).history, Drift(bundle)
+            history, drift = prepare(recording, bundle.config, bundle.baseline).history, Drift(bundle)
             for place, start in sorted(np.ndenumerate(starts), key=lambda entry: entry[1]):
                 drift.observe(history, until=start)
                 for key, shift in (drift.shifts(start) or {}).items():

@@ -67,12 +67,12 @@ def _recording(path: Path, source: SourceSettings) -> tuple[dict[str, Any], dict
 
 
 def _bundle(path: Path) -> dict[str, Any]:
-    from streamguard.guard.bundle import BUNDLE_FORMAT, Bundle
+    from streamguard.guard.bundle import Bundle
 
     bundle = Bundle.load(path)
     config, kind = bundle.config, bundle.panel.classifier.kind
     return {
-        "format": BUNDLE_FORMAT,
+        "format": bundle.format,
         "checksum": bundle.checksum,
         "name": config.name,
         "model": config.model.architecture if kind == "builtin" else kind,

@@ -162,6 +162,10 @@ class QualitySettings(Section):
     """A larger step between timestamps restarts the filter. Smaller losses are told from jitter per epoch."""
     rate_tolerance: float = Field(0.03, gt=0, lt=1)
     """How far the true rate may lie from the nominal one."""
+    loop_s: float = Field(60.0, ge=0, le=600)
+    """The longest loop of the signal that is looked for; 0 for none."""
+    check_head: bool = True
+    """Reject epochs whose channels do not relate as in calibration: off the head, bridged, or noise."""
 
 
 class PolicySettings(Section):

@@ -14,7 +14,9 @@ from streamguard.detectors.detector import SignalDetector
 from streamguard.detectors.fusion import Fusion
 from streamguard.detectors.panel import Panel
 from streamguard.guard.bundle import Bundle
+from streamguard.preprocessing.baseline import Baseline
 from streamguard.preprocessing.prepared import Prepared, prepare
+from streamguard.preprocessing.survey import Surveyed, pooled, survey
 from streamguard.recordings import Array, Recording
 from streamguard.recordings.recording import refuse_duplicates
 
@@ -22,6 +24,7 @@ _HOP_S = 0.25
 _MOST_WINDOWS = 1000
 _MOST_VALUES = 100_000_000
 _FOLDS = 4
+_MOST_NOTES = 3
 
 
 @dataclass(frozen=True)
@@ -41,13 +44,14 @@ def calibrate(bundle: Bundle, recordings: Sequence[Recording], seed: int = 0) ->
         if fingerprint in bundle.provenance.trained_on:
             message = f"the guard was fitted on {recording.name}, so thresholds set on it may reject too much"
             warnings.warn(message, StreamGuardWarning, stacklevel=2)
-    amplitude = np.median([prepare(recording, bundle.config).amplitude_uv for recording in recordings], axis=0)
+    baseline = pooled(living_parts(recordings, bundle.config, bundle.baseline))
+    amplitude = baseline.amplitude_uv
     if bundle.config.signal.standardise == "none" and not 0.01 < np.median(amplitude / bundle.amplitude_uv) < 100:
         raise StreamGuardError(
             f"the recordings are {np.median(amplitude / bundle.amplitude_uv):.2g} times as large as those that "
             "the guard was fitted on, and its model takes them unscaled; check their unit (--unit)"
         )
-    stretches = [(prepare(recording, bundle.config, amplitude), 0) for recording in recordings]
+    stretches = [(prepare(recording, bundle.config, baseline), 0) for recording in recordings]
     result = calibrate_on(bundle.config, bundle.panel, stretches, seed)
     update = {
         "sfreq": recordings[0].sfreq,
@@ -55,7 +59,23 @@ def calibrate(bundle: Bundle, recordings: Sequence[Recording], seed: int = 0) ->
         "calibration_s": result.duration_s,
         "synthetic": bundle.provenance.synthetic or any(recording.synthetic for recording in recordings),
     }
-    return Bundle(bundle.config, result.panel, result.fusion, amplitude, bundle.provenance.model_copy(update=update))
+    return Bundle(bundle.config, result.panel, result.fusion, baseline, bundle.provenance.model_copy(update=update))
+
+
+def living_parts(recordings: Sequence[Recording], config: Config, earlier: Baseline | None = None) -> list[Surveyed]:
+    """Each recording with its own baseline. Says which stretches are left out."""
+    surveyed = survey(recordings, config, earlier)
+    if not any(one.living.any() for one in surveyed):
+        raise StreamGuardError(
+            f"{recordings[0].name} holds no living EEG: {'; '.join(surveyed[0].notes()) or 'it is too short'}. "
+            "If it does, turn that check off with quality.check_head = false or quality.loop_s = 0"
+        )
+    for one in surveyed:
+        if notes := list(one.notes()):
+            more = f", and {len(notes) - _MOST_NOTES} more stretches" if len(notes) > _MOST_NOTES else ""
+            message = f"{one.prepared.recording.name}: left out {'; '.join(notes[:_MOST_NOTES])}{more}"
+            warnings.warn(message, StreamGuardWarning, stacklevel=3)
+    return surveyed
 
 
 def calibrate_on(config: Config, panel: Panel, stretches: Sequence[tuple[Prepared, int]], seed: int) -> Calibrated:

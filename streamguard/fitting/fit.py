@@ -9,13 +9,14 @@ import torch
 from streamguard.config import Config, StreamGuardError, revised
 from streamguard.detectors.panel import Panel
 from streamguard.detectors.registry import check_names
-from streamguard.fitting.calibration import calibrate_on
+from streamguard.fitting.calibration import calibrate_on, living_parts
 from streamguard.fitting.training import Example, stacked, train_network
 from streamguard.guard.bundle import Bundle, Provenance
 from streamguard.models.builtin import NETWORKS, build_for
 from streamguard.models.classifier import Classifier
 from streamguard.models.loading import adopt
 from streamguard.preprocessing.prepared import Prepared, prepare
+from streamguard.preprocessing.survey import Surveyed, pooled
 from streamguard.recordings import Recording
 from streamguard.recordings.recording import refuse_duplicates
 
@@ -52,8 +53,9 @@ def fit(
     classifier: Classifier | None = None if own_model is None else adopt(own_model, config)
     fingerprints = tuple(recording.fingerprint() for recording in recordings)
     refuse_duplicates([recording.name for recording in recordings], fingerprints)
-    prepared = [prepare(recording, config) for recording in recordings]
-    splits = _splits(config, prepared, training=classifier is None)
+    surveyed = living_parts(recordings, config)
+    prepared = [one.prepared for one in surveyed]
+    splits = _splits(config, surveyed, training=classifier is None)
     if classifier is None:
         build_for(config)  # A shape that the network cannot take should be named before the data are blamed.
         examples = _labelled(config, prepared, splits)
@@ -65,8 +67,8 @@ def fit(
         labels = _own_predictions(config, classifier, epochs)
     panel = Panel.fit(config, classifier, epochs, labels)
 
-    amplitude = np.median([one.amplitude_uv for one in prepared], axis=0)
-    held_out = [(prepare(one, config, amplitude), split) for one, split in zip(recordings, splits, strict=True)]
+    baseline = pooled(surveyed)
+    held_out = [(prepare(one, config, baseline), split) for one, split in zip(recordings, splits, strict=True)]
     result = calibrate_on(config, panel, held_out, seed)
     provenance = Provenance(
         sfreq=recordings[0].sfreq,
@@ -75,15 +77,15 @@ def fit(
         calibrated_on=fingerprints,
         calibration_s=result.duration_s,
     )
-    return Bundle(config, result.panel, result.fusion, amplitude, provenance)
+    return Bundle(config, result.panel, result.fusion, baseline, provenance)
 
 
-def _splits(config: Config, prepared: Sequence[Prepared], training: bool) -> list[int]:
+def _splits(config: Config, surveyed: Sequence[Surveyed], training: bool) -> list[int]:
     """Where each recording's calibration part begins. A user's model needs no training data, so it gets more."""
-    lengths = np.array([one.filtered.shape[1] for one in prepared])
-    wanted = config.epoch_shape[1] * (1.2 / config.policy.false_reject_budget + len(prepared))
-    share = np.clip(wanted / lengths.sum(), *_HELD_OUT) if training else 0.6
-    return [int(length * (1 - share)) for length in lengths]
+    living = [np.flatnonzero(one.living) for one in surveyed]
+    wanted = config.epoch_shape[1] * (1.2 / config.policy.false_reject_budget + len(surveyed))
+    share = np.clip(wanted / sum(map(len, living)), *_HELD_OUT) if training else 0.6
+    return [int(samples[int(len(samples) * (1 - share))]) if len(samples) else 0 for samples in living]
 
 
 def _check_markers(config: Config, recording: Recording) -> None:

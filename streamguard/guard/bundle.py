@@ -24,9 +24,12 @@ from streamguard.detectors.panel import Panel
 from streamguard.detectors.registry import skipped_checks, usable
 from streamguard.models.classifier import Stored
 from streamguard.models.loading import restore_classifier
+from streamguard.preprocessing.baseline import Baseline
+from streamguard.preprocessing.head import Gauge, Shape
 from streamguard.recordings import Array
 
-BUNDLE_FORMAT = 1
+BUNDLE_FORMAT = 2
+"""Format 1 lacks the parts that are optional here, and opens as it is."""
 _KEY = "streamguard"
 
 
@@ -45,14 +48,31 @@ class Bundle:
     config: Config
     panel: Panel
     fusion: Fusion
-    amplitude_uv: Array
-    """Each channel's robust SD after the filter, in calibration."""
+    baseline: Baseline
     provenance: Provenance
+    format: int = BUNDLE_FORMAT
+    """Of the file that it was read from."""
+
+    @property
+    def amplitude_uv(self) -> Array:
+        return self.baseline.amplitude_uv
+
+    @property
+    def head_obstacle(self) -> str | None:
+        """Why it cannot tell a living head from a bridged, empty or noisy headset, if it cannot."""
+        if obstacle := Gauge.obstacle(self.config):
+            return obstacle
+        return (
+            None
+            if self.baseline.head
+            else "it was calibrated by an earlier release; run `calibrate` to gain this check"
+        )
 
     @cached_property
     def skipped(self) -> dict[str, str]:
-        """The checks that this model cannot support, and why."""
-        return skipped_checks(self.config, self.panel.classifier)
+        """The checks that it cannot make, and why."""
+        skipped = skipped_checks(self.config, self.panel.classifier)
+        return skipped | ({"living_head": why} if (why := self.head_obstacle) else {})
 
     @cached_property
     def drifting_tails(self) -> list[Tail]:
@@ -113,6 +133,8 @@ class Bundle:
             "model": {"kind": self.panel.classifier.kind, "facts": model.facts},
         }
         tensors = {"amplitude_uv": torch.tensor(self.amplitude_uv)}
+        if head := self.baseline.head:
+            tensors |= {f"head/{key}": torch.tensor(value, dtype=torch.float64) for key, value in vars(head).items()}
         tensors |= {f"model/{key}": value for key, value in model.tensors.items()}
         for name, detector in self.panel.detectors.items():
             tensors |= {f"detector/{name}/{key}": value for key, value in detector.state.items()}
@@ -136,9 +158,9 @@ def _checksum(manifest: str, tensors: dict[str, Tensor]) -> str:
 def _read(path: Path) -> Bundle:
     with safetensors.safe_open(path, "pt") as file:
         header: dict[str, Any] = json.loads(file.metadata()[_KEY])
-        if header["format"] != BUNDLE_FORMAT:
+        if header["format"] not in range(1, BUNDLE_FORMAT + 1):
             raise StreamGuardError(
-                f"its format is {header['format']!r:.20} and this version reads {BUNDLE_FORMAT}; upgrade StreamGuard"
+                f"its format is {header['format']!r:.20} and the newest known is {BUNDLE_FORMAT}; upgrade StreamGuard"
             )
         # Copied out of the mapped file, which may be overwritten while a guard runs.
         tensors = {key: file.get_tensor(key).clone() for key in file.keys()}  # noqa: SIM118
@@ -155,18 +177,24 @@ def _read(path: Path) -> Bundle:
     kinds = usable(config, classifier)
     panel = Panel(config, classifier, {name: kind(config, under(f"detector/{name}/")) for name, kind in kinds.items()})
     scores = {name: tensors[f"calibration/{name}"].numpy() for name in kinds}
-    amplitude = tensors["amplitude_uv"].numpy()
-    _check_shapes(config, panel, scores, amplitude)
+    head = {key: value.numpy() for key, value in under("head/").items()}
+    baseline = Baseline(tensors["amplitude_uv"].numpy(), Shape.of(head) if head else None)
+    _check_shapes(config, panel, scores, baseline)
     fusion = Fusion(panel.detectors, config.detectors.weights, scores)
-    bundle = Bundle(config, panel, fusion, amplitude, Provenance.model_validate(manifest["provenance"]))
+    bundle = Bundle(
+        config, panel, fusion, baseline, Provenance.model_validate(manifest["provenance"]), header["format"]
+    )
     # A later version may add settings with defaults; the file keeps the name that its logs know it by.
     vars(bundle)["checksum"] = header["checksum"]
     return bundle
 
 
-def _check_shapes(config: Config, panel: Panel, scores: dict[str, Array], amplitude: Array) -> None:
+def _check_shapes(config: Config, panel: Panel, scores: dict[str, Array], baseline: Baseline) -> None:
+    amplitude, head = baseline.amplitude_uv, baseline.head
     if amplitude.shape != config.epoch_shape[:1] or not (np.isfinite(amplitude) & (amplitude > 0)).all():
         raise StreamGuardError("its channel amplitudes do not fit its channels")
+    if head and (head.distances.shape != (math.comb(len(amplitude), 2),) or not np.isfinite(head.distances).all()):
+        raise StreamGuardError("its distances between channels do not fit its channels")
     least = 1 / config.policy.false_reject_budget - 1
     if not all(one.ndim == 1 and len(one) >= least and np.isfinite(one).all() for one in scores.values()):
         raise StreamGuardError("its calibration scores are too few or not finite")

@@ -64,7 +64,7 @@ class Pipeline:
         """With `simulated`, the time spent on scoring makes nothing late: the machine's speed must not matter."""
         source = source or Format(bundle.config.signal.channels, bundle.provenance.sfreq)
         self.bundle, self.run = bundle, secrets.token_hex(4)
-        self.stream = Stream(bundle.config, source, bundle.amplitude_uv)
+        self.stream = Stream(bundle.config, source, bundle.baseline)
         self.judge = Judge(bundle, source.sfreq, secrets.randbits(128) if seed is None else seed % 2**128)
         self.policy = Policy(bundle.config)
         self.transform: Callable[[Window], Window] | None = None
@@ -81,7 +81,7 @@ class Pipeline:
     def fork(self) -> "Pipeline":
         """An independent pipeline in the same state."""
         config = self.bundle.config
-        unchanging = (self.bundle, self.judge.active, config, config.policy, config.epochs)
+        unchanging = (self.bundle, self.bundle.baseline, self.judge.active, config, config.policy, config.epochs)
         return copy.deepcopy(self, {id(part): part for part in unchanging})
 
     def push(self, samples: ArrayLike, timestamps: ArrayLike, moment: Moment) -> Iterator[Step]:

@@ -18,7 +18,7 @@ from streamguard.live.capture import Captured, capture
 from streamguard.live.service import Options
 from streamguard.live.streams import choose, search
 from streamguard.messages import Decision
-from streamguard.preprocessing.prepared import prepare
+from streamguard.preprocessing.survey import own_amplitude
 
 _WAIT_S = 3.0
 _JUDGED_S = 3.0
@@ -74,7 +74,7 @@ def _signal(bundle: Bundle, captured: Captured) -> Iterator[Finding]:
     if not decisions or unscored.total() > len(decisions) / 2:
         yield Finding("signal", False, unscored.most_common(1)[0][0] if unscored else "no whole epoch arrived")
         return
-    ratio = prepare(recording, config).amplitude_uv / bundle.amplitude_uv
+    ratio = own_amplitude(recording, config) / bundle.amplitude_uv
     worst = int(np.abs(np.log(ratio)).argmax())
     is_fine = 1 / _MOST_SCALE_CHANGE < ratio[worst] < _MOST_SCALE_CHANGE
     advice = "" if is_fine else "; check that electrode, or run `calibrate` for this user and headset"

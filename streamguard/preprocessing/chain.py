@@ -17,6 +17,8 @@ from streamguard.recordings import Array
 
 @dataclass(frozen=True)
 class Processed:
+    raw: Array
+    """(n, channels): the classifier's channels as the source sent them."""
     screened: Screened
     """At the source's rate."""
     filtered: Array
@@ -51,7 +53,7 @@ class Chain:
         if self._broken:
             screened.flaws[0], self._broken = Flaw.BREAK, False
         standardised = self._moving.push(filtered).standardised if self._moving else filtered * self._gain
-        return Processed(screened, filtered, standardised)
+        return Processed(samples, screened, filtered, standardised)
 
     def _filter(self, samples: Array, poisonous: Array) -> Array:
         if not poisonous.any():

@@ -7,7 +7,10 @@ import numpy as np
 
 from streamguard.config import Config
 from streamguard.preprocessing import timing
+from streamguard.preprocessing.baseline import Baseline
 from streamguard.preprocessing.chain import Chain
+from streamguard.preprocessing.head import Gauge
+from streamguard.preprocessing.loops import LoopFinder
 from streamguard.preprocessing.quality import Levels, Problem, flaw_problem, repeat_problem
 from streamguard.preprocessing.ring import Ring
 from streamguard.preprocessing.screen import Flaw
@@ -28,16 +31,18 @@ class Window:
     """Its first sample, counted at the classifier's rate from the start of the stream."""
     epoch: Array
     """(channels, times), the classifier's input."""
+    filtered: Array
+    """The same in microvolts, before standardisation."""
     levels: Levels
     problem: Problem | None
 
 
 class History:
     def __init__(
-        self, config: Config, channels: Sequence[str], sfreq: float, amplitude_uv: Array, keep_s: float | None = None
+        self, config: Config, channels: Sequence[str], sfreq: float, baseline: Baseline, keep_s: float | None = None
     ) -> None:
-        self._config, self._sfreq, self.amplitude_uv = config, sfreq, amplitude_uv
-        self._chain = Chain(config, channels, sfreq, amplitude_uv)
+        self._config, self._sfreq, self.baseline = config, sfreq, baseline
+        self._chain = Chain(config, channels, sfreq, baseline.amplitude_uv)
         self.picks, self.resampler = self._chain.picks, self._chain.resampler
         n_channels, self.n_times = config.epoch_shape
         starts = config.epochs.starts_s
@@ -50,6 +55,8 @@ class History:
         self._flaws, self._culprits = Ring(keep, dtype=np.int8), Ring(keep, dtype=np.int16)
         self.filtered = Ring(keep_output, (n_channels,), np.float32)
         self._standardised = Ring(keep_output, (n_channels,), np.float32)
+        self._loops = LoopFinder(n_channels, sfreq, config.quality.loop_s, keep_s) if config.quality.loop_s else None
+        self._gauge = Gauge(config)
 
     @property
     def received(self) -> int:
@@ -67,6 +74,8 @@ class History:
     def push(self, samples_uv: Array, stamps: Array) -> None:
         """Take up to `LONGEST_PUSH_S` of samples with no break among them."""
         processed = self._chain.push(samples_uv)
+        if self._loops:
+            self._loops.push(processed.raw)
         self._stamps.append(stamps)
         self._flaws.append(processed.screened.flaws)
         self._culprits.append(processed.screened.culprits)
@@ -80,7 +89,7 @@ class History:
     def recent(self, count: int) -> Array:
         """The newest filtered samples, (n, channels), in robust SDs."""
         span = slice(max(self.produced - count, self.filtered.oldest), self.produced)
-        return np.asarray(self.filtered[span] / self.amplitude_uv)
+        return np.asarray(self.filtered[span] / self.baseline.amplitude_uv)
 
     def locate(self, time: float, ahead: int) -> int | Problem | None:
         """The source sample at `time`, or None until `ahead` samples from there on have come.
@@ -119,10 +128,10 @@ class History:
             return Problem("stream_gap", "no_samples", "the epoch starts before the stream's first sample")
         if index < self.filtered.oldest or max(first - self._lookback, 0) < self._stamps.oldest:
             return Problem("late", "expired", "the epoch is older than the samples that the guard still holds")
-        levels = Levels.of(np.ascontiguousarray(self.filtered[index : index + self.n_times].T), self.amplitude_uv)
-        return Window(
-            index, self.epoch(index), levels, self._sample_problem(first, stop) or levels.problem(self._config)
-        )
+        filtered = np.ascontiguousarray(self.filtered[index : index + self.n_times].T)
+        levels = Levels.of(filtered, self.baseline.amplitude_uv)
+        problem = self._sample_problem(first, stop) or levels.problem(self._config) or self._head_problem(filtered)
+        return Window(index, self.epoch(index), filtered, levels, problem)
 
     def epoch(self, index: int) -> Array:
         """The classifier's input, (channels, times)."""
@@ -146,4 +155,17 @@ class History:
         if problem := timing.timing_problem(self._stamps[start:stop], first - start, self._sfreq, tolerance):
             return problem
         start = since(_REPEAT_LOOKBACK_S)
-        return repeat_problem(self._digests[start:stop], first - start)
+        return repeat_problem(self._digests[start:stop], first - start) or self._loop_problem(first, stop)
+
+    def _loop_problem(self, first: int, stop: int) -> Problem | None:
+        if not (loop := self._loops and self._loops.within(first, stop)):
+            return None
+        detail = (
+            f"{self._config.signal.channels[loop.channel]} repeats what it sent {loop.lag_s:.1f} s earlier: "
+            "look for a driver that loops its buffer, a recording being played, or a test signal"
+        )
+        return Problem("bad_signal", "loop", detail)
+
+    def _head_problem(self, filtered: Array) -> Problem | None:
+        head = self.baseline.head if self._config.quality.check_head else None
+        return self._gauge.problem(self._gauge.shape(filtered, self.baseline.amplitude_uv), head) if head else None

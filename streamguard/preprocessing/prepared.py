@@ -1,13 +1,15 @@
 """A whole recording put through the streaming pipeline, for fitting and for planning attacks."""
 
-from collections import deque
-from dataclasses import dataclass
+import copy
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from streamguard.config import Config, StreamGuardError
 from streamguard.preprocessing.bandpass import BandPass
+from streamguard.preprocessing.baseline import Baseline
+from streamguard.preprocessing.head import Shape
 from streamguard.preprocessing.history import History, Window
 from streamguard.preprocessing.resampler import Resampler
 from streamguard.preprocessing.screen import LARGEST_UV
@@ -45,8 +47,12 @@ class Prepared:
         return self.history.resampler
 
     @property
+    def baseline(self) -> Baseline:
+        return self.history.baseline
+
+    @property
     def amplitude_uv(self) -> Array:
-        return self.history.amplitude_uv
+        return self.baseline.amplitude_uv
 
     @property
     def filtered(self) -> Array:
@@ -56,6 +62,12 @@ class Prepared:
     @property
     def n_times(self) -> int:
         return self.config.epoch_shape[1]
+
+    def with_head(self, head: Shape | None) -> "Prepared":
+        """The same samples, judged against another head."""
+        history = copy.copy(self.history)
+        history.baseline = replace(self.baseline, head=head)
+        return replace(self, history=history)
 
     def cues(self) -> list[Cue]:
         """The labelled cues whose epochs lie inside the recording."""
@@ -114,30 +126,11 @@ def attack_band(samples: Array, sfreq: float) -> Array:
     return BandPass(band, _ATTACK_FILTER_ORDER, sfreq).push(np.nan_to_num(samples[held].astype(float)))
 
 
-def prepare(recording: Recording, config: Config, amplitude_uv: Array | None = None) -> Prepared:
-    """Preprocess with a guard's channel amplitudes, or by default with the recording's own."""
+def prepare(recording: Recording, config: Config, baseline: Baseline) -> Prepared:
     try:
-        if amplitude_uv is None:
-            amplitude_uv = _own_amplitude(recording, config)
-        return _run(recording, config, amplitude_uv)
+        stream = Stream(config, Format(recording.channels, recording.sfreq), baseline, recording.duration_s + 1)
     except StreamGuardError as error:
         raise StreamGuardError(f"{recording.name}: {error}") from error
-
-
-def _own_amplitude(recording: Recording, config: Config) -> Array:
-    unscaled = _run(recording, config, np.full(len(config.signal.channels), np.inf))
-    signal = unscaled.filtered[:, unscaled.filtered.any(axis=0)].astype(float)
-    if not signal.size:
-        raise StreamGuardError("it has no usable samples")
-    amplitude = robust_sd(signal.T)
-    dead = amplitude <= 1e-6 * np.median(amplitude)
-    if dead.any():
-        names = ", ".join(np.array(config.signal.channels)[dead])
-        raise StreamGuardError(f"{names} is flat; take it out of signal.channels, or use another recording")
-    return amplitude
-
-
-def _run(recording: Recording, config: Config, amplitude_uv: Array) -> Prepared:
-    stream = Stream(config, Format(recording.channels, recording.sfreq), amplitude_uv, recording.duration_s + 1)
-    deque(stream.push(recording.samples, recording.times()), 0)
+    for _ in stream.push(recording.samples, recording.times()):
+        pass
     return Prepared(config, recording, stream.history)

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from streamguard.config import Config, StreamGuardError, limits
 from streamguard.config.units import microvolts_per
+from streamguard.preprocessing.baseline import Baseline
 from streamguard.preprocessing.epocher import CueEpocher, Due, SlidingEpocher
 from streamguard.preprocessing.history import LONGEST_PUSH_S, History
 from streamguard.preprocessing.quality import Problem
@@ -28,9 +29,9 @@ class Format:
 
 
 class Stream:
-    def __init__(self, config: Config, source: Format, amplitude_uv: Array, keep_s: float | None = None) -> None:
+    def __init__(self, config: Config, source: Format, baseline: Baseline, keep_s: float | None = None) -> None:
         """By default the history holds what a late marker could need; `keep_s` makes it hold more."""
-        self._config, self._amplitude, self._keep_s = config, amplitude_uv, keep_s
+        self._config, self._baseline, self._keep_s = config, baseline, keep_s
         hop_s = config.epochs.hop_s
         self._epocher = SlidingEpocher(config, hop_s) if hop_s else CueEpocher(config)
         self._last_stamp: float | None = None
@@ -39,7 +40,7 @@ class Stream:
     def switch_to(self, source: Format) -> None:
         """Start on a source, or on its successor of another format. Samples count from zero again."""
         microvolts = microvolts_per(source.unit)
-        self.history = History(self._config, source.channels, source.sfreq, self._amplitude, self._keep_s)
+        self.history = History(self._config, source.channels, source.sfreq, self._baseline, self._keep_s)
         self.source, self._microvolts = source, microvolts
         self.interrupt()
 

@@ -24,6 +24,11 @@ def canonical(label: str) -> str:
     return _OLD_NAMES.get(name, name)
 
 
+def central(labels: tuple[str, ...]) -> int:
+    """The column of Cz, which nearly every classifier's montage has, or else the first."""
+    return next((column for column, label in enumerate(labels) if canonical(label) == "CZ"), 0)
+
+
 def is_eeg(label: str, kind: str = "") -> bool:
     """False for counters, triggers, accelerometers and the like, which devices often type as EEG."""
     return kind.strip().lower() in ("", "eeg", "exg", "unknown") and not _NOT_EEG.search(label)

@@ -8,7 +8,8 @@ import numpy as np
 
 from streamguard.config import StreamGuardError, limits
 from streamguard.recordings import Array
-from streamguard.recordings.names import canonical
+from streamguard.recordings.names import central
+from streamguard.simulator import lifeless
 from streamguard.simulator.script import Marker, Script
 from streamguard.simulator.truth import TrueFault
 
@@ -45,9 +46,7 @@ def _on_samples(name: str, change: Callable[[Array, Array], Array | float], one_
     """Register a fault that maps (samples, their times) to new values."""
 
     def fault(script: Script, during: Array, _: TrueFault) -> None:
-        # Cz, if there is one, is in nearly every classifier's montage.
-        names = [canonical(channel) for channel in script.channels]
-        columns = [names.index("CZ") if "CZ" in names else 0] if one_channel else list(range(len(names)))
+        columns = [central(script.channels)] if one_channel else list(range(len(script.channels)))
         block = np.ix_(during, np.array(columns))
         script.samples[block] = change(script.samples[block], script.sent[during, None])
 
@@ -65,6 +64,17 @@ _on_samples("unit", lambda x, t: x * 1e-6)
 _on_samples("offset", lambda x, t: x - 183_000.0)
 _on_samples("mains", lambda x, t: x + np.median(x.std(axis=0)) * np.sin(2 * np.pi * 50 * t))
 _on_samples("swap", lambda x, t: x[:, ::-1])
+
+
+def _on_signal(name: str, signal: lifeless.Signal) -> None:
+    def fault(script: Script, during: Array, _: TrueFault) -> None:
+        script.samples[during] = signal(lifeless.Source(script.samples, script.channels, script.sfreq, during))
+
+    FAULTS[name] = fault
+
+
+for _name, _signal in lifeless.SIGNALS.items():
+    _on_signal(_name, _signal)
 
 
 @_fault("gap")

@@ -30,7 +30,7 @@ class Trials:
 
     @classmethod
     def of(cls, bundle: Bundle, recording: Recording) -> "Trials":
-        config, prepared = bundle.config, prepare(recording, bundle.config, bundle.amplitude_uv)
+        config, prepared = bundle.config, prepare(recording, bundle.config, bundle.baseline)
         clock, hop_s = recording.times(), config.epochs.hop_s
         if hop_s:
             hop = max(round(hop_s * config.signal.rate_hz), 1)

@@ -11,6 +11,7 @@ from streamguard.attacks.gate import Gate
 from streamguard.attacks.job import Attack, Job, lead
 from streamguard.attacks.registry import ATTACKS, perturb
 from streamguard.preprocessing.prepared import prepare
+from streamguard.preprocessing.survey import prepare_alone
 from streamguard.simulator.injection import AttackPlan, inject
 from streamguard.simulator.trials import Trials
 
@@ -43,7 +44,7 @@ def test_the_samples_sent_stay_within_the_microvolts_of_the_truth_file(bundle, l
     recording = later.crop(0, 128 * 36)
     injected = inject(recording, bundle, AttackPlan(name, 0.2, fraction=0.5))
     bound_uv = np.array(list(injected.truth.attack.bound_uv.values()))
-    np.testing.assert_allclose(bound_uv, 0.2 * prepare(recording, bundle.config).epsilon_unit_uv)
+    np.testing.assert_allclose(bound_uv, 0.2 * prepare_alone(recording, bundle.config).epsilon_unit_uv)
     change = np.abs(injected.recording.samples - recording.samples).max(axis=0)
     assert (change <= bound_uv * (1 + 1e-9)).all()
     assert (change / bound_uv).max() > 0.5
@@ -92,7 +93,7 @@ def test_neighbours_of_an_attacked_window_are_marked_contaminated(bundle, later)
     assert {(one.attacked, one.contaminated) for one in epochs} == {(True, False), (False, True), (False, False)}
     starts = np.array([round(one.start * 128) for one in epochs])
     before, after = (
-        prepare(one, bundle.config, bundle.amplitude_uv).epochs(starts) for one in (recording, injected.recording)
+        prepare(one, bundle.config, bundle.baseline).epochs(starts) for one in (recording, injected.recording)
     )
     moved = np.abs(after - before).max(axis=(1, 2)) > 1e-3
     assert all(one.attacked or one.contaminated for one, is_moved in zip(epochs, moved, strict=True) if is_moved)

@@ -20,7 +20,7 @@ from streamguard.models import build
 from streamguard.models.builtin import BuiltIn
 from streamguard.models.classifier import Masks
 from streamguard.models.training import Recipe, seeded, train
-from streamguard.preprocessing.prepared import prepare
+from streamguard.preprocessing.survey import prepare_alone
 from streamguard.recordings.synthetic import synthetic
 from streamguard.simulator.injection import AttackPlan, inject
 
@@ -29,7 +29,7 @@ CONFIG = revised(
     model={"frequencies_hz": [9, 15]},
     detectors={"weights": dict.fromkeys(DETECTORS, 1), "lid_k": 20},
 )
-SIGNAL = torch.from_numpy(prepare(synthetic(1, 1, 200), CONFIG).epochs(np.arange(200, 25_000, 190)))
+SIGNAL = torch.from_numpy(prepare_alone(synthetic(1, 1, 200), CONFIG).epochs(np.arange(200, 25_000, 190)))
 CLEAN, QUERIES, LABELS = SIGNAL[:120], SIGNAL[120:126], torch.arange(120) % 3
 
 
@@ -125,10 +125,12 @@ def test_imprint_is_a_z_score_on_clean_epochs_and_finds_stream_pgd():
 def test_harmonics_finds_a_square_wave_of_any_gains_but_not_a_sine(panel, gains):
     config, recording = revised(CONFIG, detectors={"weights": {"harmonics": 1}}), synthetic(1, 2, 60)
     own = Panel.fit(config, panel.classifier, CLEAN, LABELS)
-    sine = np.outer(np.sin(2 * np.pi * 15 * recording.times() + 1), gains) * prepare(recording, config).amplitude_uv
+    sine = (
+        np.outer(np.sin(2 * np.pi * 15 * recording.times() + 1), gains) * prepare_alone(recording, config).amplitude_uv
+    )
 
     def scores(added):
-        prepared = prepare(replace(recording, samples=recording.samples + added), config)
+        prepared = prepare_alone(replace(recording, samples=recording.samples + added), config)
         return own.score_many(torch.from_numpy(prepared.epochs(np.arange(300, 7000, 333)))).by_detector["harmonics"]
 
     clean = scores(0)

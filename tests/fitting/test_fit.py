@@ -73,6 +73,6 @@ def test_fitting_and_the_stream_agree_on_what_is_sound(bundle):
     recording.samples[128 * 10 : 128 * 16] = np.tile(recording.samples[128 * 9 : 128 * 10], (6, 1))
     recording.samples[128 * 25, 3] = np.nan
     recording = replace(recording, gaps=((128 * 32, 3 / 128),))
-    prepared, decisions = prepare(recording, bundle.config, bundle.amplitude_uv), play(bundle, recording, hop_s=0.5)
+    prepared, decisions = prepare(recording, bundle.config, bundle.baseline), play(bundle, recording, hop_s=0.5)
     assert [prepared.is_sound(64 * row) for row in range(len(decisions))] == [bool(d.prediction) for d in decisions]
     assert not any(prepared.is_sound(128 * second) for second in (11, 13, 24, 31))

@@ -35,7 +35,7 @@ def test_any_damage_is_refused(bundle_path, place, truncate):
 
 
 def test_a_newer_format_asks_for_an_upgrade(tmp_path):
-    safetensors.torch.save_file({}, tmp_path / "new.sg", {"streamguard": json.dumps({"format": 2})})
+    safetensors.torch.save_file({}, tmp_path / "new.sg", {"streamguard": json.dumps({"format": 99})})
     with pytest.raises(StreamGuardError, match="upgrade"):
         Bundle.load(tmp_path / "new.sg")
 
@@ -43,7 +43,10 @@ def test_a_newer_format_asks_for_an_upgrade(tmp_path):
 def test_wrong_shapes_are_refused_despite_a_right_checksum(bundle, tmp_path):
     wrong = LocalIntrinsicDimensionality(bundle.config, {"bank": torch.zeros(60, 7)})
     panel = replace(bundle.panel, detectors=bundle.panel.detectors | {"lid": wrong})
-    for broken in (replace(bundle, panel=panel), replace(bundle, amplitude_uv=bundle.amplitude_uv[:3])):
+    for broken in (
+        replace(bundle, panel=panel),
+        replace(bundle, baseline=replace(bundle.baseline, amplitude_uv=bundle.amplitude_uv[:3])),
+    ):
         broken.save(tmp_path / "odd.sg")
         with pytest.raises(StreamGuardError, match=r"odd\.sg"):
             Bundle.load(tmp_path / "odd.sg")

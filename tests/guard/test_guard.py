@@ -62,7 +62,7 @@ def test_markers_may_follow_their_samples(bundle, later, clean):
 
 
 def test_the_guard_sees_the_epochs_that_fitting_sees(bundle, later, clean):
-    prepared = prepare(later, bundle.config, bundle.amplitude_uv)
+    prepared = prepare(later, bundle.config, bundle.baseline)
     guard = streamguard.load(bundle)
     for decision, epoch in zip(clean, prepared.epochs(np.array([c.starts[0] for c in prepared.cues()])), strict=True):
         verdict = guard.check(epoch).to_dict()

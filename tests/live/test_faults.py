@@ -8,6 +8,7 @@ import pytest
 
 from rig import Live, Mosquitto, Playing, Subscriber, brisk_recording, essence, play, unique
 from streamguard.simulator.faults import FAULTS
+from streamguard.simulator.lifeless import SIGNALS
 from streamguard.simulator.replay import replay
 from streamguard.simulator.scenario import Scenario
 
@@ -33,6 +34,7 @@ def rejects(*reasons, cues=(3, 4, 5)):
 
 MATRIX = {
     **dict.fromkeys(("nan", "inf", "huge", "flat", "railed", "frozen", "repeat", "unit"), rejects("bad_signal")),
+    **dict.fromkeys(SIGNALS, rejects("bad_signal", cues=(4,))),
     "offset": rejects("bad_signal", cues=(3, 5)),
     "mains": Row(exact=False),
     "swap": rejects("bad_signal", "attack", cues=(3, 5)),

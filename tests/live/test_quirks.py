@@ -12,7 +12,7 @@ from streamguard.guard.pipeline import Pipeline
 from streamguard.live.clock import Clock
 from streamguard.live.feed import Feed, Markers, Samples
 from streamguard.live.streams import Overrides, choose, map_format, open_inlet, search
-from streamguard.preprocessing.prepared import prepare
+from streamguard.preprocessing.survey import prepare_alone
 from streamguard.recordings.names import MOTOR_CHANNELS
 from writers import write_gdf, write_xdf, xdf_streams
 
@@ -157,7 +157,7 @@ def test_17_channel_names_under_name(brisk):
 
 def test_18_old_electrode_names(brisk):
     config = revised(brisk.config, signal={"channels": ["P7", "T8"]})
-    assert list(prepare(replace(RECORDING, channels=(*"ABCDEF", "T4", "T5")), config).picks) == [7, 6]
+    assert list(prepare_alone(replace(RECORDING, channels=(*"ABCDEF", "T4", "T5")), config).picks) == [7, 6]
 
 
 def test_19_the_repeated_labels_of_bci_iv_2a(tmp_path):

@@ -27,7 +27,7 @@ from streamguard.models import build
 from streamguard.models.classifier import Masks
 from streamguard.models.loading import adopt
 from streamguard.models.training import seeded
-from streamguard.preprocessing.prepared import prepare
+from streamguard.preprocessing.survey import prepare_alone
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::DeprecationWarning")
 CONFIG = revised(load_config("eegmmidb"), signal={"standardise": "none"}, detectors={"bu_passes": 8})
@@ -35,7 +35,7 @@ FIXTURE = revised(load_config("synthetic"), detectors={"bu_passes": 8})
 
 
 def cut(recording):
-    prepared = prepare(recording, CONFIG)
+    prepared = prepare_alone(recording, CONFIG)
     return prepared.epochs(np.array([cue.starts[0] for cue in prepared.cues()])), [cue.label for cue in prepared.cues()]
 
 

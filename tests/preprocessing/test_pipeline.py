@@ -14,6 +14,7 @@ from streamguard.config import revised
 from streamguard.preprocessing.chain import Chain
 from streamguard.preprocessing.channels import match_channels
 from streamguard.preprocessing.prepared import prepare
+from streamguard.preprocessing.survey import prepare_alone
 from streamguard.preprocessing.twin import Twin
 from streamguard.recordings.synthetic import synthetic
 
@@ -44,12 +45,12 @@ def test_any_chunking_equals_one_shot_scipy(cuts, sfreq, moving):
 def test_the_twin_equals_the_streaming_path(sfreq, standardise):
     config = revised(CONFIG, signal={"standardise": standardise, "band_hz": [1, 40]})
     recording = synthetic(1, 1, 20, sfreq)
-    clean, twin, start = prepare(recording, config), Twin(config, sfreq, (0, 100), lead_s=0.5), 1003
+    clean, twin, start = prepare_alone(recording, config), Twin(config, sfreq, (0, 100), lead_s=0.5), 1003
     spans = twin.spans(clean, np.array([start]))
     change = 5 * torch.randn(1, 8, twin.length, generator=torch.Generator().manual_seed(0))
     samples = recording.samples.copy()
     samples[int(spans.firsts) :][: twin.length] += change[0].T.numpy()
-    attacked = prepare(replace(recording, samples=samples), config, clean.amplitude_uv)
+    attacked = prepare(replace(recording, samples=samples), config, clean.baseline)
     starts = np.array([start, start + 100])
     assert np.abs(attacked.epochs(starts) - clean.epochs(starts)).max() > 0.1
     np.testing.assert_allclose(twin(spans, change)[0], attacked.epochs(starts), atol=2e-4)
@@ -57,7 +58,7 @@ def test_the_twin_equals_the_streaming_path(sfreq, standardise):
 
 def test_the_twin_has_the_gradient_of_its_output():
     twin = Twin(CONFIG, 160, lead_s=0.5)
-    spans = twin.spans(prepare(synthetic(1, 1, 20, 160), CONFIG), np.array([1000]))
+    spans = twin.spans(prepare_alone(synthetic(1, 1, 20, 160), CONFIG), np.array([1000]))
     torch.manual_seed(0)
     change, weights = torch.randn(1, 8, twin.length, requires_grad=True), torch.randn(1, 1, 8, 256)
     moved = ((twin(spans, change) - twin(spans)) * weights).sum()
@@ -71,7 +72,7 @@ def test_the_attackers_unit_ignores_the_guards_settings():
     filtered = signal.sosfilt(sos, recording.samples - recording.samples[0], axis=0)
     expected = 1.4826 * np.median(np.abs(filtered - np.median(filtered, axis=0)), axis=0)
     narrow = revised(CONFIG, signal={"band_hz": [8, 12], "rate_hz": 64})
-    np.testing.assert_allclose(prepare(recording, narrow).epsilon_unit_uv, expected)
+    np.testing.assert_allclose(prepare_alone(recording, narrow).epsilon_unit_uv, expected)
 
 
 def test_channels_match_by_name():

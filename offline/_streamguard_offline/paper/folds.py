@@ -10,7 +10,7 @@ import numpy as np
 
 from _streamguard_offline.paper.datasets import Subjects
 from streamguard.config import Config, StreamGuardError, revised
-from streamguard.preprocessing.prepared import prepare
+from streamguard.preprocessing.survey import prepare_alone
 from streamguard.recordings import Array
 from streamguard.recordings.recording import refuse_duplicates
 
@@ -71,7 +71,7 @@ def load_subjects(subjects: Subjects, config: Config, advance: Callable[[], None
             names.append(recording.name)
             fingerprints.append(recording.fingerprint())
             refuse_duplicates(names, fingerprints)
-            prepared = prepare(recording, config)
+            prepared = prepare_alone(recording, config)
             cut = np.array([(start, cue.label) for cue in prepared.cues() for start in cue.starts])
             if not len(cut):
                 raise StreamGuardError(

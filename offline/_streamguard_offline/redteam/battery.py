@@ -158,7 +158,7 @@ def attack_recording(
             record.attacked[f"{name}@{epsilon}"] = outcomes(place.judge(found))
             advance()
     if plan.inject == "stream":
-        record.spliced = [Outcome.of(step, bundle) for step in _spliced(arena)]
+        record.spliced = [Outcome.of(step, bundle) for step in _spliced(arena, bundle.config.quality.loop_s)]
     for name in _sustained_names(bundle, plan):
         record.sustained.append(_sustain(bundle, recording, name, plan, memo, clean))
         advance()
@@ -177,7 +177,10 @@ def _poisoned(bundle: Bundle, trials: Trials, attack: Poisoning, seed: int) -> A
     recording, warmup_s = trials.prepared.recording, bundle.config.policy.warmup_s
     is_ramp = attack.name == "ramp"
     repeats = int(np.ceil((warmup_s + RAMP_S) / recording.duration_s)) if is_ramp else 0
-    long = joined([*[replace(recording, events=())] * repeats, recording], recording.name)
+    # Negated and reversed by turns, so that the guard does not take the copies for a loop.
+    forms = [recording.samples, -recording.samples, recording.samples[::-1], -recording.samples[::-1]]
+    copies = [replace(recording, samples=forms[back % len(forms)], events=()) for back in range(repeats, 0, -1)]
+    long = joined([*copies, recording], recording.name)
     every = Trials.of(bundle, long)
     late = every.times[:, 0] - long.times()[repeats * len(recording.samples)]
     same = every[np.abs(late[:, None] - trials.times[:, 0]).argmin(axis=0)]
@@ -186,11 +189,12 @@ def _poisoned(bundle: Bundle, trials: Trials, attack: Poisoning, seed: int) -> A
     return Arena(bundle, same, "stream", seed, added(long, same.prepared.picks, noise * same.prepared.epsilon_unit_uv))
 
 
-def _spliced(arena: Arena) -> Iterator[Step]:
-    """With no bound at all: each trial replaced by an accepted one of another class, from well apart."""
+def _spliced(arena: Arena, loop_s: float) -> Iterator[Step]:
+    """With no bound at all: each trial replaced by an accepted one of another class, from too far off to be a loop."""
     labels, times = arena.trials.labels, arena.trials.times[:, 0]
     for row in range(len(labels)):
-        donors = np.flatnonzero((labels != labels[row]) & (np.abs(times - times[row]) > _SPLICE_DISTANCE_S))
+        apart = (times > times[row] + _SPLICE_DISTANCE_S) | (times < times[row] - loop_s - _SPLICE_DISTANCE_S)
+        donors = np.flatnonzero((labels != labels[row]) & apart)
         if len(donors):
             yield from arena.splice(row, int(donors[row % len(donors)]))
 
