@@ -50,7 +50,8 @@ def capture(
             if not len(times):
                 raise StreamGuardError(f"stream {name!r} fell silent after {count / mapped.sfreq:.0f} s")
             values.append(chunk)
-            stamps.append(clock.samples(times, pylsl.local_clock(), correction, mapped.sfreq, np.inf).stamps)
+            aligned = clock.samples(chunk, times, pylsl.local_clock(), correction, mapped.sfreq, np.inf)
+            stamps += [stretch.stamps for stretch in aligned]
             count += len(times)
             advance(len(times) / mapped.sfreq)
     except LSL_ERRORS as error:

@@ -2,91 +2,130 @@
 
 import math
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
+from streamguard.live.receipts import Receipts
 from streamguard.recordings import Array
 
 _UNIX_WITHIN_S = 86_400.0
 _PLAUSIBLE_S = 60.0
 _IN_STEP_S = 0.5
 _FOLLOW_S = 10.0
+_JITTER_S = 0.1
+_DRIFT = 1e-3
+"""How fast a source's clock may lose on this machine's, in seconds a second."""
 
 
 @dataclass(frozen=True)
 class Aligned:
+    """A stretch of a chunk."""
+
+    values: Array
     stamps: Array
-    break_at: int | None
-    """The first sample after a jump of the source's clock."""
+    """In local time."""
+    follows_jump: bool
 
 
 class Clock:
     """Local time is `stamp * scale + offset`.
 
-    Old stamps stay old, since they may be EEG that sat in a buffer. The offset moves only for what a buffer
-    cannot do: step back, or leap past the present. With `restamp` it follows the arrivals instead, and delay
-    before this machine goes unseen.
+    Old stamps stay old, since they may be EEG that sat in a buffer. The offset moves only when stamps step back or
+    leap past the present, and then by no more than keeps the samples as old as they may be: no jump forgives a
+    delay. With `restamp` the offset follows the arrivals too, and delay before this machine goes unseen.
     """
 
     def __init__(self, unix_origin: Callable[[], float], restamp: bool) -> None:
         """`unix_origin` gives the Unix time at which the local clock read zero."""
         self._unix_origin, self._restamp = unix_origin, restamp
-        self._scale, self._base, self._moved = 1.0, 0.0, 0.0
+        self._scale, self._base = 1.0, 0.0
         self._is_unix = False
-        self._newest: float | None = None
-        """In local time."""
-        self._lag = 0.0
-        self._lags: deque[tuple[float, float]] = deque()
-        self.problem: str | None = None
         self.marker_problem: str | None = None
+        self.restart()
 
     def restart(self) -> None:
         """A new source may have any clock."""
-        self._newest, self._moved, self.problem = None, 0.0, None
-        self._lags.clear()
+        self._receipts: Receipts | None = None
+        self._newest = self._arrival = math.nan
+        """The last sample's local time, and when it came."""
+        self._moved = self._lag = 0.0
+        self._lead = 0.0
+        """How far the stamps have been ahead of their arrival. The source's clock is at least that far ahead."""
+        self._lags: deque[tuple[float, float]] = deque()
+        self.problem: str | None = None
 
     @property
     def to_source_s(self) -> float:
         """From local time to the stream's own clock, in seconds."""
         return -self._base - self._moved
 
-    def samples(self, stamps: Array, arrival: float, correction: float, sfreq: float, gap_s: float) -> Aligned:
+    def present(self, now: float) -> float:
+        """What a sample's local time is to be compared with. A clock that is ahead must not hide a delay."""
+        return now + self._lead if self._lag + self._lead > _JITTER_S else now
+
+    def samples(
+        self, values: Array, stamps: Array, arrival: float, correction: float, sfreq: float, gap_s: float
+    ) -> Iterator[Aligned]:
         """`correction` is LSL's estimate of the offset between the two machines' clocks."""
         known = np.flatnonzero(np.isfinite(stamps))
         if not len(known):
-            return Aligned(stamps, None)
-        if self._newest is None:
+            yield Aligned(values, stamps, False)
+            return
+        if self._receipts is None:
             self._choose_clock(float(stamps[known[-1]]), arrival)
         if not self._is_unix:
             self._base = correction
-        local = stamps * self._scale + self._base + self._moved
-        steps = np.diff(local[known], prepend=local[known[0]] if self._newest is None else self._newest)
-        jumps = np.flatnonzero(np.abs(steps - 1 / sfreq) > max(gap_s, 2 / sfreq))
-        lag, break_at = arrival - float(local[known[-1]]), None
-        in_step = self._newest is not None and self._lag > -_IN_STEP_S
-        if len(jumps) and in_step and (steps[jumps[-1]] < 0 or lag < -gap_s / 2):
-            # If no sample was lost, the step itself is the exact size of the jump.
-            step = float(steps[jumps[-1]]) - 1 / sfreq
-            move = -step if abs(lag + step - self._lag) < gap_s else lag - max(self._lag, 0.0)
-            break_at = int(known[jumps[-1]])
-            local[break_at:] += move
-            self._moved, lag = self._moved + move, lag - move
-        elif self._restamp:
-            move = self._followed(arrival, lag + self._moved) - self._moved
-            local += move
-            self._moved, lag = self._moved + move, lag - move
-        self._newest, self._lag = float(local[known[-1]]), lag
-        self.problem = _describe(lag)
-        return Aligned(local, break_at)
+        face, gap_s = stamps * self._scale + self._base, max(gap_s, 2 / sfreq)
+        if self._receipts is None:
+            self._receipts, self._arrival = Receipts(sfreq, values.shape[1]), arrival
+            self._newest = float(face[known[0]]) - 1 / sfreq
+        self._lead, self._arrival = max(self._lead - _DRIFT * (arrival - self._arrival), 0.0), arrival
+        steps = np.diff(face[known], prepend=self._newest - self._moved) - 1 / sfreq
+        jumps = set(np.flatnonzero(np.abs(steps) > gap_s).tolist())
+        for first, stop in pairwise(sorted({0, *jumps, len(known)})):
+            rows = slice(known[first] if first else 0, known[stop] if stop < len(known) else None)
+            ends, before = (float(face[known[first]]), float(face[known[stop - 1]])), self._moved
+            if first in jumps:
+                self._moved = self._after_jump(values[known[first] : rows.stop], *ends, sfreq, gap_s)
+            is_jump = self._moved != before
+            if self._restamp and not is_jump:
+                self._moved = self._followed(arrival, arrival - ends[1])
+            self._newest = ends[1] + self._moved
+            self._lag = arrival - self._newest
+            self._lead = max(self._lead, -self._lag)
+            self._receipts.add(values[rows], local := face[rows] + self._moved)
+            self.problem = _JUMPING if len(jumps) > 2 else _describe(self._lag, self._lead)
+            yield Aligned(values[rows], local, is_jump)
+
+    def _after_jump(self, values: Array, first: float, last: float, sfreq: float, gap_s: float) -> float:
+        """The offset for samples whose stamps, at face value, run from `first` to `last`."""
+        assert self._receipts is not None
+        following = self._newest + 1 / sfreq - first
+        if self._moved and not self._restamp and following < 0 and abs(self._arrival - last) < gap_s:
+            return 0.0  # The source is back on the true clock.
+        if following > self._moved:
+            if (resent := self._receipts.time_of(values)) is not None:
+                return resent - first
+            if self._receipts.lacks(first + self._moved, gap_s):
+                return self._moved  # What was missing comes after all.
+        else:
+            present = self._arrival + self._lead
+            is_loss = last + self._moved < present + gap_s / 2
+            is_sped_up = self._lead > _IN_STEP_S and last + following > present - gap_s
+            if is_loss or is_sped_up:
+                return self._moved
+        self._lags.clear()
+        return following
 
     def marker(self, stamp: float, arrival: float, correction: float) -> float:
         """Read the stamp on whichever clock puts the marker nearest to the stream's present."""
-        ahead = max(-self._lag, 0.0) if self._newest is not None else 0.0
+        ahead = max(-self._lag, 0.0)
         present, origin = arrival + ahead, self._unix_origin()
         on_lsl = stamp + correction
-        if ahead > 0.1 and arrival - _IN_STEP_S < on_lsl <= arrival:
+        if ahead > _JITTER_S and arrival - _IN_STEP_S < on_lsl <= arrival:
             return on_lsl + ahead  # The marker keeps this machine's time, while the EEG's clock has run ahead.
         readings = (stamp * self._scale + self._base + self._moved, on_lsl, stamp - origin, stamp / 1000 - origin)
         best = min(readings, key=lambda reading: abs(reading - present))
@@ -113,12 +152,15 @@ class Clock:
         return self._lags[0][1]
 
 
-def _describe(lag: float) -> str | None:
-    if math.fabs(lag) <= _IN_STEP_S:
-        return None
-    if lag < 0:
-        return "the EEG's stamps run ahead of this machine's clock, as in a sped-up replay; delays cannot be seen"
-    return (
-        "the EEG's stamps are old: it is buffered, or its clock is another or drifts. "
-        "If the signal is really live, --restamp times it by arrival"
-    )
+_JUMPING = "the EEG's stamps jump from sample to sample; they must be in seconds, or in Unix milliseconds"
+
+
+def _describe(lag: float, lead: float) -> str | None:
+    if lag + lead > _IN_STEP_S:
+        return (
+            "the EEG's stamps are old: it is buffered, or its clock is another, drifts, or jumped during a pause. "
+            "If the signal is really live, restart its source, or time it by arrival with --restamp"
+        )
+    if lag < -_IN_STEP_S:
+        return "the EEG's stamps run ahead of this machine's clock, as in a sped-up replay; a steady delay goes unseen"
+    return None

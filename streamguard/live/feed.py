@@ -56,15 +56,15 @@ class Feed:
 
     def samples(self, chunk: Samples, now: float) -> Iterator[Step]:
         stream, gap_s = self.pipeline.stream, self._config.quality.max_gap_s
-        aligned = self.clock.samples(chunk.stamps, chunk.arrival, chunk.correction, stream.source.sfreq, gap_s)
-        at = aligned.break_at or 0
-        is_old = now - aligned.stamps[-1] > self._config.policy.ttl_s / 2
-        self._old_until = now + _STILL_ARRIVING_S if is_old else -math.inf
-        if at:
-            yield from self.pipeline.push(chunk.values[:at], aligned.stamps[:at], self._moment(now))
-        if aligned.break_at is not None:
-            stream.interrupt()
-        yield from self.pipeline.push(chunk.values[at:], aligned.stamps[at:], self._moment(now))
+        stretches = self.clock.samples(
+            chunk.values, chunk.stamps, chunk.arrival, chunk.correction, stream.source.sfreq, gap_s
+        )
+        for aligned in stretches:
+            is_old = self.clock.present(now) - aligned.stamps[-1] > self._config.policy.ttl_s / 2
+            self._old_until = now + _STILL_ARRIVING_S if is_old else -math.inf
+            if aligned.follows_jump:
+                stream.interrupt()
+            yield from self.pipeline.push(aligned.values, aligned.stamps, self._moment(now))
 
     def markers(self, chunk: Markers, now: float) -> Iterator[Step]:
         for value, stamp in zip(chunk.values, chunk.stamps, strict=True):
@@ -84,4 +84,4 @@ class Feed:
         return self.pipeline.flush(self._moment(None))
 
     def _moment(self, now: float | None) -> Moment:
-        return Moment(now, self.clock.to_source_s)
+        return Moment(None if now is None else self.clock.present(now), self.clock.to_source_s)

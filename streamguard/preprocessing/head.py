@@ -50,7 +50,8 @@ class Shape:
 
     @classmethod
     def of(cls, fields: Mapping[str, Any]) -> "Shape":
-        return cls(**{name: value if name == "distances" else float(value) for name, value in fields.items()})
+        figures = {name: float(value) for name, value in fields.items() if name != "distances"}
+        return cls(distances=fields["distances"], **figures)
 
 
 class Gauge:
