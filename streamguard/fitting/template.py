@@ -1,10 +1,12 @@
 """A commented config, drafted from recordings and perhaps a model."""
 
 import json
+import math
 import os
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +18,7 @@ from streamguard.recordings.names import canonical
 
 _MOST_CLASSES = 8
 _MOST_LISTED = 24
+_USUAL_CUE_GAP_S = 0.5
 
 
 @dataclass(frozen=True)
@@ -122,6 +125,8 @@ def _epoch_lines(recordings: Sequence[Recording], model: _Model) -> list[str]:
     return [
         "# CHECK: a name for each of the classifier's outputs, in order.",
         f"classes = {_toml(classes)}",
+        "# Markers closer than this are one cue. Keep it below the cues' spacing.",
+        f"cue_gap_s = {_cue_gap_s(recordings, set(mapped)):g}",
         "# Judge sliding windows this far apart, instead of cues:",
         f"{'# ' if has_cues else ''}hop_s = 0.25",
         "",
@@ -133,3 +138,14 @@ def _epoch_lines(recordings: Sequence[Recording], model: _Model) -> list[str]:
             for marker in listed
         ),
     ]
+
+
+def _cue_gap_s(recordings: Sequence[Recording], markers: set[str]) -> float:
+    """Half of the least time from one cue to a different one, which unlike equal markers cannot be a repeat."""
+    spacings = [
+        (later.sample - event.sample) / one.sfreq
+        for one in recordings
+        for event, later in pairwise(event for event in one.events if event.marker in markers)
+        if event.marker != later.marker and event.sample != later.sample
+    ]
+    return max(round(min(min(spacings, default=math.inf) / 2, _USUAL_CUE_GAP_S), 3), 0.001)

@@ -117,7 +117,7 @@ class Engine(threading.Thread):
             issued.append(one := Issued(step.decision, step.decision.to_json(), step.window))
             self._emit(one)
             self._counts[one.decision.reason] += 1
-            if one.decision.reason == "error" or one.decision.prediction:
+            if one.window and not one.window.problem:
                 self._scoring_problem = one.decision.detail if one.decision.reason == "error" else None
         if self._log:
             for one in issued:

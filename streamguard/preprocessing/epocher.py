@@ -2,18 +2,19 @@
 
 import bisect
 import math
-from collections import deque
 from dataclasses import dataclass, field, replace
 
 from streamguard.config import Config, limits
+from streamguard.preprocessing.cues import Cues
 from streamguard.preprocessing.history import History
 from streamguard.preprocessing.quality import Problem
 from streamguard.preprocessing.timing import BLOCK_S
 
-_DUPLICATE_S = 0.02
 _LONGEST_GAP_S = 600.0
 """A longer jump is another clock, not a gap that owes sliding windows."""
 _BROKEN = Problem("stream_gap", "break", "the stream broke, or its clock jumped, before the epoch was complete")
+_CLASH = Problem("error", "clash", "another cue came within epochs.cue_gap_s, and only the first can give a command")
+_FLOOD = Problem("error", "flood", f"more than {limits.MAX_PENDING_EPOCHS} epochs await their samples")
 _ENDED = Problem("stream_gap", "ended", "the stream ended before the epoch was complete")
 
 
@@ -40,23 +41,16 @@ class CueEpocher:
         self._settings, self._rate = config.epochs, config.signal.rate_hz
         self._waiting: list[_Waiting] = []
         self._placed: list[Due] = []
-        self._seen: dict[tuple[str, int], float] = {}
-        self._seen_order: deque[tuple[str, int]] = deque()
+        self._cues = Cues(config.epochs.cue_gap_s)
 
     def mark(self, marker: str, time: float) -> None:
-        bucket = math.floor(time / _DUPLICATE_S)
-        if any(abs(self._seen.get((marker, bucket + i), math.inf) - time) < _DUPLICATE_S for i in (-1, 0, 1)):
+        if (news := self._cues.hear(marker, time)) == "repeat":
             return
-        self._seen[marker, bucket] = time
-        self._seen_order.append((marker, bucket))
-        if len(self._seen_order) > 2 * limits.MAX_PENDING_EPOCHS:
-            self._seen.pop(self._seen_order.popleft(), None)
         for start_s in self._settings.starts_s:
-            if len(self._waiting) < limits.MAX_PENDING_EPOCHS:
-                bisect.insort(self._waiting, _Waiting(time + start_s, time, marker, round(start_s * self._rate)))
+            if news == "clash" or len(self._waiting) >= limits.MAX_PENDING_EPOCHS:
+                self._placed.append(Due(time + start_s, marker, _CLASH if news == "clash" else _FLOOD))
             else:
-                flood = Problem("error", "flood", f"more than {limits.MAX_PENDING_EPOCHS} epochs await their samples")
-                self._placed.append(Due(time + start_s, marker, flood))
+                bisect.insort(self._waiting, _Waiting(time + start_s, time, marker, round(start_s * self._rate)))
 
     def ready(self, history: History, sfreq: float) -> list[Due]:
         """The epochs whose samples have all come."""
@@ -83,7 +77,7 @@ class CueEpocher:
         self._waiting = [epoch for epoch in self._waiting if epoch.cue_time > last_time]
         placed, self._placed = self._placed, []
         if next_time < last_time:
-            self._seen = {key: time for key, time in self._seen.items() if time > last_time}
+            self._cues.forget(last_time)
         return _given_up(placed, lost, _BROKEN)
 
     def overdue(self, deadline: float, problem: Problem) -> list[Due]:

@@ -159,6 +159,7 @@ def _on_markers(name: str, change: Callable[[Marker], list[Marker]]) -> None:
 _on_markers("marker-early", lambda m: [replace(m, sent=max(m.sent - 3, 0))])
 _on_markers("marker-late", lambda m: [replace(m, sent=m.sent + 1)])
 _on_markers("marker-duplicate", lambda m: [m, replace(m, sent=m.sent + 0.1)])
+_on_markers("marker-held", lambda m: [replace(m, sent=m.sent + i / 60, stamp=m.stamp + i / 60) for i in range(20)])
 _on_markers("marker-unknown", lambda m: [replace(m, value="unheard of"), m])
 _on_markers("marker-bytes", lambda m: [replace(m, value=b"\xff\xfe\x80"), m])
 _on_markers("marker-long", lambda m: [replace(m, value="x" * 10 * limits.MAX_MARKER_CHARS), m])

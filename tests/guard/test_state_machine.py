@@ -14,14 +14,14 @@ FAULTS = {"nan": np.nan, "inf": -np.inf, "huge": 3e38, "spike": 1e7}
 
 
 def test_no_order_of_calls_breaks_the_rules(brisk):
-    seen = set()
+    seen, bundle = set(), brisk.run_with(epochs={"cue_gap_s": 0.02})
 
     class Machine(RuleBasedStateMachine):
         """The model knows which moments have sound samples, and which cues are owed a decision."""
 
         @initialize(hop_s=st.sampled_from([None, None, 0.5]))
         def start(self, hop_s):
-            self.guard, self.sliding = streamguard.load(brisk, seed=0, hop_s=hop_s), hop_s is not None
+            self.guard, self.sliding = streamguard.load(bundle, seed=0, hop_s=hop_s), hop_s is not None
             self.position, self.sound, self.cues, self.decisions = 0, set(), set(), []
 
         @rule(count=st.integers(0, 500), fault=st.sampled_from([None] * 8 + [*FAULTS, "lost", "flat", "unstamped"]))

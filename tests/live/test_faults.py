@@ -53,6 +53,7 @@ MATRIX = {
     "marker-early": Row(),
     "marker-late": Row(),
     "marker-duplicate": Row(),
+    "marker-held": Row(),
     "marker-unknown": Row(),
     "marker-integer": Row(),
     "marker-bytes": Row(),
