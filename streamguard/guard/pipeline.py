@@ -8,6 +8,7 @@ import copy
 import math
 import secrets
 import time
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
@@ -27,6 +28,7 @@ from streamguard.recordings import Recording
 
 OVERDUE = Problem("stream_gap", "overdue", "the epoch's samples did not arrive in time")
 _UNJUDGED = Verdict("ok", "")
+_MOST_ARRIVALS = 10_000
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,8 @@ class Moment:
     """In the stamps' clock. Until it has been told once, nothing is late."""
     to_source_s: float = 0.0
     """Added to an epoch's times in its decision, where the stamps have been moved from the source's own clock."""
+    waited_s: float = 0.0
+    """How long the call's samples have been on this machine."""
 
 
 @dataclass(frozen=True)
@@ -71,12 +75,15 @@ class Pipeline:
         """Stands between the stream and the judge, where an `epoch` attack does."""
         self._id, self._mode, self._simulated = guard_id, mode, simulated
         self._seq = 0
+        self._arrivals: deque[tuple[int, float]] = deque(maxlen=_MOST_ARRIVALS)
+        """Each chunk's first sample, and when it came."""
         self._now, self._to_source_s, self._entered = -math.inf, 0.0, time.perf_counter()
 
     def switch_to(self, source: Format) -> None:
         """Go on with a source of another format. The count, drift and alarm carry on."""
         self.stream.switch_to(source)
         self.judge.switch_to(source.sfreq)
+        self._arrivals.clear()
 
     def fork(self) -> "Pipeline":
         """An independent pipeline in the same state."""
@@ -86,6 +93,7 @@ class Pipeline:
 
     def push(self, samples: ArrayLike, timestamps: ArrayLike, moment: Moment) -> Iterator[Step]:
         self._enter(moment)
+        self._arrivals.append((self.stream.history.received, self._entered - moment.waited_s))
         for due in self.stream.push(samples, timestamps):
             self.judge.follow(self.stream.history)
             yield from self._steps(due)
@@ -138,6 +146,14 @@ class Pipeline:
             window = self.transform(window)
         return window, self.judge(window)
 
+    def _arrival(self, due: Due) -> float:
+        """When the epoch's last sample came, or if it never did, when the epoch was given up."""
+        if isinstance(due.place, Problem):
+            return self._entered
+        history = self.stream.history
+        stop = history.resampler.needed(due.place + history.n_times)
+        return next((time for first, time in reversed(self._arrivals) if first < stop), self._entered)
+
     def _decision(self, due: Due, verdict: Verdict, age_s: float) -> Decision:
         config, issued_at = self.bundle.config, time.time()
         accepted = verdict.prediction if verdict.reason == "ok" else None
@@ -158,6 +174,6 @@ class Pipeline:
             epoch=EpochSpan(start, start + config.epochs.length_s, due.marker),
             issued_at=issued_at,
             expires_at=issued_at + config.policy.ttl_s - max(age_s, 0.0),
-            latency_ms=1000 * (time.perf_counter() - self._entered),
+            latency_ms=1000 * (time.perf_counter() - self._arrival(due)),
             bundle=self.bundle.checksum[:23],
         )

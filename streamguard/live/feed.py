@@ -64,7 +64,7 @@ class Feed:
             self._old_until = now + _STILL_ARRIVING_S if is_old else -math.inf
             if aligned.follows_jump:
                 stream.interrupt()
-            yield from self.pipeline.push(aligned.values, aligned.stamps, self._moment(now))
+            yield from self.pipeline.push(aligned.values, aligned.stamps, self._moment(now, now - chunk.arrival))
 
     def markers(self, chunk: Markers, now: float) -> Iterator[Step]:
         for value, stamp in zip(chunk.values, chunk.stamps, strict=True):
@@ -83,5 +83,5 @@ class Feed:
     def flush(self) -> Iterator[Step]:
         return self.pipeline.flush(self._moment(None))
 
-    def _moment(self, now: float | None) -> Moment:
-        return Moment(None if now is None else self.clock.present(now), self.clock.to_source_s)
+    def _moment(self, now: float | None, waited_s: float = 0.0) -> Moment:
+        return Moment(None if now is None else self.clock.present(now), self.clock.to_source_s, waited_s)

@@ -8,7 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rig import Live, Subscriber, brisk_recording, outlet, unique, until
+from rig import Live, Playing, Subscriber, brisk_recording, outlet, unique, until
+from streamguard.detectors.margin import Margin
 from streamguard.live.clock import Clock
 
 RATE, CHUNK, NOW = 128, 8, 5000.0
@@ -81,3 +82,22 @@ def test_a_source_that_stalls_resends_and_stays_behind_gives_no_command(brisk, m
                 source.push_chunk(recording.samples[start : start + CHUNK], stamps.tolist())
     accepts = [one["epoch"]["end"] - origin for one in subscriber.on("decisions") if one["command"]]
     assert 0 < max(accepts) < 4.1
+
+
+def test_latency_counts_the_wait_in_the_queue(brisk, monkeypatch):
+    name, score, held = unique(), Margin.score, []
+
+    def slow_once(*arguments):
+        if held == [False]:
+            held[0] = True
+            time.sleep(0.7)
+        return score(*arguments)
+
+    monkeypatch.setattr(Margin, "score", slow_once)
+    with Playing(brisk_recording(30), name), Live(brisk.with_hop(0.25), name) as live:
+        live.await_accept()
+        held.append(False)
+        slow = until(lambda: next((one for one in live.decisions if one.latency_ms > 690), None))
+        until(lambda: len(live.decisions) > slow.seq + 1)
+    # Its samples came a hop after the slow one's, and then waited for it.
+    assert live.decisions[slow.seq + 1].latency_ms > 200
