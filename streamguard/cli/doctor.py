@@ -11,6 +11,7 @@ def doctor(
     stream: options.LiveStream,
     markers: options.Markers = None,
     mqtt: options.Mqtt = None,
+    guard_id: options.GuardId = "default",
     broker_port: options.BrokerPort = 1883,
     hop: options.Hop = None,
     channels: options.Channels = None,
@@ -26,7 +27,7 @@ def doctor(
 
     configure_lsl(network)
     given = options.overrides(channels, rate, unit)
-    setup = Options(stream, markers, mqtt, broker_port, overrides=given, restamp=restamp)
+    setup = Options(stream, markers, mqtt, broker_port, guard_id, overrides=given, restamp=restamp)
     is_fine, screen = True, console()
     for finding in examine(options.load_bundle(bundle, hop), setup):
         is_fine &= finding.is_fine

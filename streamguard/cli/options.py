@@ -50,6 +50,7 @@ Hop = Annotated[
 Mqtt = Annotated[
     str | None, typer.Option("--mqtt", help="mqtt://HOST:PORT or mqtts://HOST:PORT. Default: the embedded broker.")
 ]
+GuardId = Annotated[str, typer.Option("--id", help="The guard's name in its topics.")]
 BrokerPort = Annotated[int, typer.Option("--broker-port", min=0, max=65535, help="The embedded broker's port.")]
 Restamp = Annotated[
     bool,

@@ -20,7 +20,7 @@ def run(
     stream: options.LiveStream,
     markers: options.Markers = None,
     mqtt: options.Mqtt = None,
-    guard_id: Annotated[str, typer.Option("--id", help="The guard's name in its topics.")] = "default",
+    guard_id: options.GuardId = "default",
     log: Annotated[Path | None, typer.Option(help="Append each decision to this JSON Lines file.")] = None,
     mode: Annotated[Mode, typer.Option(help="Shadow mode publishes where no device listens.")] = Mode.enforce,
     dashboard: Annotated[bool, typer.Option("--dashboard", help="Serve the page, /metrics and /healthz.")] = False,

@@ -13,6 +13,7 @@ from streamguard.messages.topics import Topics
 
 _RETRY_S = 0.5
 _MOST_RUNS = 64
+_CONTESTED = "two guards publish under this id"
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,9 @@ class Filter:
         self._topics, self._silence_s = Topics(guard_id), silence_s
         self._newest: dict[str, int] = {}
         self._stopped: Stop | None = None
+        self._heard: dict[str, float] = {}
+        """When each enforcing run was last heard, the latest last."""
+        self._contested_until = 0.0
         self.deadline = time.monotonic() + silence_s
 
     def stop(self, reason: str) -> Stop | None:
@@ -62,6 +66,8 @@ class Filter:
         self.deadline = time.monotonic() + self._silence_s
         if status.mode != "enforce":
             return self.stop("the guard is in shadow mode")
+        if self._is_contested(status.run):
+            return self.stop(_CONTESTED)
         if status.alarm.raised:
             return self.stop("the guard's alarm is raised")
         if status.state != "running":
@@ -69,7 +75,7 @@ class Filter:
         self._stopped = None
         return None
 
-    def _decision(self, decision: Decision) -> Command | None:
+    def _decision(self, decision: Decision) -> Command | Stop | None:
         if decision.guard != self._topics.guard_id or decision.seq <= self._newest.get(decision.run, -1):
             return None
         self._newest[decision.run] = decision.seq
@@ -80,10 +86,22 @@ class Filter:
         if not decision.issued_at - self._silence_s < now < decision.expires_at:
             return None
         self.deadline = time.monotonic() + self._silence_s
+        if decision.mode == "enforce" and self._is_contested(decision.run):
+            return self.stop(_CONTESTED)
         if decision.accepted and decision.mode == "enforce" and decision.command is not None:
             self._stopped = None
             return Command(decision.command, decision)
         return None
+
+    def _is_contested(self, run: str) -> bool:
+        """A new run is a restart. A run that speaks again after another has spoken is one of two."""
+        now = time.monotonic()
+        self._heard = {one: at for one, at in self._heard.items() if now - at < self._silence_s or one == run}
+        if run in self._heard and run != next(reversed(self._heard)):
+            self._contested_until = now + self._silence_s
+        self._heard.pop(run, None)
+        self._heard[run] = now
+        return now < self._contested_until
 
 
 async def commands(
@@ -91,8 +109,8 @@ async def commands(
 ) -> AsyncGenerator[Command | Stop, None]:
     """Yield each fresh, accepted command once, and a Stop whenever the guard cannot be relied on.
 
-    That is when it has been silent for `silence_s`, is offline, has no stream, has raised its alarm, or the
-    broker is lost. The iterator reconnects for ever.
+    That is when it has been silent for `silence_s`, is offline, has no stream, has raised its alarm or shares
+    its id with another, or the broker is lost. The iterator reconnects for ever.
     """
     endpoint, topics, rules = Endpoint.parse(url), Topics(guard_id), Filter(guard_id, silence_s)
     inbox: asyncio.Queue[aiomqtt.Message | str] = asyncio.Queue(1000)

@@ -14,10 +14,12 @@ from streamguard.client.endpoint import Endpoint
 from streamguard.config import StreamGuardError
 from streamguard.guard.bundle import Bundle
 from streamguard.guard.guard import Guard
+from streamguard.live.broker_check import publishing_problem
 from streamguard.live.capture import Captured, capture
 from streamguard.live.service import Options
 from streamguard.live.streams import choose, search
 from streamguard.messages import Decision
+from streamguard.messages.topics import Topics
 from streamguard.preprocessing.survey import own_amplitude
 
 _WAIT_S = 3.0
@@ -99,13 +101,8 @@ def _broker(options: Options) -> Finding:
         advice = "is free for the embedded broker" if is_free else "is taken; use --mqtt or --broker-port"
         return Finding("broker", is_free, f"port {options.broker_port} {advice}")
     endpoint = Endpoint.parse(options.mqtt)
-
-    async def connect() -> None:
-        async with endpoint.client():
-            pass
-
     try:
-        asyncio.run(connect())
+        problem = asyncio.run(publishing_problem(endpoint, Topics(options.guard_id)))
     except (aiomqtt.MqttError, OSError) as error:
         return Finding("broker", False, f"{endpoint}: {error}; check the address, the login and the certificate")
-    return Finding("broker", True, f"logged in to {endpoint}")
+    return Finding("broker", not problem, problem or f"logged in to {endpoint}, which passes on the guard's topics")

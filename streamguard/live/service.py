@@ -17,6 +17,7 @@ from streamguard.live.engine import Engine, Issued
 from streamguard.live.log import DecisionLog
 from streamguard.live.publisher import Publisher
 from streamguard.live.reader import Reader
+from streamguard.live.rivals import LISTEN_S
 from streamguard.live.sinks import MarkerOutlet, RejectStore
 from streamguard.live.streams import Overrides, map_format
 from streamguard.messages import Status
@@ -55,6 +56,7 @@ class Service:
         """Called on the event loop with each decision. They must be quick."""
         self.finished = asyncio.Event()
         """Set it to stop. It is also set if the guard cannot go on."""
+        self._started_at = time.time()
         self._failure: Exception | None = None
         self._store: RejectStore | None = None
         self.engine: Engine
@@ -75,6 +77,7 @@ class Service:
             alarm=snapshot.alarm,
             counts=snapshot.counts,
             issued_at=time.time(),
+            started_at=self._started_at,
             bundle=self.bundle.checksum[:23],
         )
 
@@ -126,7 +129,9 @@ class Service:
             publishing.add_done_callback(lambda _: self.finished.set())
             stack.push_async_callback(self._wind_down, readers, publishing)
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._publisher.tried.wait(), 1)
+                await asyncio.wait_for(self._publisher.tried.wait(), 1 + LISTEN_S)
+            if publishing.done():
+                publishing.result()
             for reader in readers:
                 reader.start()
             yield

@@ -37,6 +37,8 @@ class Status:
     """The run's decisions by reason."""
     issued_at: float
     """Unix time. In a last will, the time when the guard connected."""
+    started_at: float | None = None
+    """Unix time. Of two guards with one id, the one that started first goes on."""
     heartbeat_s: float = HEARTBEAT_S
     bundle: str
 

@@ -1,3 +1,4 @@
+import itertools
 import signal
 import subprocess
 import sys
@@ -43,6 +44,18 @@ def test_only_fresh_accepted_and_new_commands_pass(brisk):
     assert refused == [None] * 9
     assert take(0, run="restarted").label == accept.command
     assert isinstance(rules.take(DECISIONS, b"{", False), Stop)
+
+
+def test_two_runs_that_interleave_stop_the_device_until_one_goes(brisk):
+    accept = next(one for one in play(brisk, brisk_recording(8)) if one.accepted)
+    rules, numbers = Filter("default", 0.3), itertools.count()
+
+    def take(run):
+        fresh = replace(accept, run=run, seq=next(numbers), issued_at=time.time(), expires_at=time.time() + 60)
+        return rules.take(DECISIONS, fresh.to_json().encode(), False)
+
+    assert [type(take(run)) for run in "aababab"] == [Command] * 3 + [Stop] + [type(None)] * 3
+    assert until(lambda: take("b")).label == accept.command
 
 
 def test_a_status_stops_the_device_once():
