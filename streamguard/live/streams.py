@@ -10,6 +10,7 @@ from pylsl.util import TimeoutError as LslTimeoutError
 
 from streamguard.config import Config, StreamGuardError, limits
 from streamguard.config.units import is_voltage, microvolts_per
+from streamguard.live.lsl_config import search_s
 from streamguard.preprocessing.bandpass import BandPass
 from streamguard.preprocessing.channels import match_channels
 from streamguard.preprocessing.resampler import Resampler
@@ -18,7 +19,6 @@ from streamguard.recordings.names import numbered
 
 LSL_ERRORS = (LostError, LslTimeoutError)
 TIMEOUT_S = 2.0
-_SEARCH_S = 0.4
 _BUFFER_VALUES = 20_000_000
 
 
@@ -47,9 +47,9 @@ class AmbiguousStreamError(StreamGuardError):
     pass
 
 
-def search(wait_s: float = _SEARCH_S) -> list[Any]:
+def search(wait_s: float = 0.0) -> list[Any]:
     """Every stream. It listens for the whole time, since the first answer may not be the only one."""
-    return list(pylsl.resolve_streams(wait_s))
+    return list(pylsl.resolve_streams(max(wait_s, search_s())))
 
 
 def choose(found: Sequence[Any], name: str, is_eeg: bool) -> Any | None:

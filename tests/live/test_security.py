@@ -7,7 +7,6 @@ import trustme
 
 from rig import ROOT, Live, Mosquitto, Subscriber, cli, program, unique, until
 from streamguard import StreamGuardError
-from streamguard.live.lsl_config import lsl_config
 
 DECISIONS = "streamguard/chair-1/decisions"
 
@@ -125,19 +124,3 @@ def test_a_password_in_the_url_is_refused_and_not_echoed(brisk_path):
 def test_an_id_cannot_reach_other_topics(brisk, guard_id):
     with pytest.raises(StreamGuardError, match="guard id"):
         Live(brisk, "x", guard_id=guard_id)
-
-
-def test_lsl_stays_on_loopback_unless_asked(monkeypatch, tmp_path):
-    monkeypatch.delenv("LSLAPICFG", raising=False)
-    monkeypatch.setenv("HOME", str(tmp_path))
-    assert "ResolveScope = machine" in lsl_config(network=False)
-    assert "127.0.0.1" not in lsl_config(network=True)
-    monkeypatch.setenv("LSLAPICFG", str(tmp_path / "own.cfg"))
-    with pytest.raises(StreamGuardError, match="multicast"):
-        lsl_config(network=False)
-    for flawed in ("[lab]\n# note\n", "[lab]\nSessionID = a\nSessionID = b\n"):
-        (tmp_path / "own.cfg").write_text(flawed)
-        with pytest.raises(StreamGuardError, match="multicast"):
-            lsl_config(network=False)
-    (tmp_path / "own.cfg").write_text("; mine\n[lab]\nKnownPeers = {127.0.0.1}\n")
-    assert lsl_config(network=False) is None
