@@ -9,7 +9,7 @@ import torch
 from hypothesis import HealthCheck, settings
 
 import streamguard
-from rig import Mosquitto, brisk_config, brisk_recording
+from rig import Mosquitto, brisk_config, brisk_recording, lacking
 from streamguard.config import load_config, revised
 from streamguard.live.lsl_config import configure_lsl
 from streamguard.recordings.synthetic import synthetic
@@ -25,8 +25,8 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session")
 def data():
     folder = os.environ.get("STREAMGUARD_TEST_DATA")
-    if not folder:
-        pytest.skip("STREAMGUARD_TEST_DATA does not name the folder of real recordings")
+    if not folder or not Path(folder).is_dir():
+        lacking("STREAMGUARD_TEST_DATA does not name the folder of real recordings")
     return Path(folder)
 
 

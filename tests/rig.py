@@ -99,10 +99,14 @@ def is_listening(port):
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
+def lacking(what):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(what)
+
+
 def program(name):
     found = shutil.which(name, path=os.environ["PATH"] + os.pathsep + "/usr/sbin")
     if not found:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
+        lacking(f"{name} is not installed")
     return found
 
 
