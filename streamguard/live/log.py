@@ -15,7 +15,7 @@ class DecisionLog:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._waiting: deque[bytes] = deque()
-        self._lost = 0
+        self._lost, self._failure = 0, ""
         self.problem: str | None = None
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -43,8 +43,12 @@ class DecisionLog:
                     self._waiting.popleft()
             self.problem = f"{self._lost} decisions are missing from {self._path}" if self._lost else None
         except OSError as error:
+            self._failure = str(error.strerror)
             self.problem = f"cannot write {self._path}: {error.strerror}; decisions wait in memory"
 
     def close(self) -> None:
+        """Raises if any decision never reached the file."""
         self.retry()
         self._file.close()
+        if lost := self._lost + sum(line != b"\n" for line in self._waiting):
+            raise StreamGuardError(f"{lost} decisions are missing from {self._path}: {self._failure}")

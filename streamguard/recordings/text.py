@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from streamguard.config import StreamGuardError
+from streamguard.config import StreamGuardError, limits
 from streamguard.config.files import read_text
 from streamguard.config.settings import SourceSettings
 from streamguard.recordings.names import is_eeg, marker_text, numbered
@@ -96,6 +96,7 @@ def _parse(text: str) -> _Table:
         names, first = split(header), rows.index(header) + 1
     else:
         header, names = -1, _headless(lines[: rows[0]], len(split(rows[0])))
+    limits.check_format(max(sum(map(is_eeg, filter(None, names))), 1), 1)
     body = [index for index in rows[first:] if lines[index] != lines[header] or header < 0]
     width = max(len(names), max(lines[index].count(separator) for index in body) + 1)
     cells = pd.read_csv(

@@ -1,6 +1,7 @@
 """A log, scored against what the simulator really did."""
 
 import json
+from bisect import bisect
 from collections import Counter
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
@@ -14,6 +15,7 @@ from streamguard.reporting.statistics import Share, auc, balanced_accuracy
 from streamguard.simulator.truth import TrueEpoch, Truth
 
 _MATCH_S = 0.03
+_OPENING = '{"schema": 1,'
 _NOTHING = Share.among([])
 
 
@@ -24,16 +26,20 @@ class Log:
 
     @classmethod
     def read(cls, path: Path) -> "Log":
-        """A guard that was killed while writing leaves a torn line, which is passed over."""
+        """A kill while writing leaves a torn line, and a power cut one of NUL bytes. Both are passed over."""
         decisions, torn = [], []
         with path.open(encoding="utf-8-sig", errors="replace") as file:
-            for number, line in enumerate(map(str.strip, file), 1):
+            for number, written in enumerate(file, 1):
+                line = written.replace("\0", " ").strip()
                 try:
                     decisions += [Decision.from_json(line)] if line else []
                 except ValueError as error:
-                    if not (line.startswith('{"schema": 1,') or '{"schema": 1,'.startswith(line)) or _is_json(line):
+                    is_cut = line.startswith(_OPENING) or _OPENING.startswith(line) or written.startswith("\0" * 8)
+                    if not is_cut or _is_json(line):
                         raise StreamGuardError(f"{path}, line {number}, is not a decision of schema 1") from error
                     torn.append(number)
+                else:
+                    torn += [number] if "\0" in written and not line else []
         return cls(decisions, torn)
 
 
@@ -105,20 +111,25 @@ class Report:
 
 def pair_up(decisions: list[Decision], truth: Truth) -> list[Pair]:
     """Each decision with its true epoch. Without those, the attack's spans say what was attacked."""
-    starts, pairs = np.array([epoch.start for epoch in truth.epochs]), []
-    spans = truth.attack.spans if truth.attack else []
+    epochs, spans = sorted(truth.epochs, key=_start), sorted(truth.attack.spans) if truth.attack else []
+    pairs = []
     for decision in decisions:
         start, end = decision.epoch.start - truth.origin, decision.epoch.end - truth.origin
-        nearest = int(np.abs(starts - start).argmin()) if len(starts) else None
-        if nearest is not None and abs(starts[nearest] - start) < _MATCH_S:
-            pairs.append(Pair(decision, truth.epochs[nearest]))
-        elif nearest is None or decision.epoch.marker is None:
-            inside = any(a - _MATCH_S <= start and end <= b + _MATCH_S for a, b in spans)
-            touched = not inside and any(a < end and start < b for a, b in spans)
+        near = epochs[bisect(epochs, start - _MATCH_S, key=_start) : bisect(epochs, start + _MATCH_S, key=_start)]
+        if near:
+            pairs.append(Pair(decision, min(near, key=lambda epoch: abs(epoch.start - start))))
+        elif not epochs or decision.epoch.marker is None:
+            around = spans[max(bisect(spans, (start, start)) - 1, 0) : bisect(spans, (end, end))]
+            inside = any(a - _MATCH_S <= start and end <= b + _MATCH_S for a, b in around)
+            touched = not inside and any(a < end and start < b for a, b in around)
             pairs.append(
                 Pair(decision, TrueEpoch(start=start, end=end, label=None, attacked=inside, contaminated=touched))
             )
     return pairs
+
+
+def _start(epoch: TrueEpoch) -> float:
+    return epoch.start
 
 
 def sides(pairs: list[Pair], truth: Truth) -> tuple[list[Pair], list[Pair]]:
@@ -152,7 +163,10 @@ def score(log: Log, truth: Truth | None) -> Report:
         accepted=sum(decision.accepted for decision in decisions),
         reasons=dict(Counter(str(decision.reason) for decision in decisions).most_common()),
         latency_ms={f"p{q}": float(np.percentile(latencies, q)) for q in (50, 99) if latencies},
-        notes=[f"Line {number} of the log is torn and was passed over." for number in log.torn_lines],
+        notes=[
+            f"Line {number} of the log is torn or holds only NUL bytes, and was passed over."
+            for number in log.torn_lines
+        ],
     )
     if truth is None:
         return report
