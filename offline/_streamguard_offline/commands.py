@@ -7,8 +7,8 @@ from typing import Annotated
 
 import typer
 
-from streamguard.cli import options
-from streamguard.cli.output import check_output, plain, progress
+from streamguard.cli import options, outputs
+from streamguard.cli.output import plain, progress
 from streamguard.config import StreamGuardError, load_config
 
 Folder = Annotated[Path, typer.Option("-o", "--output", help="The folder for the results.")]
@@ -33,12 +33,13 @@ def benchmark(
     jobs: Annotated[int, typer.Option(min=1, help="Local cores to use.")] = 1,
     scheduler: Annotated[str | None, typer.Option(help="Run on the Dask scheduler at this address.")] = None,
     seed: options.Seed = 0,
+    force: options.Force = False,
 ) -> None:
     """Reproduce Chen and Wu's Tables I-VI and Figures 2-3. Run it again to resume."""
-    from _streamguard_offline.paper.benchmark import run_benchmark
+    from _streamguard_offline.paper.benchmark import OUTPUTS, run_benchmark
     from _streamguard_offline.paper.profiles import PROFILES
 
-    check_output(output / "results.csv")
+    outputs.check_folder(output, OUTPUTS, outputs.BENCHMARK, force)
     chosen = PROFILES["quick" if quick else profile.value]
     run_benchmark(
         load_config(config), data, output, chosen, jobs, scheduler, seed, progress, partial(print, flush=True)
@@ -63,13 +64,14 @@ def evaluate(
     stream: options.FileStream = None,
     rate: options.Rate = None,
     unit: options.Unit = None,
+    force: options.Force = False,
 ) -> None:
     """Attack one guard with everything, and report what gets through."""
     from _streamguard_offline.redteam.battery import EPSILONS, Plan
-    from _streamguard_offline.redteam.evaluation import run_evaluation
+    from _streamguard_offline.redteam.evaluation import OUTPUTS, run_evaluation
     from streamguard.attacks.registry import ATTACKS, attack_named
 
-    check_output(output / "evaluation.json")
+    outputs.check_folder(output, OUTPUTS, outputs.EVALUATION, force)
     loaded = options.load_bundle(bundle, None)
     if not loaded.config.epochs.markers:
         raise StreamGuardError("evaluate must know the right commands, but this guard has no epochs.markers")

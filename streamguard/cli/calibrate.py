@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from streamguard.cli import options
-from streamguard.cli.output import check_output, plain, progress
+from streamguard.cli import options, outputs
+from streamguard.cli.output import plain, progress
 from streamguard.config import StreamGuardError
 
 _WAIT_S = 30.0
@@ -25,12 +25,13 @@ def calibrate(
     rate: options.Rate = None,
     unit: options.Unit = None,
     network: options.Network = False,
+    force: options.Force = False,
 ) -> None:
     """Set a guard's thresholds on one user's clean EEG, from files or a live stream."""
     from streamguard.fitting import calibration
     from streamguard.guard.bundle import Bundle
 
-    check_output(output, *(recordings or ()))
+    outputs.check_output(output, (outputs.BUNDLE,), force, *(recordings or ()))
     loaded = Bundle.load(bundle)
     if recordings:
         clean = options.read_all(recordings, options.source_settings(loaded.config.source, stream, rate, unit))

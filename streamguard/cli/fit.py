@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from streamguard.cli import options
-from streamguard.cli.output import check_output, plain, progress
+from streamguard.cli import options, outputs
+from streamguard.cli.output import plain, progress
 from streamguard.config import load_config
 
 
@@ -24,10 +24,11 @@ def fit(
     stream: options.FileStream = None,
     rate: options.Rate = None,
     unit: options.Unit = None,
+    force: options.Force = False,
 ) -> None:
     """Train a classifier or take your own, fit the detectors, and write a bundle."""
     settings = load_config(config)
-    check_output(output, config, model, settings.model.file, *recordings)
+    outputs.check_output(output, (outputs.BUNDLE,), force, config, model, settings.model.file, *recordings)
     loaded = options.read_all(recordings, options.source_settings(settings.source, stream, rate, unit))
 
     from streamguard.fitting import fit as fitting

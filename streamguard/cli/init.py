@@ -5,9 +5,8 @@ from typing import Annotated
 
 import typer
 
-from streamguard.cli import options
-from streamguard.cli.output import check_output, plain
-from streamguard.config import StreamGuardError
+from streamguard.cli import options, outputs
+from streamguard.cli.output import plain
 from streamguard.config.files import write_atomically
 from streamguard.config.settings import SourceSettings
 
@@ -24,9 +23,7 @@ def init(
     """Draft a commented config from your recordings."""
     from streamguard.fitting.template import draft_config
 
-    check_output(output, model, *recordings)
-    if output.exists() and not force:
-        raise StreamGuardError(f"{output} exists and may hold your edits; add --force to replace it")
+    outputs.check_output(output, (), force, model, *recordings)
     source = options.source_settings(SourceSettings(), stream, rate, unit)
     write_atomically(output, draft_config(options.read_all(recordings, source), source, model, output).encode())
     print(plain(f"Wrote {output}. Go over the lines marked CHECK, then run `streamguard fit {output} ...`."))

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from streamguard.cli import options
+from streamguard.cli import options, outputs
 from streamguard.cli.output import show_rows
 from streamguard.config.settings import SourceSettings
 
@@ -22,7 +22,7 @@ def inspect(
 ) -> None:
     """Describe a recording or a bundle."""
     extras: dict[str, Any] = {}
-    if _is_bundle(path):
+    if path.suffix == ".sg" or (path.is_file() and outputs.kind_of(path) == outputs.BUNDLE):
         facts = _bundle(path)
     else:
         facts, extras = _recording(path, options.source_settings(SourceSettings(), stream, rate, unit))
@@ -30,13 +30,6 @@ def inspect(
         print(json.dumps(facts))
     else:
         show_rows((key, _text(value)) for key, value in (facts | extras).items())
-
-
-def _is_bundle(path: Path) -> bool:
-    if path.suffix == ".sg" or not path.is_file():
-        return path.suffix == ".sg"
-    with path.open("rb") as file:
-        return file.read(64)[8:].startswith(b'{"__metadata__"')
 
 
 def _text(value: Any) -> str:

@@ -31,6 +31,7 @@ RecordingArgument = Annotated[Path, typer.Argument(help="An EEG file, or synthet
 RecordingsArgument = Annotated[list[Path], typer.Argument(help="EEG files, or synthetic:SUBJECT:SESSION.")]
 ConfigArgument = Annotated[str, typer.Argument(help="A TOML file or a preset's name.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Force = Annotated[bool, typer.Option("--force", help="Write over a file of another kind.")]
 Seed = Annotated[int, typer.Option(min=0, max=2**62, help="Seed of everything random.")]
 SecretSeed = Annotated[int | None, typer.Option("--seed", min=0, help="Seed of dropout. By default secret and fresh.")]
 

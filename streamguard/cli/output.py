@@ -1,14 +1,10 @@
 """Text and progress on the terminal."""
 
-import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
-
-from streamguard.config import StreamGuardError
 
 
 def plain(text: str) -> str:
@@ -46,16 +42,3 @@ def progress(what: str, total: float) -> Iterator[Callable[..., None]]:
                 screen.print(f"{what}: {task.percentage:.0f}%{left}")
 
         yield advance
-
-
-def check_output(path: Path | None, *inputs: Path | str | None) -> None:
-    """Find out before the work, not after it, that its result has nowhere to go or would destroy an input."""
-    if path is None:
-        return
-    if path.is_dir():
-        raise StreamGuardError(f"{path} is a folder; give the name of a file to write")
-    if any(one and Path(one).resolve() == path.resolve() for one in inputs):
-        raise StreamGuardError(f"{path} is also another file of this command; choose a new name")
-    folder = next(parent for parent in path.resolve().parents if parent.exists())
-    if not (folder.is_dir() and os.access(path if path.exists() else folder, os.W_OK)):
-        raise StreamGuardError(f"cannot write {path}: {folder} is not a writable folder")

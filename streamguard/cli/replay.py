@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from streamguard.cli import options
-from streamguard.cli.output import check_output, plain
+from streamguard.cli import options, outputs
+from streamguard.cli.output import plain
 from streamguard.config.files import write_atomically
 
 
@@ -28,14 +28,15 @@ def replay(
     stream: options.FileStream = None,
     rate: options.Rate = None,
     unit: options.Unit = None,
+    force: options.Force = False,
 ) -> None:
     """Put a recording through the guard at full speed, with no network."""
     from streamguard.simulator import replay as replaying
     from streamguard.simulator.injection import AttackPlan
     from streamguard.simulator.scenario import Scenario
 
-    check_output(log, bundle, recording, truth, *(attack_data or ()))
-    check_output(truth, bundle, recording, *(attack_data or ()))
+    outputs.check_output(log, (outputs.REPLAY_LOG,), force, bundle, recording, truth, *(attack_data or ()))
+    outputs.check_output(truth, (outputs.TRUTH,), force, bundle, recording, *(attack_data or ()))
     loaded = options.load_bundle(bundle, hop)
     source = options.source_settings(loaded.config.source, stream, rate, unit)
     clean, *data = options.read_all([recording, *(attack_data or ())], source)

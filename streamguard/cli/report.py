@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from streamguard.cli import options
-from streamguard.cli.output import check_output, show_rows
+from streamguard.cli import options, outputs
+from streamguard.cli.output import show_rows
 
 
 def report(
@@ -15,12 +15,13 @@ def report(
     truth: Annotated[Path | None, typer.Option(help="The truth file of the same run.")] = None,
     output: Annotated[Path | None, typer.Option("-o", "--output", help="Also write this HTML file.")] = None,
     as_json: options.Json = False,
+    force: options.Force = False,
 ) -> None:
     """Score a log: attacks caught, false rejects, and wrong commands with and without the guard."""
     from streamguard.reporting.report import Log, score
     from streamguard.simulator.truth import Truth
 
-    check_output(output, log, truth)
+    outputs.check_output(output, (outputs.REPORT,), force, log, truth)
     decisions, known = Log.read(log), Truth.load(truth) if truth else None
     result = score(decisions, known)
     if output:

@@ -6,8 +6,7 @@ from typing import Annotated
 
 import typer
 
-from streamguard.cli import options
-from streamguard.cli.output import check_output
+from streamguard.cli import options, outputs
 
 
 class Mode(StrEnum):
@@ -39,13 +38,14 @@ def run(
     ] = None,
     save_limit: Annotated[int, typer.Option(min=1, help="The most epochs to keep there; the oldest go first.")] = 200,
     network: options.Network = False,
+    force: options.Force = False,
 ) -> None:
     """Guard a live LSL stream, and publish accept or reject over MQTT."""
     from streamguard.cli.watching import View, run_loop, watch
     from streamguard.live.lsl_config import configure_lsl
     from streamguard.live.service import Options, Service
 
-    check_output(log, bundle)
+    outputs.check_output(log, (outputs.LIVE_LOG, outputs.REPLAY_LOG), force, bundle)
     configure_lsl(network)
     setup = Options(
         stream=stream,

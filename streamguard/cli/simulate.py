@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from streamguard.cli import options
-from streamguard.cli.output import check_output, plain, progress
+from streamguard.cli import options, outputs
+from streamguard.cli.output import plain, progress
 from streamguard.config import StreamGuardError
 from streamguard.config.settings import SourceSettings
 
@@ -31,6 +31,7 @@ def simulate(
     rate: options.Rate = None,
     unit: options.Unit = None,
     network: options.Network = False,
+    force: options.Force = False,
 ) -> None:
     """Replay a recording over LSL, with an attack or faults. It starts when a consumer connects."""
     if inject == "epoch":
@@ -41,7 +42,7 @@ def simulate(
     from streamguard.simulator.outlet import Player
     from streamguard.simulator.scenario import Scenario
 
-    check_output(truth, recording, bundle, *(attack_data or ()))
+    outputs.check_output(truth, (outputs.TRUTH,), force, recording, bundle, *(attack_data or ()))
     configure_lsl(network)
     loaded = Bundle.load(bundle) if bundle else None
     source = options.source_settings(loaded.config.source if loaded else SourceSettings(), stream, rate, unit)

@@ -19,7 +19,7 @@ from streamguard.guard.bundle import Bundle
 from streamguard.guard.judge import Judge
 from streamguard.guard.policy import Policy
 from streamguard.guard.verdict import Verdict
-from streamguard.messages.decision import Decision, EpochSpan, Mode
+from streamguard.messages.decision import REPLAY_PREFIX, Decision, EpochSpan, Mode
 from streamguard.preprocessing.epocher import Due
 from streamguard.preprocessing.history import Window
 from streamguard.preprocessing.quality import Problem
@@ -67,7 +67,7 @@ class Pipeline:
     ) -> None:
         """With `simulated`, the time spent on scoring makes nothing late: the machine's speed must not matter."""
         source = source or Format(bundle.config.signal.channels, bundle.provenance.sfreq)
-        self.bundle, self.run = bundle, secrets.token_hex(4)
+        self.bundle, self.run = bundle, REPLAY_PREFIX * simulated + secrets.token_hex(4)
         self.stream = Stream(bundle.config, source, bundle.baseline)
         self.judge = Judge(bundle, source.sfreq, secrets.randbits(128) if seed is None else seed % 2**128)
         self.policy = Policy(bundle.config)

@@ -8,6 +8,8 @@ from pydantic import ConfigDict, TypeAdapter, with_config
 
 Reason = Literal["ok", "attack", "alarm", "low_confidence", "bad_signal", "warming_up", "stream_gap", "late", "error"]
 Mode = Literal["enforce", "shadow"]
+REPLAY_PREFIX = "replay-"
+"""Begins the `run` of a decision that no live guard made."""
 STRICT = ConfigDict(allow_inf_nan=False, use_attribute_docstrings=True)
 
 

@@ -24,6 +24,7 @@ from streamguard.models import build
 from streamguard.reporting.pages import write_page
 
 RESULTS_FORMAT = 1
+OUTPUTS = ("results.csv", "tables.md", "tables.tex", "figure2.png", "figure3.png", "manifest.json", "report.html")
 _PACKAGES = ("streamguard", "torch", "numpy", "scipy", "scikit-learn", "mne")
 
 

@@ -17,6 +17,7 @@ from streamguard.guard.bundle import Bundle
 from streamguard.recordings import Recording
 from streamguard.reporting import pages
 
+OUTPUTS = ("evaluation.json", "report.html")
 _SIGNIFICANCE = 0.05
 
 
