@@ -25,6 +25,7 @@ def noise_bundle(channels, sfreq, rate_hz=160, model="eegnet", **detectors):
     config = revised(
         load_config("eegmmidb"),
         signal={"channels": names, "rate_hz": rate_hz},
+        epochs={"cue_gap_s": 0.001},
         model={"architecture": model},
         training={"steps": 3, "robust": False},
         detectors=detectors,

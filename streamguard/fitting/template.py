@@ -18,7 +18,7 @@ from streamguard.recordings.names import canonical
 
 _MOST_CLASSES = 8
 _MOST_LISTED = 24
-_USUAL_CUE_GAP_S = 0.5
+_USUAL_CUE_GAP_S = 0.4
 
 
 @dataclass(frozen=True)
