@@ -28,6 +28,17 @@ class Reading:
 
 
 @dataclass(frozen=True)
+class Proof:
+    """No perturbation of the stream smaller than the radius could make the witness name another label."""
+
+    radius: float
+    """In epsilon: each channel's amplitude in calibration."""
+    radius_uv: float
+    """The same in microvolts, on the channel where that is least."""
+    label: str
+
+
+@dataclass(frozen=True)
 class EpochSpan:
     """Times are in the stream's clock."""
 
@@ -59,6 +70,8 @@ class Decision:
     p_value: float | None
     """The share of clean calibration windows that looked at least as suspicious."""
     detectors: dict[str, Reading]
+    proof: Proof | None = None
+    """Null without a witness, or if the epoch could not be scored."""
     epoch: EpochSpan
     issued_at: float
     """Unix time."""

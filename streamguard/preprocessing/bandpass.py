@@ -1,10 +1,12 @@
 """The causal band-pass."""
 
 import numpy as np
-from scipy import signal
+from scipy import signal, special
 
 from streamguard.config import StreamGuardError
 from streamguard.recordings import Array
+
+FORGOTTEN = 1e-24
 
 
 class BandPass:
@@ -32,6 +34,20 @@ class BandPass:
             self._state = np.zeros((len(self._sos), 2, samples.shape[1]))
         filtered, self._state = signal.sosfilt(self._sos, samples - self._level, axis=0, zi=self._state)
         return np.asarray(filtered)
+
+    @property
+    def memory(self) -> int:
+        """Samples after which what is left of the response sums to less than `FORGOTTEN`.
+
+        With m poles no larger than rho, it lies under that of m poles at rho, whose tail is a negative binomial's.
+        """
+        if self._sos is None:
+            return 1
+        poles = np.concatenate([np.roots(section[3:]) for section in self._sos])
+        rho, count = np.abs(poles).max(), len(poles)
+        total = np.abs(self._sos[:, :3]).sum(axis=1).prod() / (1 - rho) ** count
+        lengths = np.unique(np.geomspace(1, 1e9, 400).astype(int))
+        return int(lengths[np.argmax(total * special.betainc(lengths, count, rho) < FORGOTTEN)]) + count
 
     def impulse_response(self, length: int) -> Array:
         impulse = signal.unit_impulse(length)

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from streamguard.preprocessing.head import Shape
 from streamguard.recordings import Array
 
@@ -12,3 +14,11 @@ class Baseline:
     """Each channel's robust SD after the filter."""
     head: Shape | None = None
     """None where it cannot be measured, and in a bundle of format 1."""
+    unit_uv: Array | None = None
+    """What an epsilon of 1 is on each channel. None in a bundle of format 1."""
+
+    @property
+    def budgets(self) -> Array:
+        """An epsilon of 1 on each channel, in its amplitude."""
+        assert self.unit_uv is not None
+        return np.asarray(self.unit_uv / self.amplitude_uv)

@@ -34,6 +34,7 @@ class Chain:
         self.picks = np.array(match_channels(settings.channels, channels))
         self.resampler = Resampler(sfreq, settings.rate_hz)
         self._band = BandPass(settings.band_hz, settings.filter_order, sfreq)
+        self.memory = self._band.memory
         self._screen = Screen(amplitude_uv, config.quality.flat_s, sfreq)
         self._gain = fixed_gain(settings, amplitude_uv)
         self._moving = MovingStandardiser(len(self.picks)) if settings.standardise == "moving" else None

@@ -35,6 +35,8 @@ class Window:
     """The same in microvolts, before standardisation."""
     levels: Levels
     problem: Problem | None
+    clearance_sd: float
+    """The least change of a raw step that would have altered where the filter restarted, in robust SDs."""
 
 
 class History:
@@ -55,6 +57,7 @@ class History:
         self._flaws, self._culprits = Ring(keep, dtype=np.int8), Ring(keep, dtype=np.int16)
         self.filtered = Ring(keep_output, (n_channels,), np.float32)
         self._standardised = Ring(keep_output, (n_channels,), np.float32)
+        self._clearances = Ring(keep + self._chain.memory)
         self._loops = LoopFinder(n_channels, sfreq, config.quality.loop_s, keep_s) if config.quality.loop_s else None
         self._gauge = Gauge(config)
 
@@ -79,6 +82,7 @@ class History:
         self._stamps.append(stamps)
         self._flaws.append(processed.screened.flaws)
         self._culprits.append(processed.screened.culprits)
+        self._clearances.append(processed.screened.clearances)
         self._digests.append(processed.screened.digests)
         self.filtered.append(processed.filtered)
         self._standardised.append(processed.standardised)
@@ -131,7 +135,8 @@ class History:
         filtered = np.ascontiguousarray(self.filtered[index : index + self.n_times].T)
         levels = Levels.of(filtered, self.baseline.amplitude_uv)
         problem = self._sample_problem(first, stop) or levels.problem(self._config) or self._head_problem(filtered)
-        return Window(index, self.epoch(index), filtered, levels, problem)
+        remembered = slice(max(first - self.resampler.reach - self._chain.memory, self._clearances.oldest), stop)
+        return Window(index, self.epoch(index), filtered, levels, problem, float(self._clearances[remembered].min()))
 
     def epoch(self, index: int) -> Array:
         """The classifier's input, (channels, times)."""
@@ -143,7 +148,8 @@ class History:
             return max(first - round(seconds * self._sfreq), 0)
 
         config = self._config
-        start = since(config.signal.settle_s)
+        # The resampler looks back too, and must not reach across a restart.
+        start = min(since(config.signal.settle_s), max(first - self.resampler.reach, 0))
         flaws, culprits = self._flaws[start:stop], self._culprits[start:stop]
         if config.signal.settle_s == 0 and flaws[0] == Flaw.BREAK:
             flaws = np.concatenate([[Flaw.NONE], flaws[1:]])

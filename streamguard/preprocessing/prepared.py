@@ -64,10 +64,10 @@ class Prepared:
     def n_times(self) -> int:
         return self.config.epoch_shape[1]
 
-    def with_head(self, head: Shape | None) -> "Prepared":
-        """The same samples, judged against another head."""
+    def measured(self, head: Shape | None, unit_uv: Array) -> "Prepared":
+        """The same samples, with the rest of their baseline filled in."""
         history = copy.copy(self.history)
-        history.baseline = replace(self.baseline, head=head)
+        history.baseline = replace(self.baseline, head=head, unit_uv=unit_uv)
         return replace(self, history=history)
 
     def cues(self) -> list[Cue]:

@@ -21,12 +21,16 @@ class Resampler:
         self.up, self.down = ratio.numerator, ratio.denominator
         slower = max(self.up, self.down)
         self.half = 0 if slower == 1 else _ZERO_CROSSINGS * slower
+        self.reach = -(-self.half // self.up)
+        """How many input samples before its own time an output sample is made of."""
         self.taps = np.ones(1)
         if self.half:
             self.taps = self.up * signal.firwin(2 * self.half + 1, 1 / slower, window=("kaiser", 5.0))
         self._width = -(-len(self.taps) // self.up)
         padded = np.pad(self.taps, (0, self._width * self.up - len(self.taps)))
         self._phases = padded.reshape(self._width, self.up).T[:, ::-1].copy()
+        self.gain = float(np.abs(self._phases).sum(axis=1).max())
+        """The largest output when no input is larger than 1."""
         self._past: Array | None = None
         self._taken = self._given = 0
 

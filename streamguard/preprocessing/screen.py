@@ -8,11 +8,11 @@ import numpy as np
 from streamguard.recordings import Array
 
 LARGEST_UV = 1e12
-_WILD_STEP_SD = 200.0
+WILD_STEP_SD = 200.0
 _FLAT_STEP_SD = 0.005
 """Not zero, so that volts sent for microvolts are flat too. It shrinks for rates above 256 Hz, as real steps do."""
 _RUN = 8
-_MIX = np.uint64(0x9E3779B97F4A7C15)
+_MIXES = np.array([pow(0x9E3779B97F4A7C15, lag, 1 << 64) for lag in range(_RUN)], np.uint64)
 
 
 class Flaw(IntEnum):
@@ -33,11 +33,13 @@ class Screened:
     """The channel that shows the flaw."""
     digests: Array
     """A hash of the sample and the seven before it; equal digests mean a repeated block."""
+    clearances: Array
+    """In robust SDs, at least how far every channel's step is from the limit at which it restarts the filter."""
 
 
 class Screen:
     def __init__(self, amplitude_uv: Array, flat_s: float, sfreq: float) -> None:
-        self._wild_step = _WILD_STEP_SD * amplitude_uv
+        self._amplitude, self._wild_step = amplitude_uv, WILD_STEP_SD * amplitude_uv
         self._flat_step = _FLAT_STEP_SD * min(1, 256 / sfreq) * amplitude_uv
         self._flat_samples = max(round(flat_s * sfreq), 4)
         self._previous: Array | None = None
@@ -62,7 +64,12 @@ class Screen:
             if found.any():
                 rows = found.any(axis=1)
                 flaws[rows], culprits[rows] = flaw, found[rows].argmax(axis=1)
-        return Screened(flaws, culprits, self._digests(samples))
+        clearances = np.full(len(samples), WILD_STEP_SD / 2, np.float32)
+        if (steps > self._wild_step / 2).any():
+            clearances = np.fmin.reduce(
+                np.abs(steps / self._amplitude - WILD_STEP_SD), axis=1, initial=WILD_STEP_SD / 2
+            )
+        return Screened(flaws, culprits, self._digests(samples), clearances)
 
     def _flat(self, unchanged: Array) -> Array:
         if not unchanged.any():
@@ -77,7 +84,4 @@ class Screen:
         bits = samples.view(np.uint64)
         hashes = np.concatenate([self._hashes, ((bits ^ (bits >> 32)) * self._salts).sum(axis=1)])
         self._hashes = hashes[len(samples) :].copy()
-        digests = np.zeros(len(samples), np.uint64)
-        for lag in range(_RUN):
-            digests = digests * _MIX + hashes[lag : lag + len(samples)]
-        return digests
+        return np.convolve(hashes, _MIXES, "valid")

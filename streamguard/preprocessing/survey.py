@@ -94,7 +94,8 @@ def pooled(surveyed: Sequence[Surveyed]) -> Baseline:
     baselines = [one.prepared.baseline for one in [one for one in surveyed if one.living.any()] or surveyed]
     heads = [one.head for one in baselines if one.head]
     head = replace(Shape.median(heads), distances=np.min([h.distances for h in heads], axis=0)) if heads else None
-    return Baseline(np.median([one.amplitude_uv for one in baselines], axis=0), head)
+    unit_uv = np.median([one.unit_uv for one in baselines if one.unit_uv is not None], axis=0)
+    return Baseline(np.median([one.amplitude_uv for one in baselines], axis=0), head, unit_uv)
 
 
 def _amplitude(filtered: Array) -> Array:
@@ -133,7 +134,12 @@ class _Windows:
                 best = replace(Shape.median(shapes), distances=distances)
                 head = Shape.median([shape for shape in shapes if not gauge.bridged(shape, best)] or shapes)
             problems |= {start: gauge.problem(shape, head) for start, shape in self._shapes.items()}
-        return Surveyed(self._prepared.with_head(head), list(self._stretches(problems)))
+        prepared, stretches = self._prepared, list(self._stretches(problems))
+        living = np.ones(len(prepared.recording.samples), bool)
+        for stretch in stretches:
+            living[prepared.resampler.to_input(stretch.start) : prepared.resampler.needed(stretch.stop)] = False
+        unit_uv = robust_sd(prepared.attack_band[living | ~living.any()])
+        return Surveyed(prepared.measured(head, unit_uv), stretches)
 
     def _stretches(self, problems: dict[int, Problem | None]) -> Iterator[Stretch]:
         n_times, rate_hz = self._prepared.n_times, self._prepared.config.signal.rate_hz

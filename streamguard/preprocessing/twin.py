@@ -29,8 +29,10 @@ class Spans:
     """(n,): where each begins in its recording, in source samples. May be negative."""
     offsets: Tensor
     """(n,): where its first epoch begins inside it, at the classifier's rate."""
+    filtered: Tensor
+    """(n, channels, times) in microvolts."""
     clean: Tensor
-    """(n, channels, times) in microvolts: filtered, and for `moving` also centred."""
+    """The same; for `moving`, centred."""
     scale: Tensor
     """(n, channels, 1), the fixed gain; for `moving`, (n, channels, times), the moving variance."""
     weight: Tensor
@@ -79,15 +81,16 @@ class Twin:
         def gather(signal: Array) -> Tensor:
             return torch.from_numpy(np.stack([signal[:, row] for row in index])).float()
 
+        filtered = gather(prepared.filtered)
         if self._settings.standardise == "moving":
             clean, scale = gather(prepared.moments.centred.T), gather(prepared.moments.variance.T)
             weight = torch.tensor(standardiser.moving_weight(index)).float()[:, None]
         else:
             gain = torch.tensor(standardiser.fixed_gain(self._settings, prepared.amplitude_uv)).float()
-            clean, scale = gather(prepared.filtered), gain[None, :, None].expand(len(index), -1, 1)
+            clean, scale = filtered, gain[None, :, None].expand(len(index), -1, 1)
             weight = torch.ones(len(index), 1, 1)
         firsts = torch.tensor(blocks * self._resampler.down)
-        return Spans(firsts, torch.tensor(np.asarray(starts) - origins), clean, scale, weight)
+        return Spans(firsts, torch.tensor(np.asarray(starts) - origins), filtered, clean, scale, weight)
 
     def __call__(self, spans: Spans, perturbation_uv: Tensor | None = None) -> Tensor:
         """(n, channels, `length`) to (n, epochs a trial, channels, times)."""
@@ -99,16 +102,23 @@ class Twin:
             if moving:
                 variance = variance + self._average(signal**2 - spans.clean**2) / spans.weight
         signal = signal * (variance.clamp_min(standardiser.FLOOR_UV**2).rsqrt() if moving else spans.scale)
+        epochs = self._cut(spans, signal)
+        if self._settings.standardise == "zscore":
+            spread, mean = torch.std_mean(epochs, dim=-1, correction=0, keepdim=True)
+            return (epochs - mean) / spread.clamp_min(standardiser.FLOOR_UV)
+        return epochs
+
+    def filtered(self, spans: Spans, perturbation_uv: Tensor) -> Tensor:
+        """The same epochs in microvolts, as a witness reads them."""
+        return self._cut(spans, spans.filtered + self._resample(self._band(perturbation_uv)))
+
+    def _cut(self, spans: Spans, signal: Tensor) -> Tensor:
         if self._resampler.up == 1:
             signal = signal[..., self._lead :]
         else:
             index = spans.offsets[:, None, None] + torch.arange(self._extent, device=signal.device)
             signal = signal.gather(2, index.expand(-1, signal.shape[1], -1))
-        epochs = torch.stack([signal[..., start : start + self._n_times] for start in self._starts], dim=1)
-        if self._settings.standardise == "zscore":
-            spread, mean = torch.std_mean(epochs, dim=-1, correction=0, keepdim=True)
-            return (epochs - mean) / spread.clamp_min(standardiser.FLOOR_UV)
-        return epochs
+        return torch.stack([signal[..., start : start + self._n_times] for start in self._starts], dim=1)
 
     def _resample(self, signal: Tensor) -> Tensor:
         if not self._resampler.half:

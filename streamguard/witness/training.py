@@ -1,0 +1,89 @@
+"""Training a decoder with its own bound in the loss. Trained plainly, it would be right from very near the edge."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from streamguard.witness.decoder import Decoder, as_tensor
+from streamguard.witness.path import Path
+
+_RAMP_SHARE = 1 / 3
+_CLEAN_SHARE = 0.1
+_PATIENCE = 2.0
+"""The most that one epoch's worst case can cost. Without a cap, hopeless epochs drive every weight to zero."""
+
+
+@dataclass(frozen=True)
+class Lessons:
+    epochs: Tensor
+    """(n, channels, times), filtered, in each channel's calibrated amplitude."""
+    labels: Tensor
+    budgets: Tensor
+    """(channels,): an epsilon of 1 in the same unit."""
+
+    def __getitem__(self, rows: Tensor) -> "Lessons":
+        return Lessons(self.epochs[rows], self.labels[rows], self.budgets)
+
+
+@dataclass(frozen=True)
+class Course:
+    epsilon: float
+    """The size of the perturbation in the loss."""
+    steps: int
+    batch_size: int = 64
+    learning_rate: float = 0.08
+    weight_decay: float = 0.001
+
+
+def train(
+    decoder: Decoder,
+    lessons: Lessons,
+    course: Course,
+    seed: int,
+    anchor: Mapping[str, Tensor] | None = None,
+    advance: Callable[[], None] = lambda: None,
+) -> dict[str, Tensor]:
+    """Cross-entropy on logits that the worst perturbation has already moved, in class-balanced batches.
+
+    With `anchor`, it starts from those weights and the decay pulls towards them instead of towards zero.
+    """
+    bound = decoder.bound(Path(decoder.config, decoder.config.signal.rate_hz), as_tensor)
+    projections, chances = decoder.project(lessons.epochs), 1 / lessons.labels.bincount()[lessons.labels]
+
+    def centre(weights: Mapping[str, Tensor]) -> Tensor:
+        """The mean logits without the bias. Leaving them out while training frees the bias from following the head."""
+        mean: Tensor = chances / chances.sum() @ decoder.features(weights, projections) @ weights["head"].T
+        return mean
+
+    with torch.random.fork_rng(devices=[]), torch.enable_grad():
+        torch.manual_seed(seed)
+        weights = {name: one.clone() for name, one in (anchor or decoder.initial(projections)).items()}
+        if anchor:
+            weights["bias"] += centre(weights)
+        rest = {name: one.clone() if anchor else torch.zeros_like(one) for name, one in weights.items()}
+        scale = float(weights["spatial"].abs().mean())
+        rates = {name: course.learning_rate * (scale if name == "spatial" else 1) for name in weights}
+        groups = [{"params": [one.requires_grad_()], "lr": rates[name]} for name, one in weights.items()]
+        optimiser = torch.optim.Adam(groups, fused=True)
+        schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, course.steps)
+        for step in range(course.steps):
+            rows = torch.multinomial(chances, course.batch_size, replacement=True)
+            batch, labels = projections[rows], lessons.labels[rows]
+            features = decoder.features(weights, batch)
+            logits = (features - features.mean(0)) @ weights["head"].T + weights["bias"]
+            size = course.epsilon * (1 if anchor else min(step / course.steps / _RAMP_SHARE, 1))
+            moved = logits + bound(weights, lessons.budgets)(batch, labels, 0).at(size)
+            worst = -_PATIENCE * torch.expm1(-functional.cross_entropy(moved, labels, reduction="none") / _PATIENCE)
+            strayed = (weights["head"] - rest["head"]).square().sum()
+            strayed = strayed + ((weights["spatial"] - rest["spatial"]) / scale).square().mean()
+            loss = worst.mean().lerp(functional.cross_entropy(logits, labels), _CLEAN_SHARE)
+            optimiser.zero_grad()
+            (loss + course.weight_decay * strayed).backward()
+            optimiser.step()
+            schedule.step()
+            advance()
+    trained = {name: one.detach() for name, one in weights.items()}
+    return trained | {"bias": trained["bias"] - centre(trained)}
