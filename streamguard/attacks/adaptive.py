@@ -1,7 +1,6 @@
-"""The attacker who knows the filter, the model, the detectors and their thresholds."""
+"""The attacker who knows the filter, the model, the detectors with their thresholds, and the witness."""
 
 import math
-from functools import partial
 
 import torch
 from torch import Tensor
@@ -11,16 +10,18 @@ from streamguard.attacks.pgd import ascend
 
 _REACH_STEPS = 20
 _EVADE_STEPS = 60
+_NEARLY = 0.3
+"""A class that falls short by less than this is still tried: the descent may find what PGD did not."""
 _SCALES = (1.0, 0.8, 0.6, 0.45, 0.32, 0.22, 0.15, 0.1, 0.06, 0.03)
 
 
 class Adaptive(Attack):
     """Seeks a wrong command that is also accepted.
 
-    Each wrong class is a restart, the easiest first. PGD finds how far the class can be made to lead. If that is
-    enough, a line search finds the least suspicious scale of that perturbation, and penalised descent takes it
-    under each detector's limit, with a multiplier for each limit and fresh dropout masks at each step. A trial
-    that still fails is tried once more from no perturbation.
+    Each wrong class is a restart, the easiest first. PGD finds how far the class can be made to lead, in the model
+    and the witness. If that is enough, a line search finds the least suspicious scale of that perturbation, and
+    penalised descent takes it under each detector's limit, with a multiplier for each limit and fresh dropout masks
+    at each step. A trial that still fails is tried once more from no perturbation.
     """
 
     name = "adaptive"
@@ -35,7 +36,7 @@ class Adaptive(Attack):
         best, best_room = strongest[order[0], everyone], torch.full((len(everyone),), -torch.inf)
         for from_zero in (False, True):
             for choice in order:
-                rows = everyone[(best_room < 0) & (leads[choice, everyone] > job.gate.least_lead)]
+                rows = everyone[(best_room < 0) & (leads[choice, everyone] > -_NEARLY)]
                 if len(rows):
                     part, target, start = job[rows], targets[choice[rows], rows], strongest[choice[rows], rows]
                     start = _least_suspicious(part, target, start)
@@ -45,23 +46,32 @@ class Adaptive(Attack):
         return best
 
 
-def _lead_of(job: Job, target: Tensor, perturbation: Tensor) -> Tensor:
-    return lead(job.logits(perturbation), target)
+def _aims(job: Job, target: Tensor, perturbation: Tensor, logits: Tensor) -> Tensor:
+    """(trials, epochs, 1 or 2): at least zero where the model names the target clearly, and the witness proves it."""
+    assert job.gate is not None
+    aims = [lead(logits, target) - 1.02 * job.gate.least_lead]
+    if job.gate.prover:
+        aims.append(job.gate.proof_room(job.surface.filtered(perturbation), target))
+    return torch.stack(aims, dim=2)
 
 
 def _reach(job: Job, target: Tensor) -> tuple[Tensor, Tensor]:
+    def weakest(perturbation: Tensor) -> Tensor:
+        """A soft minimum, so that each step serves both the model and the witness."""
+        return -torch.logsumexp(-_aims(job, target, perturbation, job.logits(perturbation)), dim=2)
+
     steps = job.steps(_REACH_STEPS)
     sizes = [job.epsilon * (1 + math.cos(math.pi * step / steps)) / 2 for step in range(steps)]
-    found = ascend(partial(_lead_of, job, target), job.zeros(), job.epsilon, sizes)
+    found = ascend(weakest, job.zeros(), job.epsilon, sizes)
     with torch.no_grad():
-        return found, _lead_of(job, target, found).amax(1)
+        return found, _aims(job, target, found, job.logits(found)).amin(2).amax(1)
 
 
 def _rooms(job: Job, target: Tensor, perturbation: Tensor) -> Tensor:
     """(trials, epochs, constraints): all are at least zero where the target is predicted and accepted."""
     assert job.gate is not None
     logits, slack = job.gate.slack(job.surface.epochs(perturbation), job.random)
-    return torch.cat([(lead(logits, target) - 1.02 * job.gate.least_lead)[..., None], slack], dim=2)
+    return torch.cat([_aims(job, target, perturbation, logits), slack], dim=2)
 
 
 def _merit(rooms: Tensor) -> Tensor:

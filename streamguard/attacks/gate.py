@@ -11,6 +11,7 @@ from streamguard.guard.bundle import Bundle
 from streamguard.guard.drift import Drift
 from streamguard.preprocessing.prepared import prepare
 from streamguard.recordings import Array, Recording
+from streamguard.witness.witness import Prover
 
 _CUSHION = 0.02
 _DROPOUT_CUSHION = 0.15
@@ -22,6 +23,8 @@ class Gate:
     bundle: Bundle
     shifts: dict[str, Tensor]
     """(trials, epochs a trial) for each drifting tail."""
+    prover: Prover | None
+    """None where the guard asks for no proof."""
 
     @classmethod
     def along(cls, bundle: Bundle, recording: Recording, starts: Array) -> Self:
@@ -33,7 +36,8 @@ class Gate:
                 drift.observe(history, until=start)
                 for key, shift in (drift.shifts(start) or {}).items():
                     shifts[key][place] = shift
-        return cls(bundle.for_source(recording.sfreq), shifts)
+        prover = bundle.prover(recording.sfreq) if bundle.config.policy.guarantee else None
+        return cls(bundle.for_source(recording.sfreq), shifts, prover)
 
     def __getitem__(self, rows: Tensor) -> Self:
         return replace(self, shifts={name: values[rows] for name, values in self.shifts.items()})
@@ -47,6 +51,13 @@ class Gate:
         """The gap between the top two logits that the guard asks for."""
         tails = [tail for tail in self.bundle.fusion.tails if self.bundle.panel.detectors[tail.detector].is_lead]
         return 1e-3 + max((tail.score_at(tail.limit(self._threshold)) for tail in tails), default=0.0)
+
+    def proof_room(self, filtered: Tensor, targets: Tensor) -> Tensor:
+        """(trials, epochs): at least zero where the witness proves the target, in quarters of the guarantee."""
+        assert self.prover is not None
+        guarantee, labels = self.bundle.config.policy.guarantee, targets.repeat_interleave(filtered.shape[1])
+        room = self.prover.room(filtered.flatten(0, 1), labels, (1 + _CUSHION) * guarantee / 2)
+        return 4 * room.view(filtered.shape[:2]) / guarantee
 
     def slack(self, epochs: Tensor, random: torch.Generator) -> tuple[Tensor, Tensor]:
         """Logits, and (trials, epochs, tails): the room under each limit in SDs, with fresh dropout masks."""

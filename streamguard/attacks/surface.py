@@ -40,6 +40,10 @@ class Surface:
         """What the classifier sees: (trials, epochs a trial, channels, times)."""
         raise NotImplementedError
 
+    def filtered(self, perturbation: Tensor) -> Tensor:
+        """What a witness sees: the same in microvolts."""
+        raise NotImplementedError
+
 
 @dataclass(frozen=True)
 class EpochSurface(Surface):
@@ -47,11 +51,12 @@ class EpochSurface(Surface):
 
     unit: Tensor
     """(trials, channels, 1): an epsilon of 1 in the input's units."""
+    clean_uv: Tensor
 
     @classmethod
     def of(cls, epochs: Tensor, labels: Tensor) -> Self:
         """From standardised epochs that belong to no recording."""
-        return cls(labels, epochs, torch.zeros_like(labels), 1.0, torch.ones(*epochs.shape[:2], 1))
+        return cls(labels, epochs, torch.zeros_like(labels), 1.0, torch.ones(*epochs.shape[:2], 1), epochs)
 
     @classmethod
     def cut(cls, prepared: Prepared, starts: Array, labels: Array) -> Self:
@@ -60,10 +65,14 @@ class EpochSurface(Surface):
         if settings.standardise == "none":
             unit *= torch.tensor(prepared.amplitude_uv * settings.gain).float()[:, None]
         signal = torch.from_numpy(prepared.epochs(starts)) / unit
-        return cls(torch.tensor(labels), signal, torch.tensor(starts), settings.rate_hz, unit)
+        clean_uv = torch.from_numpy(np.stack([prepared.filtered[:, at : at + prepared.n_times] for at in starts]))
+        return cls(torch.tensor(labels), signal, torch.tensor(starts), settings.rate_hz, unit, clean_uv)
 
     def epochs(self, perturbation: Tensor | None = None) -> Tensor:
         return ((self.signal if perturbation is None else self.signal + perturbation) * self.unit)[:, None]
+
+    def filtered(self, perturbation: Tensor) -> Tensor:
+        return (self.clean_uv + in_microvolts(perturbation, self.signal, self.clean_uv))[:, None]
 
 
 @dataclass(frozen=True)
@@ -76,15 +85,20 @@ class StreamSurface(Surface):
     """(trials, channels, length): an epsilon of 1, and zero where the trial may not be touched."""
 
     @classmethod
-    def cut(cls, prepared: Prepared, starts: Array, labels: Array, earliest: Array | None = None) -> Self:
-        """`starts` is (trials, epochs a trial). No sample before `earliest` (trials,) is touched."""
+    def cut(
+        cls, prepared: Prepared, starts: Array, labels: Array, earliest: Array | None = None, unit: Array | None = None
+    ) -> Self:
+        """`starts` is (trials, epochs a trial). No sample before `earliest` (trials,) is touched.
+
+        `unit` is an epsilon of 1 in microvolts; by default the recording's own.
+        """
         recording = prepared.recording
         twin = Twin(prepared.config, recording.sfreq, (starts[0] - starts[0, 0]).tolist(), LEAD_S)
         spans = twin.spans(prepared, starts[:, 0])
         index = spans.firsts.numpy()[:, None] + np.arange(twin.length)
         ends = np.array([prepared.resampler.needed(int(last) + prepared.n_times) for last in starts[:, -1]])
         allowed = (index >= (0 if earliest is None else earliest[:, None])) & (index < ends[:, None])
-        unit = prepared.epsilon_unit_uv
+        unit = prepared.epsilon_unit_uv if unit is None else unit
         signal = (prepared.attack_band[index.clip(0, len(recording.samples) - 1)] / unit).swapaxes(1, 2)
         return cls(
             torch.tensor(labels),
@@ -98,6 +112,14 @@ class StreamSurface(Surface):
 
     def epochs(self, perturbation: Tensor | None = None) -> Tensor:
         return self.twin(self.spans, None if perturbation is None else perturbation * self.unit_uv)
+
+    def filtered(self, perturbation: Tensor) -> Tensor:
+        return self.twin.filtered(self.spans, perturbation * self.unit_uv)
+
+
+def in_microvolts(change: Tensor, epochs: Tensor, filtered: Tensor) -> Tensor:
+    """An attacker inside the guard reaches the witness too, by the same share of each channel."""
+    return change * filtered.std(-1, keepdim=True) / epochs.std(-1, keepdim=True).clamp_min(1e-30)
 
 
 def join(surfaces: Sequence[Surface]) -> Surface:

@@ -3,6 +3,9 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 
+import torch
+
+from streamguard.attacks.surface import in_microvolts
 from streamguard.guard.bundle import Bundle
 from streamguard.guard.pipeline import Pipeline, Step
 from streamguard.live.clock import Clock
@@ -21,7 +24,10 @@ def epoch_attack(changes: Mapping[int, Array]) -> Callable[[Window], Window]:
     """An attacker between the preprocessing and the classifier. `changes` is keyed by an epoch's first sample."""
 
     def transform(window: Window) -> Window:
-        return replace(window, epoch=window.epoch + changes[window.index]) if window.index in changes else window
+        if (change := changes.get(window.index)) is None:
+            return window
+        change_uv = in_microvolts(*map(torch.from_numpy, (change, window.epoch, window.filtered))).numpy()
+        return replace(window, epoch=window.epoch + change, filtered=window.filtered + change_uv)
 
     return transform
 

@@ -72,11 +72,11 @@ class Trials:
                 free = stop
         return self[np.array(kept, dtype=int)]
 
-    def surface(self, inject: Inject, earliest: Array | None = None) -> Surface:
+    def surface(self, inject: Inject, earliest: Array | None = None, unit_uv: Array | None = None) -> Surface:
         """At the `epoch` point each epoch is a trial of its own."""
         if inject == "epoch":
             return EpochSurface.cut(self.prepared, self.starts.ravel(), self.labels.repeat(self.starts.shape[1]))
-        return StreamSurface.cut(self.prepared, self.starts, self.labels, earliest)
+        return StreamSurface.cut(self.prepared, self.starts, self.labels, earliest, unit_uv)
 
 
 def practice_surface(bundle: Bundle, recordings: tuple[Recording, ...], inject: Inject, sfreq: float) -> Surface | None:
