@@ -59,7 +59,11 @@ def latency(folder, duration_s=60):
             time.sleep(0.5)
     due = (len(left) * CHUNK - LENGTH) // HOP + 1
     logged = [one["latency_ms"] for one in read_log(folder / "latency.jsonl")[:due]]
-    print("inside the guard, from arrival to decision: p50 {:.1f} ms, p99 {:.1f} ms".format(*np.percentile(logged, [50, 99])))
+    print(
+        "inside the guard, from arrival to decision: p50 {:.1f} ms, p99 {:.1f} ms".format(
+            *np.percentile(logged, [50, 99])
+        )
+    )
     print("scored", sum(bool(one["prediction"]) for one in read_log(folder / "latency.jsonl")[:due]), "of", due)
     for who in ("relay", "default"):
         arrived = {json.loads(m.payload)["seq"]: m.timestamp for m in subscriber.messages if f"/{who}/" in m.topic}

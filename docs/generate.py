@@ -1,5 +1,6 @@
 """Writes the pages and schemas that come from the code: python docs/generate.py"""
 
+import inspect
 import json
 from pathlib import Path
 from typing import get_args
@@ -44,7 +45,11 @@ def config():
     for name, field in Config.model_fields.items():
         section = next(iter(get_args(field.annotation)), field.annotation)
         if isinstance(section, type) and issubclass(section, Section):
-            lines += [f"## [{name}]\n\n{section.__doc__}\n", "| Key | Default | Meaning |", "|---|---|---|"]
+            lines += [
+                f"## [{name}]\n\n{inspect.cleandoc(section.__doc__)}\n",
+                "| Key | Default | Meaning |",
+                "|---|---|---|",
+            ]
             for key, one in section.model_fields.items():
                 default = "required" if one.is_required() else "" if one.default is None else f"`{toml(one.default)}`"
                 lines.append(f"| `{key}` | {default} | {' '.join(one.description.split())} |")

@@ -34,8 +34,7 @@ def fit(
     from streamguard.fitting import fit as fitting
 
     settings, own = fitting.with_model(settings, model, robust)
-    with progress("training", settings.training.steps) as advance:
-        bundle = fitting.fit(settings, loaded, own, seed, advance)
+    bundle = fitting.fit(settings, loaded, own, seed, progress)
     bundle.save(output)
     for name, why in bundle.skipped.items():
         print(f"Skipped {name}: {why}.")

@@ -34,8 +34,7 @@ def showcase(config_name: str, data: Path | None, duration_s: float, headless: b
     *training, calibration, played = _recordings(config, data, duration_s)
     kind = "synthetic" if played.synthetic else "real"
     print(f"Fitting a guard on {len(training)} {kind} recordings, and calibrating it on another.", flush=True)
-    with progress("training", config.training.steps) as advance:
-        bundle = calibrate(fit(config, training, own_model, advance=advance), [calibration])
+    bundle = calibrate(fit(config, training, own_model, progress=progress), [calibration])
     attack = "pgd" if "gradients" in bundle.panel.classifier.abilities else "search"
     plan = AttackPlan(attack, _EPSILON, from_s=(played.duration_s + config.policy.warmup_s) / 2)
     configure_lsl(network=False)

@@ -94,9 +94,9 @@ class ModelSettings(Section):
     """The classifier. `fit --model` overrides `architecture`."""
 
     architecture: str = "eegnet"
-    """`eegnet`, `deepcnn`, `shallowcnn`, `bandpower` or `slowwave`."""
+    """`eegnet`, `deepcnn`, `shallowcnn`, `bandpower`, `slowwave`, or a witness: `waveform`, `flicker`, `rhythm`."""
     frequencies_hz: tuple[Annotated[float, Field(gt=0)], ...] = Field((), max_length=256)
-    """For `bandpower` and the `harmonics` detector: the stimulus frequencies and their useful harmonics."""
+    """For `bandpower`, `flicker` and the `harmonics` detector: the stimulus frequencies and their useful harmonics."""
     file: str | None = None
     """Your own trained model (.onnx, .pt2 or .skops), relative to the config. Nothing is then trained."""
     trusted_types: tuple[str, ...] = ()
@@ -104,7 +104,10 @@ class ModelSettings(Section):
 
 
 class TrainingSettings(Section):
-    """Training of the built-in networks: AdamW, a cosine schedule and class-balanced batches."""
+    """Training of the built-in networks: AdamW, a cosine schedule and class-balanced batches.
+
+    A model that is a witness takes only `steps`, `jitter_s`, `robust` and `epsilon`, and has its bound in the loss.
+    """
 
     steps: int = Field(600, ge=1)
     """Number of batches."""
@@ -175,6 +178,9 @@ class PolicySettings(Section):
 
     false_reject_budget: float = Field(0.05, gt=0, lt=1)
     """Share of clean epochs that the detectors together may reject."""
+    guarantee: float = Field(0.0, ge=0, le=100)
+    """No perturbation within this epsilon can turn an accepted command into another. Setting it makes `fit` add a
+    witness; 0 for none."""
     ttl_s: float = Field(0.5, gt=0, le=600)
     """A decision expires this long after its epoch's last sample was due. Older epochs are `late`."""
     warmup_s: float = Field(20.0, ge=0, le=600)
@@ -191,6 +197,17 @@ class PolicySettings(Section):
     """The alarm rises after this many independent epochs of the strongest evidence, or more of weaker."""
     alarm_hold: bool = True
     """Reject every command while the alarm is raised."""
+
+
+class WitnessSettings(Section):
+    """The decoder that proves `policy.guarantee`. A model of one of its kinds is its own witness."""
+
+    kind: Literal["auto", "waveform", "flicker", "rhythm"] = "auto"
+    """`auto` takes the best on held-out trials."""
+    epsilon: float | None = Field(None, ge=0)
+    """The size that it is trained for. By default the best of three shares of the guarantee, on held-out trials."""
+    required: bool = True
+    """If no witness works, `fit` fails. With `false` it warns, and writes a guard with no guarantee."""
 
 
 class BenchmarkSettings(Section):
@@ -235,6 +252,7 @@ class Config(Section):
     detectors: DetectorSettings = DetectorSettings()
     quality: QualitySettings = QualitySettings()
     policy: PolicySettings = PolicySettings()
+    witness: WitnessSettings = WitnessSettings()
     benchmark: BenchmarkSettings | None = None
 
     @property

@@ -59,7 +59,8 @@ def calibrate(bundle: Bundle, recordings: Sequence[Recording], seed: int = 0) ->
         "calibration_s": result.duration_s,
         "synthetic": bundle.provenance.synthetic or any(recording.synthetic for recording in recordings),
     }
-    return Bundle(bundle.config, result.panel, result.fusion, baseline, bundle.provenance.model_copy(update=update))
+    provenance = bundle.provenance.model_copy(update=update)
+    return Bundle(bundle.config, result.panel, result.fusion, baseline, provenance, bundle.witness, bundle.scorecard)
 
 
 def living_parts(recordings: Sequence[Recording], config: Config, earlier: Baseline | None = None) -> list[Surveyed]:

@@ -1,18 +1,20 @@
 """From recordings to a bundle."""
 
-from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import torch
 
 from streamguard.config import Config, StreamGuardError, revised
+from streamguard.config.progress import Progress, silent
 from streamguard.detectors.panel import Panel
 from streamguard.detectors.registry import check_names
 from streamguard.fitting.calibration import calibrate_on, living_parts
-from streamguard.fitting.training import Example, stacked, train_network
+from streamguard.fitting.examples import MOST_EXAMPLES, Example, check_markers, cued, lacking_class, sliding, stacked
+from streamguard.fitting.guarantee import with_guarantee
+from streamguard.fitting.training import train_network
 from streamguard.guard.bundle import Bundle, Provenance
-from streamguard.models.builtin import NETWORKS, build_for
+from streamguard.models.builtin import build_for, is_architecture
 from streamguard.models.classifier import Classifier
 from streamguard.models.loading import adopt
 from streamguard.preprocessing.prepared import Prepared, prepare
@@ -22,14 +24,13 @@ from streamguard.recordings.recording import refuse_duplicates
 
 _HELD_OUT = (0.1, 0.35)
 """Bounds on the share at the end of each recording that is kept for calibration."""
-_MOST_DETECTOR_EPOCHS = 5000
 
 
 def with_model(config: Config, model: object = None, robust: bool | None = None) -> tuple[Config, object]:
     """The config with the options applied, and the user's own model if there is one."""
     if robust is not None:
         config = revised(config, training={"robust": robust})
-    if isinstance(model, str) and (model in NETWORKS or not {".", "/"} & set(model)):
+    if isinstance(model, str) and (is_architecture(model) or not {".", "/"} & set(model)):
         return revised(config, model={"architecture": model, "file": None}), None
     own = config.model.file if model is None else model
     if own is None:
@@ -44,7 +45,7 @@ def fit(
     recordings: Sequence[Recording],
     own_model: object = None,
     seed: int = 0,
-    advance: Callable[[], None] = lambda: None,
+    progress: Progress = silent,
 ) -> Bundle:
     """Train a network, or take the user's; fit the detectors; calibrate on each recording's held-out end."""
     if not recordings:
@@ -59,10 +60,11 @@ def fit(
     if classifier is None:
         build_for(config)  # A shape that the network cannot take should be named before the data are blamed.
         examples = _labelled(config, prepared, splits)
-        classifier = train_network(config, examples, seed, advance)
+        with progress("training", config.training.steps) as advance:
+            classifier = train_network(config, examples, seed, advance)
     else:
         examples = _unlabelled(config, prepared, splits)
-    epochs, labels = stacked(examples[:: -(-len(examples) // _MOST_DETECTOR_EPOCHS)])
+    epochs, labels = stacked(examples[:: -(-len(examples) // MOST_EXAMPLES)])
     if own_model is not None:
         labels = _own_predictions(config, classifier, epochs)
     panel = Panel.fit(config, classifier, epochs, labels)
@@ -77,7 +79,9 @@ def fit(
         calibrated_on=fingerprints,
         calibration_s=result.duration_s,
     )
-    return Bundle(config, result.panel, result.fusion, baseline, provenance)
+    bundle = Bundle(config, result.panel, result.fusion, baseline, provenance)
+    unseen = [example for one, split in held_out for example in cued(one, first=split)]
+    return with_guarantee(bundle, prepared, unseen, seed, progress)
 
 
 def _splits(config: Config, surveyed: Sequence[Surveyed], training: bool) -> list[int]:
@@ -88,44 +92,28 @@ def _splits(config: Config, surveyed: Sequence[Surveyed], training: bool) -> lis
     return [int(samples[int(len(samples) * (1 - share))]) if len(samples) else 0 for samples in living]
 
 
-def _check_markers(config: Config, recording: Recording) -> None:
-    found = recording.event_counts()
-    if not set(found) & set(config.epochs.markers):
-        raise StreamGuardError(
-            f"{recording.name} has none of the markers {', '.join(config.epochs.markers) or '(none are set)'}; "
-            f"it has {', '.join(list(found)[:20]) or 'no events'}. Set epochs.markers in the config"
-        )
-
-
 def _labelled(config: Config, prepared: Sequence[Prepared], splits: Sequence[int]) -> list[Example]:
-    examples = []
-    for one, split in zip(prepared, splits, strict=True):
-        _check_markers(config, one.recording)
-        last = split - one.n_times
-        starts = [(start, cue.label) for cue in one.cues() for start in cue.starts]
-        examples += [
-            Example(one, start, label, last) for start, label in starts if start <= last and one.is_sound(start)
-        ]
-    counts = Counter(example.label for example in examples)
-    for label, name in enumerate(config.epochs.labels):
-        if counts[label] < 2:
-            markers = ", ".join(marker for marker, to in config.epochs.markers.items() if to == name)
-            found = sorted({marker for one in prepared for marker in one.recording.event_counts()})
-            raise StreamGuardError(
-                f"class {name!r} (marker {markers or 'not set'}) has {counts[label]} usable training epochs and "
-                f"needs at least 2; the recordings' markers are {', '.join(found[:20])}"
-            )
+    for one in prepared:
+        check_markers(config, one.recording)
+    examples = [example for one, split in zip(prepared, splits, strict=True) for example in cued(one, stop=split)]
+    if lacking := lacking_class(config, examples):
+        name, count = lacking
+        markers = ", ".join(marker for marker, to in config.epochs.markers.items() if to == name)
+        found = sorted({marker for one in prepared for marker in one.recording.event_counts()})
+        raise StreamGuardError(
+            f"class {name!r} (marker {markers or 'not set'}) has {count} usable training epochs and "
+            f"needs at least 2; the recordings' markers are {', '.join(found[:20])}"
+        )
     return examples
 
 
 def _unlabelled(config: Config, prepared: Sequence[Prepared], splits: Sequence[int]) -> list[Example]:
     """Sliding windows, which the model itself labels: a user's recordings need no markers."""
-    examples = []
+    examples, hop = [], max(config.epoch_shape[1] // 8, sum(splits) // MOST_EXAMPLES)
     for one, split in zip(prepared, splits, strict=True):
         if one.recording.events and config.epochs.hop_s is None:
-            _check_markers(config, one.recording)
-        last, hop = split - one.n_times, max(one.n_times // 8, sum(splits) // _MOST_DETECTOR_EPOCHS)
-        examples += [Example(one, start, 0, last) for start in range(0, last, hop) if one.is_sound(start)]
+            check_markers(config, one.recording)
+        examples += sliding(one, hop, split)
     if len(examples) < 10:
         raise StreamGuardError(f"only {len(examples)} usable windows to fit the detectors on; give more clean data")
     return examples

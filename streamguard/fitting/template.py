@@ -101,9 +101,13 @@ def draft_config(
         if model_file
         else 'architecture = "eegnet"  # or deepcnn, shallowcnn, slowwave, bandpower',
         "",
+        "[witness]",
+        "required = false  # true makes `fit` fail, not warn, if nothing can prove the guarantee on your data",
+        "",
         "[policy]",
         "false_reject_budget = 0.05  # the share of clean epochs that the detectors may reject",
         "ttl_s = 0.5  # how long a decision stays valid",
+        "guarantee = 0.03  # no smaller perturbation can change an accepted command; `fit` shows the price",
     ]
     return "\n".join(lines) + "\n"
 

@@ -1,7 +1,6 @@
 """Training a built-in network on recordings, plainly or against a stream attacker."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -11,30 +10,18 @@ from torch.nn import functional
 
 from streamguard.attacks.pgd import ascend
 from streamguard.config import Config
+from streamguard.fitting.examples import MOST_EXAMPLES, Example, jittered, lessons, stacked, thinned
 from streamguard.models.builtin import BuiltIn, build_for
+from streamguard.models.decoder_network import DecoderNetwork
 from streamguard.models.network import Network
 from streamguard.models.training import Recipe, best_device, seeded, train
-from streamguard.preprocessing.prepared import Prepared
 from streamguard.preprocessing.twin import Spans, Twin
+from streamguard.witness.training import Course, Lessons
+from streamguard.witness.training import train as train_decoder
 
 _LEAD_S = 0.5
 _RAMP_SHARE = 1 / 3
 """The attack grows over this share of the steps. At full strength from the start, the network stops looking."""
-
-
-@dataclass(frozen=True)
-class Example:
-    prepared: Prepared
-    start: int
-    label: int
-    last_start: int
-    """A jittered crop may start no later, or it would reach the calibration data."""
-
-
-def stacked(examples: Sequence[Example]) -> tuple[Tensor, Tensor]:
-    """Epochs and labels."""
-    epochs = np.concatenate([example.prepared.epochs(np.array([example.start])) for example in examples])
-    return torch.from_numpy(epochs), torch.tensor([example.label for example in examples])
 
 
 def train_network(config: Config, examples: Sequence[Example], seed: int, advance: Callable[[], None]) -> BuiltIn:
@@ -45,8 +32,22 @@ def train_network(config: Config, examples: Sequence[Example], seed: int, advanc
     loss = partial(_trades, weight=settings.steadiness) if steady else functional.cross_entropy
     with seeded(seed):
         network = build_for(config)
-        train(network, _Batches(config, examples, labels, network), labels, recipe, advance, loss)
+        if isinstance(network, DecoderNetwork):
+            course = Course(settings.epsilon if settings.robust else 0.0, settings.steps)
+            network.take(train_decoder(network.decoder, _own_lessons(config, examples), course, seed, None, advance))
+        else:
+            train(network, _Batches(config, examples, labels, network), labels, recipe, advance, loss)
     return BuiltIn(network)
+
+
+def _own_lessons(config: Config, examples: Sequence[Example]) -> Lessons:
+    """In the classifier's units, which are a witness's unless the standardisation is another than `robust`."""
+    crops = thinned(jittered(examples, config), 2 * MOST_EXAMPLES)
+    taught = lessons(crops)
+    if config.signal.standardise == "robust":
+        return taught
+    epochs = stacked(crops)[0]
+    return Lessons(epochs, taught.labels, taught.budgets * epochs.std((0, 2)) / taught.epochs.std((0, 2)))
 
 
 def _trades(logits: Tensor, labels: Tensor, /, *, weight: float) -> Tensor:
@@ -66,7 +67,7 @@ class _Batches:
     def __call__(self, rows: Tensor, progress: float) -> Tensor:
         chosen = [self._examples[row] for row in rows.tolist()]
         moves = torch.randint(-self._jitter, self._jitter + 1, (len(chosen),)).tolist()
-        starts = [np.array([min(max(e.start + m, 0), e.last_start)]) for e, m in zip(chosen, moves, strict=True)]
+        starts = [np.array([e.moved(m).start]) for e, m in zip(chosen, moves, strict=True)]
         if not self._settings.robust:
             return torch.from_numpy(np.concatenate([e.prepared.epochs(s) for e, s in zip(chosen, starts, strict=True)]))
         device = best_device()

@@ -22,11 +22,14 @@ from streamguard.config.settings import Rate, Section
 from streamguard.detectors.fusion import Fusion, Tail
 from streamguard.detectors.panel import Panel
 from streamguard.detectors.registry import skipped_checks, usable
+from streamguard.guard.scorecard import Scorecard
 from streamguard.models.classifier import Stored
 from streamguard.models.loading import restore_classifier
 from streamguard.preprocessing.baseline import Baseline
 from streamguard.preprocessing.head import Gauge, Shape
 from streamguard.recordings import Array
+from streamguard.witness.registry import DECODERS
+from streamguard.witness.witness import Prover, Witness
 
 BUNDLE_FORMAT = 2
 """Format 1 lacks the parts that are optional here, and opens as it is."""
@@ -50,12 +53,27 @@ class Bundle:
     fusion: Fusion
     baseline: Baseline
     provenance: Provenance
+    witness: Witness | None = None
+    scorecard: Scorecard | None = None
+    """From the trials that `fit` held out."""
     format: int = BUNDLE_FORMAT
     """Of the file that it was read from."""
 
     @property
     def amplitude_uv(self) -> Array:
         return self.baseline.amplitude_uv
+
+    @property
+    def least_unit_uv(self) -> float:
+        """An epsilon of 1 on the channel where it is least, so that a figure in microvolts holds for all."""
+        return math.nan if self.baseline.unit_uv is None else float(self.baseline.unit_uv.min())
+
+    def prover(self, sfreq: float) -> Prover | None:
+        if self.witness is None and self.config.policy.guarantee:
+            raise StreamGuardError(
+                "policy.guarantee needs a witness, and this guard has none; fit it with that setting"
+            )
+        return Prover(self.witness, self.baseline, sfreq) if self.witness else None
 
     @property
     def head_obstacle(self) -> str | None:
@@ -135,6 +153,16 @@ class Bundle:
         tensors = {"amplitude_uv": torch.tensor(self.amplitude_uv)}
         if head := self.baseline.head:
             tensors |= {f"head/{key}": torch.tensor(value, dtype=torch.float64) for key, value in vars(head).items()}
+        if self.baseline.unit_uv is not None:
+            tensors["unit_uv"] = torch.tensor(self.baseline.unit_uv)
+        if self.scorecard:
+            tensors |= {f"scorecard/{key}": torch.tensor(value) for key, value in vars(self.scorecard).items()}
+        if self.witness:
+            manifest["witness"] = {
+                "kind": self.witness.decoder.name,
+                "frequencies_hz": self.witness.decoder.frequencies_hz,
+            }
+            tensors |= {f"witness/{key}": value for key, value in self.witness.weights.items()}
         tensors |= {f"model/{key}": value for key, value in model.tensors.items()}
         for name, detector in self.panel.detectors.items():
             tensors |= {f"detector/{name}/{key}": value for key, value in detector.state.items()}
@@ -178,12 +206,19 @@ def _read(path: Path) -> Bundle:
     panel = Panel(config, classifier, {name: kind(config, under(f"detector/{name}/")) for name, kind in kinds.items()})
     scores = {name: tensors[f"calibration/{name}"].numpy() for name in kinds}
     head = {key: value.numpy() for key, value in under("head/").items()}
-    baseline = Baseline(tensors["amplitude_uv"].numpy(), Shape.of(head) if head else None)
+    unit_uv = tensors["unit_uv"].numpy() if "unit_uv" in tensors else None
+    baseline = Baseline(tensors["amplitude_uv"].numpy(), Shape.of(head) if head else None, unit_uv)
     _check_shapes(config, panel, scores, baseline)
     fusion = Fusion(panel.detectors, config.detectors.weights, scores)
+    witness, card = None, {key: value.numpy() for key, value in under("scorecard/").items()}
+    if described := manifest.get("witness"):
+        witness = Witness(DECODERS[described["kind"]](config, described["frequencies_hz"]), under("witness/"))
+    provenance = Provenance.model_validate(manifest["provenance"])
     bundle = Bundle(
-        config, panel, fusion, baseline, Provenance.model_validate(manifest["provenance"]), header["format"]
+        config, panel, fusion, baseline, provenance, witness, Scorecard(**card) if card else None, header["format"]
     )
+    if (prove := bundle.prover(config.signal.rate_hz)) and not prove(np.ones(config.epoch_shape), 0, 1.0).radius >= 0:
+        raise StreamGuardError("its witness gives no finite radius")
     # A later version may add settings with defaults; the file keeps the name that its logs know it by.
     vars(bundle)["checksum"] = header["checksum"]
     return bundle

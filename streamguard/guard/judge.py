@@ -1,4 +1,4 @@
-"""The second stage: from a window to a verdict, by the model, the detectors and their drift."""
+"""The second stage: from a window to a verdict, by the model, the detectors with their drift, and the witness."""
 
 import zlib
 from dataclasses import replace
@@ -7,8 +7,11 @@ import numpy as np
 
 from streamguard.guard.bundle import Bundle
 from streamguard.guard.drift import Drift
-from streamguard.guard.verdict import Verdict, verdict_on
+from streamguard.guard.scoring import verdict_on
+from streamguard.guard.verdict import Verdict
 from streamguard.preprocessing.history import History, Window
+from streamguard.preprocessing.screen import WILD_STEP_SD
+from streamguard.preprocessing.standardiser import fixed_gain
 from streamguard.recordings import Array
 
 _STREAM_CHECKS = ("signal_quality", "timing", "drift", "alarm")
@@ -27,6 +30,7 @@ class Judge:
     def switch_to(self, sfreq: float) -> None:
         """A source at this rate begins. What drift has learnt stays."""
         self.active = self._bundle.for_source(sfreq)
+        self.prover = self._bundle.prover(sfreq)
         self.dropped = [name for name in self._bundle.panel.detectors if name not in self.active.panel.detectors]
         """The detectors that cannot run at the source's rate."""
         self._drift.renumber()
@@ -39,7 +43,8 @@ class Judge:
         if window.problem:
             return Verdict.of(window.problem)
         config, shifts = self._bundle.config, self._drift.shifts(window.index)
-        verdict = verdict_on(self.active, window.epoch, (self._seed, window.index), shifts or {})
+        proof = self.prover(window.filtered, window.index, window.clearance_sd) if self.prover else None
+        verdict = verdict_on(self.active, window.epoch, (self._seed, window.index), shifts or {}, proof)
         if verdict.surprise is None:
             return verdict
         if shifts is None:
@@ -53,8 +58,14 @@ class Judge:
 
     def alone(self, epoch: Array) -> Verdict:
         """An epoch that belongs to no stream. Changes nothing."""
+        settings, proof = self._bundle.config.signal, None
+        # The witness reads microvolts, which the other standardisations do not give back.
+        prover = self.prover if settings.standardise in ("robust", "none") else None
         if np.isfinite(epoch).all():
-            verdict = verdict_on(self.active, epoch, (self._seed, zlib.crc32(epoch.data)), {})
+            if prover:
+                proof = prover(epoch / fixed_gain(settings, self._bundle.amplitude_uv)[:, None], 0, WILD_STEP_SD / 2)
+            verdict = verdict_on(self.active, epoch, (self._seed, zlib.crc32(epoch.data)), {}, proof)
         else:
             verdict = Verdict("bad_signal", "the epoch has a NaN or infinite value", cause="not_finite")
-        return replace(verdict, skipped=[*self._bundle.skipped, *self.dropped, *_STREAM_CHECKS])
+        unproven = ["witness"] if self.prover and not prover else []
+        return replace(verdict, skipped=[*self._bundle.skipped, *self.dropped, *unproven, *_STREAM_CHECKS])

@@ -88,7 +88,15 @@ class Pipeline:
     def fork(self) -> "Pipeline":
         """An independent pipeline in the same state."""
         config = self.bundle.config
-        unchanging = (self.bundle, self.bundle.baseline, self.judge.active, config, config.policy, config.epochs)
+        unchanging = (
+            self.bundle,
+            self.bundle.baseline,
+            self.judge.active,
+            self.judge.prover,
+            config,
+            config.policy,
+            config.epochs,
+        )
         return copy.deepcopy(self, {id(part): part for part in unchanging})
 
     def push(self, samples: ArrayLike, timestamps: ArrayLike, moment: Moment) -> Iterator[Step]:
@@ -171,6 +179,7 @@ class Pipeline:
             prediction=verdict.prediction,
             p_value=verdict.p_value,
             detectors=verdict.detectors,
+            proof=verdict.proof,
             epoch=EpochSpan(start, start + config.epochs.length_s, due.marker),
             issued_at=issued_at,
             expires_at=issued_at + config.policy.ttl_s - max(age_s, 0.0),

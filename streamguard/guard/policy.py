@@ -30,7 +30,7 @@ class Policy:
     def __call__(self, verdict: Verdict, start: float, age_s: float) -> Verdict:
         """Each due epoch passes here once, in order."""
         if verdict.reason in _EVIDENCE and verdict.surprise is not None:
-            self._alarm.observe(start, verdict.surprise, is_clean=verdict.reason == "ok")
+            self._alarm.observe(start, verdict.surprise, verdict.is_clean)
         if verdict.reason != "ok":
             return verdict
         if self._alarm.raised and self._settings.alarm_hold:

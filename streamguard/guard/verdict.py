@@ -1,17 +1,12 @@
-"""The stateless judgement of one preprocessed epoch."""
+"""What the judge makes of one epoch."""
 
-import math
-from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
-import torch
-
-from streamguard.guard.bundle import Bundle
-from streamguard.guard.threads import one_thread
-from streamguard.messages.decision import Prediction, Reading, Reason
+from streamguard.messages.decision import Prediction, Proof, Reading, Reason
 from streamguard.preprocessing.quality import Problem
-from streamguard.recordings import Array
+
+UNPROVEN = "unproven"
 
 
 @dataclass(frozen=True)
@@ -29,6 +24,12 @@ class Verdict:
     skipped: list[str] = field(default_factory=list)
     cause: str | None = None
     """One word for what rejected it."""
+    proof: Proof | None = None
+
+    @property
+    def is_clean(self) -> bool:
+        """Whether nothing was found wrong with it. An epoch that is merely unproven is no sign of an attack."""
+        return self.reason == "ok" or self.cause == UNPROVEN
 
     @classmethod
     def of(cls, problem: Problem) -> "Verdict":
@@ -39,28 +40,3 @@ class Verdict:
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
-
-
-@one_thread()
-def verdict_on(bundle: Bundle, epoch: Array, seed: Sequence[int], shifts: Mapping[str, float]) -> Verdict:
-    try:
-        scored = bundle.panel.score(torch.from_numpy(epoch[None]), [seed])
-    except Exception as error:  # A model or a detector that raises must cost one epoch, not the run.
-        return Verdict("error", f"scoring raised {type(error).__name__}: {str(error)[:200]}", cause="exception")
-    logits: list[float] = scored.logits.tolist()[0]
-    scores = {name: score.item() for name, score in scored.by_detector.items()}
-    if broken := [name for name, one in {"the model": sum(logits), **scores}.items() if not math.isfinite(one)]:
-        return Verdict("error", f"{broken[0]} gave a value that is not finite", cause="not_finite")
-    labels, top = bundle.config.epochs.labels, max(logits)
-    odds = [math.exp(logit - top) for logit in logits]
-    total = sum(odds)
-    prediction = Prediction(labels[logits.index(top)], {n: one / total for n, one in zip(labels, odds, strict=True)})
-    fused = bundle.fusion.fuse(scores, shifts)
-    readings = {name: Reading(scores[name], p_value) for name, p_value in fused.detector_p_values.items()}
-    verdict = Verdict("ok", "all checks passed", prediction, fused.p_value, fused.statistic, readings)
-    if fused.p_value > bundle.config.policy.false_reject_budget:
-        return verdict
-    tail = fused.culprit
-    share = math.floor(1000 * (1 - readings[tail.detector].p_value)) / 10
-    detail = f"{tail.detector} {'above' if tail.sign > 0 else 'below'} {share:g}% of calibration"
-    return verdict.overruled("attack" if tail.is_attack else "low_confidence", tail.detector, detail)

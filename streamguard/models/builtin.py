@@ -9,12 +9,15 @@ from torch import Tensor
 from streamguard.config import Config, StreamGuardError
 from streamguard.models.bandpower import BandPower
 from streamguard.models.classifier import Classifier, Forward, Masks, Stored
+from streamguard.models.decoder_network import DecoderNetwork
 from streamguard.models.deepcnn import DeepCNN
 from streamguard.models.eegnet import EEGNet
 from streamguard.models.frozen import freeze
 from streamguard.models.network import Network
 from streamguard.models.shallowcnn import ShallowCNN
 from streamguard.models.slowwave import SlowWave
+from streamguard.witness.registry import DECODERS
+from streamguard.witness.witness import Witness
 
 NETWORKS: dict[str, Callable[..., Network]] = {
     "eegnet": EEGNet,
@@ -30,13 +33,23 @@ def build(name: str, n_channels: int, n_times: int, n_classes: int, *, frequenci
 
     `frequencies`, in cycles a sample, are for `bandpower` alone.
     """
+    if name in DECODERS:
+        raise StreamGuardError(f"{name} depends on the signal's rate and band, so only `fit` can build it")
     if name not in NETWORKS:
-        raise StreamGuardError(f"unknown model {name!r}; give a model file or one of {', '.join(NETWORKS)}")
+        raise StreamGuardError(
+            f"unknown model {name!r}; give a model file or one of {', '.join([*NETWORKS, *DECODERS])}"
+        )
     extras = (frequencies,) if name == "bandpower" else ()
     return NETWORKS[name](n_channels, n_times, n_classes, *extras)
 
 
+def is_architecture(name: str) -> bool:
+    return name in NETWORKS or name in DECODERS
+
+
 def build_for(config: Config) -> Network:
+    if config.model.architecture in DECODERS:
+        return DecoderNetwork(DECODERS[config.model.architecture](config, config.model.frequencies_hz))
     frequencies = [hz / config.signal.rate_hz for hz in config.model.frequencies_hz]
     return build(config.model.architecture, *config.epoch_shape, len(config.epochs.labels), frequencies=frequencies)
 
@@ -72,3 +85,8 @@ class BuiltIn(Classifier):
             network = build_for(config)
         network.load_state_dict(stored.tensors)
         return cls(network.eval().requires_grad_(False))
+
+
+def own_witness(classifier: Classifier) -> Witness | None:
+    network = classifier.network if isinstance(classifier, BuiltIn) else None
+    return network.witness if isinstance(network, DecoderNetwork) else None

@@ -1,0 +1,98 @@
+"""The figures of docs/proof.md: python benchmarks/proof.py DATA [price] [tight] [speed]"""
+
+import sys
+import timeit
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
+
+from subjects import command_line, decisions, guard_for, kept, subjects  # isort: skip
+
+import numpy as np
+import torch
+
+import streamguard
+from forger import turns
+from own_models import csp_lda, own_config, training_set
+from streamguard.config import load_config, revised
+from streamguard.preprocessing.baseline import Baseline
+from streamguard.preprocessing.prepared import prepare
+from streamguard.reporting.statistics import Share, balanced_accuracy
+from streamguard.witness.registry import DECODERS
+from streamguard.witness.witness import Prover, Witness
+
+PRESETS = {"eegmmidb": (0.1, 0.3), "ssvep-exo": (0.03, 0.1), "bci-iv-2b": (0.03, 0.1)}
+
+
+def show_price(title, guards, guarantees):
+    """`guards` has a bundle and its later recordings for each subject. The odd ones chose the settings."""
+    for who, numbers in (("even", [number for number in guards if number % 2 == 0]), ("all", list(guards))):
+        line, plain = f"{title:<26} {who:<4}", None
+        for guarantee in (0, *guarantees):
+            found = [
+                (bundle.config.epochs.markers[one.epoch.marker], one)
+                for bundle, later in map(guards.get, numbers)
+                for recording in later
+                for one in decisions(bundle.run_with(policy={"guarantee": guarantee}), recording)
+            ]
+            right = np.mean([one.command == label for label, one in found])
+            wrong, plain = np.mean([one.accepted for _, one in found]) - right, plain or right
+            if not guarantee:
+                scored = [(label, one.prediction.label) for label, one in found if one.prediction]
+                line += f" n {len(found)}, accuracy {balanced_accuracy(*zip(*scored, strict=True)):.3f}"
+            line += f" | {guarantee:g}: {right:.0%} right, {wrong:.0%} wrong, {right / plain:.1%} remain"
+        print(line, flush=True)
+
+
+def price(data, output):
+    for dataset, guarantees in PRESETS.items():
+        show_price(dataset, {n: guard_for(data, output, dataset, n) for n in subjects(data, dataset)}, guarantees)
+    for guarantee in (0.03, 0.1):
+        config, guards = revised(own_config("bci-iv-2b", guarantee), witness={"required": True}), {}
+        for number, own in subjects(data, "bci-iv-2b").items():
+
+            def fitted(config=config, days=own[:3]):
+                return streamguard.fit(config, days, model=csp_lda(*training_set(config, days)))
+
+            guards[number] = kept(output / f"csp-{guarantee}.{number}.sg", fitted), own[3:]
+        show_price("CSP and LDA, bci-iv-2b", guards, [guarantee])
+    for dataset, preset in (("bci-iv-2b", "bci-iv-2b"), ("eegmmidb", "eegmmidb-baseline")):
+        plain = {"model": {"architecture": "eegnet"}, "training": {"robust": False}, "policy": {"guarantee": 0.03}}
+        config = revised(load_config(preset), **plain)
+        guards = {n: guard_for(data, output, dataset, n, config, f"eegnet-{dataset}") for n in subjects(data, dataset)}
+        show_price(f"EEGNet, {dataset}", guards, [0.03])
+
+
+def tight(data, output):
+    """Ten epochs of each subject, attacked at shares of their own radius."""
+    for dataset in PRESETS:
+        turned = {0.999: [], 1.05: [], 1.25: [], 1.5: []}
+        for number in subjects(data, dataset):
+            bundle, (recording, *_) = guard_for(data, output, dataset, number)
+            for cue in prepare(recording, bundle.config, bundle.baseline).cues()[1:][::-1][:20:2]:
+                first = max(cue.sample - round(8 * recording.sfreq), 0) // 2 * 2
+                part = recording.crop(first, cue.sample + round(7 * recording.sfreq))
+                start = cue.starts[0] - round(first * bundle.config.signal.rate_hz / recording.sfreq)
+                for share, found in turned.items():
+                    found += [one for one in [turns(bundle, part, start, share)] if one is not None]
+        print(
+            bundle.witness.decoder.name, {share: str(Share.among(found)) for share, found in turned.items()}, flush=True
+        )
+
+
+def speed(data, output):
+    """On noise, at 22 channels by 256 samples, with four classes."""
+    config, epoch = load_config("bci-iv-2a"), np.random.default_rng(0).normal(size=(22, 256)).astype(np.float32)
+    for name, kind in DECODERS.items():
+        decoder = kind(config, (13, 17, 21, 26, 34, 39))
+        witness = Witness(decoder, decoder.initial(decoder.project(torch.from_numpy(epoch[None]))))
+        for sfreq in (128, 250):
+            prove = Prover(witness, Baseline(np.ones(22), None, np.ones(22)), sfreq)
+            seconds = np.median(timeit.repeat(lambda prove=prove: prove(epoch, 0, 100), number=100, repeat=15))
+            print(f"{name}, source at {sfreq} Hz: {10 * seconds:.3f} ms")
+
+
+if __name__ == "__main__":
+    arguments = command_line(__doc__, "guards", ("price", "tight", "speed"))
+    for part in arguments.parts:
+        globals()[part](arguments.data, arguments.output)

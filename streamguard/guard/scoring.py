@@ -1,0 +1,53 @@
+"""The stateless judgement of one preprocessed epoch."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+import torch
+
+from streamguard.guard.bundle import Bundle
+from streamguard.guard.threads import one_thread
+from streamguard.guard.verdict import UNPROVEN, Verdict
+from streamguard.messages.decision import Prediction, Proof, Reading
+from streamguard.recordings import Array
+
+
+@one_thread()
+def verdict_on(
+    bundle: Bundle, epoch: Array, seed: Sequence[int], shifts: Mapping[str, float], proof: Proof | None
+) -> Verdict:
+    try:
+        scored = bundle.panel.score(torch.from_numpy(epoch[None]), [seed])
+    except Exception as error:  # A model or a detector that raises must cost one epoch, not the run.
+        return Verdict("error", f"scoring raised {type(error).__name__}: {str(error)[:200]}", cause="exception")
+    logits: list[float] = scored.logits.tolist()[0]
+    scores = {name: score.item() for name, score in scored.by_detector.items()}
+    if broken := [name for name, one in {"the model": sum(logits), **scores}.items() if not math.isfinite(one)]:
+        return Verdict("error", f"{broken[0]} gave a value that is not finite", cause="not_finite")
+    labels, top = bundle.config.epochs.labels, max(logits)
+    odds = [math.exp(logit - top) for logit in logits]
+    total = sum(odds)
+    prediction = Prediction(labels[logits.index(top)], {n: one / total for n, one in zip(labels, odds, strict=True)})
+    fused = bundle.fusion.fuse(scores, shifts)
+    readings = {name: Reading(scores[name], p_value) for name, p_value in fused.detector_p_values.items()}
+    verdict = Verdict("ok", "all checks passed", prediction, fused.p_value, fused.statistic, readings, proof=proof)
+    if fused.p_value > bundle.config.policy.false_reject_budget:
+        return _if_proven(verdict, prediction.label, bundle.config.policy.guarantee) if proof else verdict
+    tail = fused.culprit
+    share = math.floor(1000 * (1 - readings[tail.detector].p_value)) / 10
+    detail = f"{tail.detector} {'above' if tail.sign > 0 else 'below'} {share:g}% of calibration"
+    return verdict.overruled("attack" if tail.is_attack else "low_confidence", tail.detector, detail)
+
+
+def _if_proven(verdict: Verdict, label: str, guarantee: float) -> Verdict:
+    """Two streams within the guarantee have a midpoint within half of it, which cannot have both their labels."""
+    proof = verdict.proof
+    assert proof is not None
+    if not guarantee or (proof.label == label and proof.radius > guarantee / 2):
+        return verdict
+    if proof.label != label:
+        return verdict.overruled(
+            "low_confidence", UNPROVEN, f"the classifier says {label}, but the witness {proof.label}"
+        )
+    detail = f"{label} is proven to a radius of {proof.radius:.2g}, and the guarantee needs {guarantee / 2:g}"
+    return verdict.overruled("low_confidence", UNPROVEN, detail)
