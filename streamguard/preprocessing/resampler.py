@@ -3,6 +3,7 @@
 from fractions import Fraction
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy import signal
 
 from streamguard.config import StreamGuardError
@@ -56,6 +57,9 @@ class Resampler:
         newest, phase = np.divmod(np.arange(self._given, ready) * self.down + self.half, self.up)
         self._given = ready
         output = np.empty((len(newest), samples.shape[1]))
-        for row, start in enumerate(newest - first):
-            output[row] = self._phases[phase[row]] @ held[start : start + self._width]
+        if len(newest):
+            windows = sliding_window_view(held, self._width, axis=0)
+            for row in range(min(self.up, len(newest))):
+                rows = output[row :: self.up]
+                rows[:] = windows[newest[row] - first :: self.down][: len(rows)] @ self._phases[phase[row]]
         return output
