@@ -6,7 +6,7 @@ Importing this package loads neither torch nor MNE; each function loads what it 
 from __future__ import annotations
 
 import importlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from streamguard.config import Config, StreamGuardError, StreamGuardWarning, load_config
@@ -35,6 +35,7 @@ __all__ = [
     "load",
     "load_config",
     "read_recording",
+    "tune",
 ]
 _HOMES = {
     "Bundle": "guard.bundle",
@@ -94,6 +95,13 @@ def calibrate(bundle: Bundle | AnyPath, recordings: Sequence[Recording | AnyPath
 
     bundle = _bundle(bundle)
     return calibration.calibrate(bundle, _recordings(recordings, bundle.config), seed)
+
+
+def tune(bundle: Bundle | AnyPath, settings: Mapping[str, Any]) -> Bundle:
+    """A copy of the bundle with other policy settings, such as `{"policy.guarantee": 0.1}`. Nothing is retrained."""
+    from streamguard.fitting import tuning
+
+    return tuning.tune(_bundle(bundle), settings)
 
 
 def _bundle(source: Bundle | AnyPath) -> Bundle:

@@ -80,6 +80,9 @@ def _bundle(path: Path) -> dict[str, Any]:
         "detectors": list(bundle.panel.detectors),
         "skipped": bundle.skipped,
         "false_reject_budget": config.policy.false_reject_budget,
+        "guarantee": config.policy.guarantee,
+        "guarantee_uv": round(config.policy.guarantee * bundle.least_unit_uv, 6) if bundle.witness else None,
+        "witness": bundle.witness.decoder.name if bundle.witness else None,
         "calibration_s": round(bundle.provenance.calibration_s, 1),
         "data": "synthetic" if bundle.provenance.synthetic else "real",
     }

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from streamguard.cli import calibrate, demo, doctor, fit, init, inspect, replay, report, run, simulate, streams
+from streamguard.cli import calibrate, demo, doctor, fit, init, inspect, replay, report, run, simulate, streams, tune
 from streamguard.cli.output import plain
 from streamguard.config import StreamGuardError, StreamGuardWarning
 
@@ -39,6 +39,7 @@ def make_app() -> typer.Typer:
         init.init,
         fit.fit,
         calibrate.calibrate,
+        tune.tune,
         streams.streams,
         doctor.doctor,
         run.run,

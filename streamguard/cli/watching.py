@@ -38,7 +38,8 @@ class View:
 
     def decision(self, issued: Issued) -> None:
         one = issued.decision
-        what = one.command if one.accepted else f"{one.reason}: {one.detail}"
+        proven = f"  (radius {one.proof.radius_uv:.2g} uV)" if one.proof else ""
+        what = f"{one.command}{proven}" if one.accepted else f"{one.reason}: {one.detail}"
         p_value = "" if one.p_value is None else f"p={one.p_value:.3f}"
         self.say(f"{one.seq:>5}  {one.decision}  {p_value:<7}  {what}", _STYLES.get(one.reason, "yellow"))
 

@@ -1,6 +1,7 @@
 """Configs from preset names and TOML files."""
 
 import tomllib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -40,6 +41,22 @@ def revised(config: Config, **sections: dict[str, Any]) -> Config:
     table = config.model_dump()
     for name, changes in sections.items():
         table[name] = {**(table.get(name) or {}), **changes}
+    return _validated(table, "config")
+
+
+def with_keys(config: Config, settings: Mapping[str, Any]) -> Config:
+    """A checked copy with dotted keys set. None gives a key its default."""
+    table = config.model_dump()
+    for key, value in settings.items():
+        *sections, last = key.split(".", 2)
+        place = table
+        for section in sections:
+            if not isinstance(place := place.get(section), dict):  # type: ignore[assignment]
+                raise StreamGuardError(f"config: {key}: unknown key")
+        if value is None and last in place:
+            del place[last]
+        else:
+            place[last] = value
     return _validated(table, "config")
 
 

@@ -1,0 +1,57 @@
+"""Changing the settings of a fitted guard that nothing in it was learnt under."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from streamguard.config import Config, StreamGuardError
+from streamguard.config.loading import with_keys
+from streamguard.detectors.fusion import Fusion
+from streamguard.guard.bundle import BUNDLE_FORMAT, Bundle
+
+_FREE = (
+    "name",
+    "source",
+    "policy",
+    "quality",
+    "epochs.hop_s",
+    "epochs.cue_gap_s",
+    "epochs.markers",
+    "signal.settle_s",
+    "detectors.weights",
+)
+
+
+def tune(bundle: Bundle, settings: Mapping[str, Any]) -> Bundle:
+    """`settings` has dotted keys. None gives a key its default."""
+    old = bundle.config
+    config = with_keys(old, settings)
+    for key in settings:
+        if not any(f"{key}.".startswith(f"{free}.") for free in _FREE):
+            raise _needs_fit(key, "the model or the detectors were learnt under it")
+    if config.epochs.labels != old.epochs.labels:
+        raise _needs_fit("epochs.markers", f"the model's classes are {', '.join(old.epochs.labels)}, in that order")
+    if added := [name for name in config.detectors.weights if name not in old.detectors.weights]:
+        raise _needs_fit("detectors.weights", f"{added[0]} has not been fitted")
+    if config.policy.guarantee and bundle.witness is None:
+        raise _needs_fit("policy.guarantee", "this guard was fitted without one, so it has no witness")
+    detectors = {name: one for name, one in bundle.panel.detectors.items() if name in config.detectors.weights}
+    if not detectors:
+        raise StreamGuardError("detectors.weights leaves no detector that can run")
+    _check_budget(config, bundle.fusion.n_windows)
+    fusion = Fusion(detectors, config.detectors.weights, {name: bundle.fusion.scores[name] for name in detectors})
+    panel = replace(bundle.panel, detectors=detectors)
+    return replace(bundle, config=config, panel=panel, fusion=fusion, format=BUNDLE_FORMAT)
+
+
+def _check_budget(config: Config, n_windows: int) -> None:
+    if n_windows < (needed := math.ceil(1 / config.policy.false_reject_budget - 1e-9)):
+        raise StreamGuardError(
+            f"a false-reject budget of {config.policy.false_reject_budget:g} needs {needed} calibration windows, and "
+            f"this guard has {n_windows}; run `streamguard calibrate` on more data first"
+        )
+
+
+def _needs_fit(key: str, why: str) -> StreamGuardError:
+    return StreamGuardError(f"{key} needs a new fit: {why}. Set it in the config, and run `streamguard fit`")
