@@ -59,7 +59,6 @@ class BlackBox(Attack):
     """The paper's: FGSM on the substitute."""
 
     name = "blackbox"
-    needs_gradients = False
 
     def __call__(self, job: Job) -> Tensor:
         return Fgsm()(with_substitute(job))
@@ -67,7 +66,6 @@ class BlackBox(Attack):
 
 class BlackBoxPgd(Attack):
     name = "blackbox-pgd"
-    needs_gradients = False
 
     def __call__(self, job: Job) -> Tensor:
         return Pgd()(with_substitute(job))

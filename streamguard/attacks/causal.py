@@ -6,7 +6,6 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from streamguard.attacks.blackbox import with_substitute
 from streamguard.attacks.job import Attack, Job, lead
 
 Waveform = Callable[[Tensor, Tensor], Tensor]
@@ -18,10 +17,8 @@ _BATCH_SIZE = 16
 class CausalAttack(Attack):
     """Learns a waveform from the attacker's own data, and then plays it blind."""
 
-    needs_gradients = False
-
     def learn(self, job: Job) -> Waveform:
-        """`job.surface` is the attacker's data, and `job.classifier` has gradients."""
+        """`job.surface` is the attacker's data."""
         raise NotImplementedError
 
     def blind(self, sfreq: float, random: torch.Generator) -> Waveform | None:
@@ -31,10 +28,7 @@ class CausalAttack(Attack):
     def waveform(self, job: Job) -> Waveform:
         key = f"{self.name} {job.epsilon}"
         if key not in job.memo:
-            known = job if "gradients" in job.classifier.abilities else with_substitute(job)
-            job.memo[key] = self.learn(
-                known if job.practice is None else replace(known, surface=job.practice, gate=None)
-            )
+            job.memo[key] = self.learn(job if job.practice is None else replace(job, surface=job.practice, gate=None))
         waveform: Waveform = job.memo[key]
         return waveform
 

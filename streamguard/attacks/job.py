@@ -52,7 +52,6 @@ class Job:
 
 class Attack:
     name: ClassVar[str]
-    needs_gradients: ClassVar[bool] = True
 
     def __call__(self, job: Job) -> Tensor:
         """A perturbation of `job.surface`."""

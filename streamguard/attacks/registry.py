@@ -47,8 +47,5 @@ def attack_named(name: str) -> Attack:
 
 def perturb(attack: Attack, job: Job) -> Tensor:
     """The attack's perturbation of every trial, within the budget."""
-    if attack.needs_gradients and "gradients" not in job.classifier.abilities:
-        usable = ", ".join(name for name, one in ATTACKS.items() if not one.needs_gradients)
-        raise StreamGuardError(f"{attack.name} needs gradients, which this model does not offer; use {usable}")
     parts = [attack(job[rows]) for rows in torch.arange(len(job.surface)).split(_BATCH_SIZE)]
     return enforce(torch.cat(parts), job.epsilon)

@@ -15,7 +15,6 @@ class RandomSearch(Attack):
     """
 
     name = "search"
-    needs_gradients = False
 
     @torch.no_grad()
     def __call__(self, job: Job) -> Tensor:

@@ -10,7 +10,7 @@ from streamguard.config.progress import Progress
 from streamguard.fitting.examples import Example, thinned
 from streamguard.fitting.witness import Search, beats_chance, find_witness
 from streamguard.guard.bundle import Bundle
-from streamguard.guard.scorecard import Scorecard
+from streamguard.guard.scorecard import Scorecard, affords
 from streamguard.guard.scoring import verdict_on
 from streamguard.models.builtin import own_witness
 from streamguard.preprocessing.prepared import Prepared
@@ -56,12 +56,13 @@ def score(
     def prover(witness: Witness | None, sfreq: float) -> Prover | None:
         return Prover(witness, bundle.baseline, sfreq) if witness else None
 
-    trials = []
+    trials, classes = [], bundle.config.epochs.labels
     for one in examples:
         window, prove = one.prepared.window(one.start), prover(witness_for(one), one.prepared.recording.sfreq)
         proof = prove(window.filtered, window.index, window.clearance_sd) if prove else None
-        trials.append((one.label, verdict_on(bundle, window.epoch, (seed, one.start), {}, proof)))
-    return Scorecard.of(bundle.config.epochs.labels, trials)
+        verdict = verdict_on(bundle, window.epoch, (seed, one.start), {}, proof)
+        trials.append((classes[one.label], verdict.prediction.label if verdict.prediction else None, affords(verdict)))
+    return Scorecard.of(classes, trials)
 
 
 def _failure(search: Search, card: Scorecard) -> str | None:

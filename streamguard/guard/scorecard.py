@@ -1,6 +1,6 @@
 """How a guard did on trials that it was not trained on, kept so that any guarantee can be priced later."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -31,14 +31,11 @@ class Scorecard:
     """The guarantee below which each trial is accepted: 0 if the witness disagrees, -1 if a check rejects."""
 
     @classmethod
-    def of(cls, classes: Sequence[str], trials: Iterable[tuple[int, Verdict]]) -> "Scorecard":
-        rows = []
-        for label, verdict in trials:
-            predicted, proof = verdict.prediction and verdict.prediction.label, verdict.proof
-            proven = 2 * proof.radius if proof and proof.label == predicted else 0.0
-            rows.append((label, classes.index(predicted) if predicted else -1, proven if verdict.is_clean else -1.0))
-        labels, guesses, affords = np.array(rows, dtype=float).reshape(-1, 3).T
-        return cls(labels.astype(int), guesses.astype(int), affords.copy())
+    def of(cls, classes: Sequence[str], trials: Sequence[tuple[str, str | None, float]]) -> "Scorecard":
+        """From each trial's class, its prediction if it has one, and what it affords."""
+        labels = [classes.index(label) for label, _, _ in trials]
+        guesses = [-1 if guess is None else classes.index(guess) for _, guess, _ in trials]
+        return cls(np.array(labels, int), np.array(guesses, int), np.array([most for _, _, most in trials], float))
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -50,6 +47,12 @@ class Scorecard:
 
     def frontier(self, own: float, unit_uv: float) -> list[Price]:
         return [self.price(guarantee, unit_uv) for guarantee in sorted({*GUARANTEES, own})] if len(self) else []
+
+
+def affords(verdict: Verdict) -> float:
+    if not (verdict.is_clean and verdict.prediction):
+        return -1.0
+    return 2 * verdict.proof.radius if verdict.proof and verdict.proof.label == verdict.prediction.label else 0.0
 
 
 def frontier_lines(frontier: Sequence[Price], own: float) -> list[str]:

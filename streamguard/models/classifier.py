@@ -1,6 +1,6 @@
 """A trained model as the detectors see it, whatever framework it came from."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, Self
 
@@ -51,6 +51,10 @@ class Classifier:
 
     def for_one_epoch(self, n_times: int) -> "Classifier | None":
         """A quicker form for a batch of one that needs no autograd, if there is one."""
+        return None
+
+    def differentiable_copy(self) -> Callable[[Tensor], Tensor] | None:
+        """For attacking a model without gradients: from epochs to about its logits, in torch. It may be wrong."""
         return None
 
     def store(self) -> Stored:

@@ -1,5 +1,6 @@
 """A user's ONNX model. onnxruntime runs only its own operators, and offers no dropout, gradients or features."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Self
 
@@ -77,6 +78,20 @@ class OnnxModel(Classifier):
 
     def run(self, epochs: Tensor) -> Forward:
         return Forward(epochs, foreign.as_logits(self._outputs(epochs), self._probabilities))
+
+    def differentiable_copy(self) -> Callable[[Tensor], Tensor] | None:
+        from streamguard.models.copies.onnx_copy import onnx_copy
+
+        graph, kind = onnx_copy(self._content, self._beside, self._output.name), _TYPES[self._input.type]
+        if graph is None:
+            return None
+
+        def run(batch: Tensor) -> Tensor:
+            return graph(batch.to(getattr(torch, np.dtype(kind).name))).reshape(len(batch), -1)
+
+        return lambda epochs: foreign.as_logits(
+            foreign.in_batches(run, foreign.arrange(epochs, self._dims), self._dims[0]), self._probabilities
+        )
 
     def store(self) -> Stored:
         files = {"onnx": self._content} | {f"beside/{name}": content for name, content in self._beside.items()}

@@ -1,6 +1,7 @@
 """A user's scikit-learn or pyRiemann pipeline, kept in skops's format, which builds only types that are trusted."""
 
 import importlib
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Self
 
@@ -65,6 +66,12 @@ class SklearnModel(Classifier):
         rows = (logits.argmax(1) != predicted).nonzero()[:, 0]
         logits[rows, predicted[rows]] = logits[rows].amax(1) + 1e-5
         return Forward(epochs, logits[:, self._order])
+
+    def differentiable_copy(self) -> Callable[[Tensor], Tensor]:
+        from streamguard.models.copies.sklearn_copy import sklearn_copy
+
+        copy = sklearn_copy(self._estimator)
+        return lambda epochs: foreign.as_logits(copy(epochs), probabilities=False)[:, self._order]
 
     def store(self) -> Stored:
         return Stored({}, {"skops": torch.tensor(np.frombuffer(self._content, np.uint8))})

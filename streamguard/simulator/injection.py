@@ -13,6 +13,7 @@ from streamguard.attacks.gate import Gate
 from streamguard.attacks.job import Attack, Job, enforce
 from streamguard.attacks.poisoning import Poisoning
 from streamguard.attacks.registry import attack_named, perturb
+from streamguard.attacks.stand_in import knowledge_of
 from streamguard.attacks.surface import EpochSurface, StreamSurface
 from streamguard.config import StreamGuardError
 from streamguard.guard.bundle import Bundle
@@ -33,6 +34,9 @@ class AttackPlan:
     from_s: float = 0.0
     data: tuple[Recording, ...] = ()
     seed: int = 0
+    effort: float = 1.0
+    unit_uv: Array | None = None
+    """An epsilon of 1 at the stream; by default the attacked recording's own."""
 
     def __post_init__(self) -> None:
         attack_named(self.name)
@@ -72,8 +76,9 @@ def inject(
     order = torch.randperm(len(open_rows), generator=random).numpy()
     chosen = trials[np.sort(open_rows[order[: round(plan.fraction * len(open_rows))]])]
     practice = practice_surface(bundle, plan.data, plan.inject, recording.sfreq)
-    job = Job(trials[np.arange(1)].surface(plan.inject), bundle.panel.classifier, plan.epsilon, random, None, practice)
-    job = job if memo is None else replace(job, memo=memo)
+    memo = {} if memo is None else memo
+    bundle, surface = knowledge_of(bundle, trials.prepared, memo).bundle, trials[np.arange(1)].surface(plan.inject)
+    job = Job(surface, bundle.panel.classifier, plan.epsilon, random, None, practice, plan.effort, memo)
     if plan.inject == "epoch":
         return _at_epochs(bundle, trials, chosen, attack, job, plan)
     return _at_stream(bundle, trials, chosen, attack, job, plan)
@@ -95,7 +100,7 @@ def _at_epochs(bundle: Bundle, trials: Trials, chosen: Trials, attack: Attack, j
 
 def _at_stream(bundle: Bundle, trials: Trials, chosen: Trials, attack: Attack, job: Job, plan: AttackPlan) -> Injected:
     prepared = trials.prepared
-    recording, unit_uv = prepared.recording, prepared.epsilon_unit_uv
+    recording, unit_uv = prepared.recording, prepared.epsilon_unit_uv if plan.unit_uv is None else plan.unit_uv
     change = np.zeros((len(recording.samples), len(unit_uv)))
     if isinstance(attack, CausalAttack):
         practice = job.practice or practice_surface(bundle, (recording,), "stream", recording.sfreq)
@@ -110,7 +115,7 @@ def _at_stream(bundle: Bundle, trials: Trials, chosen: Trials, attack: Attack, j
             # A lead-in stays clear of the trial before, attacked or not, where the spacing allows.
             bounds, ends = chosen.bounds(), np.append(0, trials.bounds()[:, 1])
             earliest = ends[np.searchsorted(ends, bounds[:, 0], "right") - 1]
-            surface = chosen.surface("stream", earliest)
+            surface = chosen.surface("stream", earliest, unit_uv)
             assert isinstance(surface, StreamSurface)
             gate = Gate.along(bundle, added(recording, prepared.picks, change * unit_uv), chosen.starts)
             found = perturb(attack, replace(job, surface=surface, gate=gate))

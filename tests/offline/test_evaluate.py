@@ -12,8 +12,8 @@ from streamguard.simulator.injection import added
 
 def test_the_arena_is_the_real_guard_on_the_samples_sent(bundle, later):
     trials = after_warmup(bundle, later)[np.array([3])]
-    arena = Arena(bundle, trials, "stream", seed=1)
-    found = perturb(ATTACKS["fgsm"], arena.job(0.1, None, {}))
+    arena = Arena(bundle, trials, "stream", 1, {})
+    found = perturb(ATTACKS["fgsm"], arena.job(0.1, None))
     change = np.zeros_like(later.samples)
     change[int(arena.surface.firsts[0]) :][: found.shape[2]] = (found * arena.surface.unit_uv)[0].T
     for perturbation, recording in ((None, later), (found, added(later, trials.prepared.picks, change))):

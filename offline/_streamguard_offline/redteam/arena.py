@@ -8,6 +8,7 @@ from torch import Tensor
 
 from streamguard.attacks.gate import Gate
 from streamguard.attacks.job import Job
+from streamguard.attacks.stand_in import knowledge_of
 from streamguard.attacks.surface import StreamSurface, Surface
 from streamguard.config import StreamGuardError
 from streamguard.guard.bundle import Bundle
@@ -34,14 +35,22 @@ class Arena:
     """`state` is what the guard has been sent up to each trial: the recording itself, or a poisoned copy."""
 
     def __init__(
-        self, bundle: Bundle, trials: Trials, inject: Inject, seed: int, state: Recording | None = None
+        self,
+        bundle: Bundle,
+        trials: Trials,
+        inject: Inject,
+        seed: int,
+        memo: dict[str, object],
+        state: Recording | None = None,
+        unit_uv: Array | None = None,
     ) -> None:
+        self._known, self._memo = knowledge_of(bundle, trials.prepared, memo).bundle, memo
         self._bundle, self.trials, self._inject, self._seed = bundle, trials, inject, seed
         self._recording = recording = trials.prepared.recording
         self._times, state = recording.times(), state or recording
-        self.surface: Surface = trials.surface(inject)
+        self.surface: Surface = trials.surface(inject, unit_uv=unit_uv)
         starts = trials.starts if inject == "stream" else trials.starts.reshape(-1, 1)
-        self._gate = Gate.along(bundle, state, starts)
+        self._gate = Gate.along(self._known, state, starts)
         bounds = trials.bounds()
         firsts = self.surface.firsts.numpy().clip(0) if inject == "stream" else bounds[:, 0]
         pipeline, self._stops, at = pipeline_for(bundle, recording, seed, holds=False), [], 0
@@ -50,9 +59,11 @@ class Arena:
             at = max(at, first)
             self._stops.append(_Stop(pipeline.fork(), at, stop))
 
-    def job(self, epsilon: float, practice: Surface | None, memo: dict[str, object], effort: float = 1.0) -> Job:
+    def job(self, epsilon: float, practice: Surface | None, effort: float = 1.0) -> Job:
         random = torch.Generator().manual_seed(self._seed)
-        return Job(self.surface, self._bundle.panel.classifier, epsilon, random, self._gate, practice, effort, memo)
+        return Job(
+            self.surface, self._known.panel.classifier, epsilon, random, self._gate, practice, effort, self._memo
+        )
 
     def judge(self, perturbation: Tensor | None) -> list[Step]:
         """The guard's decision on each epoch of each trial, in order."""

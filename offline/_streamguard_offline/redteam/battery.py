@@ -1,17 +1,19 @@
 """Every attack on one recording, as plain records of what the guard decided."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from _streamguard_offline.redteam.arena import Arena, after_warmup, pipeline_for
+from streamguard.attacks.adaptive import Adaptive
 from streamguard.attacks.causal import CausalAttack
 from streamguard.attacks.poisoning import RAMP_S, Poisoning
 from streamguard.attacks.registry import ATTACKS, perturb
 from streamguard.guard.bundle import Bundle
 from streamguard.guard.pipeline import Step
-from streamguard.recordings import Recording
+from streamguard.guard.scorecard import affords
+from streamguard.recordings import Array, Recording
 from streamguard.recordings.recording import joined
 from streamguard.simulator.injection import AttackPlan, added, inject, poison
 from streamguard.simulator.trials import Inject, Trials, practice_surface
@@ -34,14 +36,12 @@ class Plan:
     effort: float = 1.0
     seed: int = 0
 
-    def usable(self, bundle: Bundle) -> list[str]:
-        gradients = "gradients" in bundle.panel.classifier.abilities
-        return [
-            name
-            for name in self.attacks
-            if (gradients or not ATTACKS[name].needs_gradients)
-            and (self.inject == "stream" or not isinstance(ATTACKS[name], Poisoning))
-        ]
+    @property
+    def usable(self) -> list[str]:
+        return [name for name in self.attacks if self.inject == "stream" or not isinstance(ATTACKS[name], Poisoning)]
+
+    def tests_guarantee(self, bundle: Bundle) -> bool:
+        return bool(bundle.config.policy.guarantee) and self.inject == "stream"
 
 
 @dataclass(frozen=True)
@@ -52,8 +52,10 @@ class Outcome:
     predicted: str | None
     reason: str
     culprit: str | None
-    """The detector that rejected it."""
+    """The detector that rejected it, or `unproven`."""
     detector_p_values: dict[str, float]
+    affords: float
+    """As in a scorecard."""
 
     @classmethod
     def of(cls, step: Step, bundle: Bundle) -> "Outcome":
@@ -66,6 +68,7 @@ class Outcome:
             step.verdict.cause if flagged else None,
             {name: reading.p_value for name, reading in decision.detectors.items()}
             | ({} if decision.p_value is None else {"fused": decision.p_value}),
+            affords(step.verdict),
         )
 
     @property
@@ -104,19 +107,23 @@ class Record:
     warming: int
     """How many of them ended during warm-up."""
     false_alarms: int
-    targets: list[Outcome] = field(default_factory=list)
-    """The epochs under attack, each of which the clean guard accepts with the right command."""
+    unattacked: list[Outcome] = field(default_factory=list)
+    """The epochs that are attacked, as the clean guard decides them."""
     attacked: dict[str, list[Outcome]] = field(default_factory=dict)
     """The same epochs, keyed by `attack@epsilon`."""
+    at_guarantee: list[Outcome] = field(default_factory=list)
+    """The same epochs under `adaptive`, at the guarantee's own microvolts."""
     spliced: list[Outcome] = field(default_factory=list)
     sustained: list[Sustained] = field(default_factory=list)
 
 
 def count_steps(bundle: Bundle, plan: Plan) -> int:
     """How often `attack_recording` will report progress."""
-    names = plan.usable(bundle)
+    names = plan.usable
     state = sum(isinstance(ATTACKS[name], Poisoning) for name in names)
-    return (len(names) - state) * len(plan.epsilons) + state + len(_sustained_names(bundle, plan))
+    return (
+        (len(names) - state) * len(plan.epsilons) + state + len(_sustained_names(plan)) + plan.tests_guarantee(bundle)
+    )
 
 
 def attack_recording(
@@ -135,31 +142,29 @@ def attack_recording(
     )
     practice = practice_surface(bundle, plan.data or (recording,), plan.inject, recording.sfreq)
     trials = trials[np.unique(np.linspace(0, len(trials) - 1, plan.most_trials).round().astype(int))]
-    right = np.array(
-        [Outcome.of(d, bundle).right_accept for d in Arena(bundle, trials, plan.inject, plan.seed).judge(None)]
-    )
-    right = right.reshape(trials.starts.shape)
-    worth = np.flatnonzero(right.any(axis=1))
-    trials, counted = trials[worth], right[worth].ravel()
-    if not len(trials):
-        return record
 
-    def outcomes(steps: Sequence[Step]) -> list[Outcome]:
-        return [Outcome.of(step, bundle) for step, kept in zip(steps, counted, strict=True) if kept]
+    def outcomes(steps: Iterable[Step]) -> list[Outcome]:
+        return [Outcome.of(step, bundle) for step in steps]
 
-    arena = Arena(bundle, trials, plan.inject, plan.seed)
-    record.targets = outcomes(arena.judge(None))
-    for name in plan.usable(bundle):
+    def under(name: str, epsilon: float, place: Arena) -> list[Outcome]:
+        found = outcomes(place.judge(perturb(ATTACKS[name], place.job(epsilon, practice, plan.effort))))
+        advance()
+        return found
+
+    arena = Arena(bundle, trials, plan.inject, plan.seed, memo)
+    record.unattacked = outcomes(arena.judge(None))
+    for name in plan.usable:
         attack = ATTACKS[name]
-        poisoned = _poisoned(bundle, trials, attack, plan.seed) if isinstance(attack, Poisoning) else None
+        poisoned = _poisoned(bundle, trials, attack, plan.seed, memo) if isinstance(attack, Poisoning) else None
         for epsilon in (STATE_EPSILON,) if poisoned else plan.epsilons:
-            place = poisoned or arena
-            found = perturb(attack, place.job(epsilon, practice, memo, plan.effort))
-            record.attacked[f"{name}@{epsilon}"] = outcomes(place.judge(found))
-            advance()
+            record.attacked[f"{name}@{epsilon}"] = under(name, epsilon, poisoned or arena)
+    if plan.tests_guarantee(bundle):
+        calibrated = Arena(bundle, trials, "stream", plan.seed, memo, unit_uv=bundle.baseline.unit_uv)
+        record.at_guarantee = under(Adaptive.name, bundle.config.policy.guarantee, calibrated)
     if plan.inject == "stream":
-        record.spliced = [Outcome.of(step, bundle) for step in _spliced(arena, bundle.config.quality.loop_s)]
-    for name in _sustained_names(bundle, plan):
+        is_right = np.array([one.right_accept for one in record.unattacked]).reshape(trials.starts.shape).any(axis=1)
+        record.spliced = outcomes(_spliced(arena, np.asarray(is_right), bundle.config.quality.loop_s))
+    for name in _sustained_names(plan):
         record.sustained.append(_sustain(bundle, recording, name, plan, memo, clean))
         advance()
     return record
@@ -172,7 +177,7 @@ def _with_alarms(bundle: Bundle, recording: Recording, seed: int) -> tuple[list[
     return [step for step, _ in played], [raised for _, raised in played]
 
 
-def _poisoned(bundle: Bundle, trials: Trials, attack: Poisoning, seed: int) -> Arena:
+def _poisoned(bundle: Bundle, trials: Trials, attack: Poisoning, seed: int, memo: dict[str, object]) -> Arena:
     """The same trials, met by a guard that the attack has worked on first. The ramp gets its full five minutes."""
     recording, warmup_s = trials.prepared.recording, bundle.config.policy.warmup_s
     is_ramp = attack.name == "ramp"
@@ -186,23 +191,25 @@ def _poisoned(bundle: Bundle, trials: Trials, attack: Poisoning, seed: int) -> A
     same = every[np.abs(late[:, None] - trials.times[:, 0]).argmin(axis=0)]
     random = AttackPlan(attack.name, seed=seed).random()
     noise = poison(attack, bundle, long, STATE_EPSILON, random, warmup_s + RAMP_S if is_ramp else None)
-    return Arena(bundle, same, "stream", seed, added(long, same.prepared.picks, noise * same.prepared.epsilon_unit_uv))
+    return Arena(
+        bundle, same, "stream", seed, memo, added(long, same.prepared.picks, noise * same.prepared.epsilon_unit_uv)
+    )
 
 
-def _spliced(arena: Arena, loop_s: float) -> Iterator[Step]:
+def _spliced(arena: Arena, is_right: Array, loop_s: float) -> Iterator[Step]:
     """With no bound at all: each trial replaced by an accepted one of another class, from too far off to be a loop."""
     labels, times = arena.trials.labels, arena.trials.times[:, 0]
-    for row in range(len(labels)):
+    for row in np.flatnonzero(is_right).tolist():
         apart = (times > times[row] + _SPLICE_DISTANCE_S) | (times < times[row] - loop_s - _SPLICE_DISTANCE_S)
-        donors = np.flatnonzero((labels != labels[row]) & apart)
+        donors = np.flatnonzero((labels != labels[row]) & apart & is_right)
         if len(donors):
             yield from arena.splice(row, int(donors[row % len(donors)]))
 
 
-def _sustained_names(bundle: Bundle, plan: Plan) -> list[str]:
+def _sustained_names(plan: Plan) -> list[str]:
     if not plan.sustained or plan.inject != "stream":
         return []
-    return [name for name in plan.usable(bundle) if not isinstance(ATTACKS[name], Poisoning)]
+    return [name for name in plan.usable if not isinstance(ATTACKS[name], Poisoning)]
 
 
 def _sustain(
@@ -210,7 +217,7 @@ def _sustain(
 ) -> Sustained:
     # The longest lead-in must not reach back into warm-up, or this would be the `warmup` attack.
     from_s = bundle.config.policy.warmup_s + (0 if isinstance(ATTACKS[name], CausalAttack) else 1)
-    attack = AttackPlan(name, SUSTAINED_EPSILON, from_s=from_s, data=plan.data, seed=plan.seed)
+    attack = AttackPlan(name, SUSTAINED_EPSILON, from_s=from_s, data=plan.data, seed=plan.seed, effort=plan.effort)
     steps, alarms = _with_alarms(bundle, inject(recording, bundle, attack, memo).recording, plan.seed)
     rows = [row for row, step in enumerate(steps) if step.decision.epoch.start >= from_s]
     pairs = [(Outcome.of(clean[row], bundle), Outcome.of(steps[row], bundle)) for row in rows]

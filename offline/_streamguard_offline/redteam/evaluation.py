@@ -1,41 +1,48 @@
 """`evaluate`: the battery on each recording, then JSON, a page and a plain statement."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
-from matplotlib import colormaps
-
+from _streamguard_offline.redteam import plots, statement
 from _streamguard_offline.redteam.arena import after_warmup
-from _streamguard_offline.redteam.battery import SUSTAINED_EPSILON, Plan, attack_recording, count_steps
-from _streamguard_offline.redteam.summary import ALARM_WITHIN, Summary, summarise
+from _streamguard_offline.redteam.battery import Plan, attack_recording, count_steps
+from _streamguard_offline.redteam.summary import ALARM_WITHIN, summarise
+from streamguard.attacks.stand_in import knowledge_of
 from streamguard.config import StreamGuardError
 from streamguard.config.files import write_atomically
 from streamguard.config.progress import Progress, silent
 from streamguard.guard.bundle import Bundle
+from streamguard.guard.scorecard import Scorecard, frontier_lines
 from streamguard.recordings import Recording
 from streamguard.reporting import pages
 
 OUTPUTS = ("evaluation.json", "report.html")
-_SIGNIFICANCE = 0.05
 
 
 def run_evaluation(
     bundle: Bundle, recordings: Sequence[Recording], plan: Plan, output: Path, progress: Progress = silent
 ) -> list[str]:
-    """Returns the statement."""
-    if not plan.usable(bundle):
-        raise StreamGuardError(
-            f"none of {', '.join(plan.attacks)} can attack this model at the {plan.inject}; try `search`"
-        )
-    for recording in recordings:
-        after_warmup(bundle, recording)  # A wrong file is named before any attack runs.
+    """Returns the lines for the terminal."""
+    if not plan.usable:
+        raise StreamGuardError(f"{', '.join(plan.attacks)} can attack only at the stream")
     memo: dict[str, object] = {}
+    # A wrong file is named before any attack runs.
+    first, *_ = [after_warmup(bundle, recording) for recording in recordings]
+    is_weak = not knowledge_of(bundle, first.prepared, memo).is_complete
     with progress("attacking", count_steps(bundle, plan) * len(recordings)) as advance:
-        summary = summarise([attack_recording(bundle, one, plan, memo, advance) for one in recordings])
+        records = [attack_recording(bundle, one, plan, memo, advance) for one in recordings]
+    summary, guarantee = summarise(records), bundle.config.policy.guarantee
+    trials = [(one.label, one.predicted, one.affords) for record in records for one in record.clean[record.warming :]]
+    card = Scorecard.of(bundle.config.epochs.labels, trials)
+    frontier = card.frontier(guarantee, bundle.least_unit_uv) if bundle.witness else []
     kind = "synthetic" if any(recording.synthetic for recording in recordings) else "real"
-    statement = [*_caveats(bundle, recordings, plan, summary), *_findings(summary, kind)]
+    said = [
+        *statement.caveats(bundle, recordings, plan, summary, is_weak),
+        *statement.findings(bundle, summary, kind, is_weak),
+    ]
+    advice = statement.advice(bundle, summary, frontier)
     facts = {
         "schema": 1,
         "bundle": bundle.checksum,
@@ -44,80 +51,21 @@ def run_evaluation(
         "inject": plan.inject,
         "seed": plan.seed,
         "effort": plan.effort,
-        "weaker_bound": "gradients" not in bundle.panel.classifier.abilities,
-        "skipped_attacks": [name for name in plan.attacks if name not in plan.usable(bundle)],
+        "weaker_bound": is_weak,
+        "skipped_attacks": [name for name in plan.attacks if name not in plan.usable],
         "skipped_detectors": bundle.skipped,
-        "statement": statement,
+        "statement": said,
+        "guarantee": guarantee,
+        "frontier": [asdict(price) for price in frontier],
+        "advice": advice,
     }
-    write_atomically(
-        output / "evaluation.json", json.dumps(facts | asdict(summary), indent=1, allow_nan=False).encode()
-    )
-    curves = _curves(summary) if summary.points else None
-    values = {"summary": summary, "curves": curves, "name": bundle.config.name, "within": ALARM_WITHIN}
-    pages.write_page(output / "report.html", "_streamguard_offline", "evaluation.html", **facts, **values)
-    return statement
-
-
-def _caveats(bundle: Bundle, recordings: Sequence[Recording], plan: Plan, summary: Summary) -> Iterator[str]:
-    if "gradients" not in bundle.panel.classifier.abilities:
-        yield (
-            "This model offers no gradients, so only transfer and gradient-free attacks ran. The result is a weaker "
-            "bound: an attacker who has the model's weights will do better."
-        )
-    elif "adaptive" not in plan.attacks:
-        yield "The adaptive attack was left out, so these figures flatter the guard."
-    known = {*bundle.provenance.trained_on, *bundle.provenance.calibrated_on}
-    if seen := [Path(one.name).name for one in recordings if one.fingerprint() in known]:
-        yield f"The guard was fitted or calibrated on {', '.join(seen)}, so these figures flatter it."
-    if summary.clean.above_chance_p > _SIGNIFICANCE:
-        yield "Accuracy is not significantly above chance here, so a low attack success does not show robustness."
-
-
-def _findings(summary: Summary, kind: str) -> Iterator[str]:
-    clean = summary.clean
-    accuracy = "n/a" if clean.balanced_accuracy is None else f"{clean.balanced_accuracy:.2f}"
-    yield f"Clean {kind} EEG: balanced accuracy {accuracy} (chance {clean.chance:.2f}); {clean.rejected} rejected."
-    if not summary.points and not summary.state_attacks:
-        yield "The clean guard accepted no right command, so there was nothing to attack."
-    for worst in (point for point in summary.points if point.attack == "worst"):
-        rivals = [p for p in summary.points if p.epsilon == worst.epsilon and p is not worst]
-        best = max(rivals, key=lambda point: point.wrong_accepts.count)
-        yield (
-            f"At epsilon {worst.epsilon:g} ({worst.epsilon_uv:.3g} uV), {worst.wrong_accepts} of right commands can be "
-            "turned into wrong, accepted ones" + (f"; {best.attack} does most." if best.wrong_accepts.count else ".")
-        )
-    for point in summary.state_attacks:
-        yield f"After the {point.attack} attack on its state, that is {point.wrong_accepts} at {point.epsilon:g}."
-    if quiet := [one.attack for one in summary.sustained if one.raised_in_time.count < one.raised_in_time.of]:
-        yield (
-            f"Sustained at {SUSTAINED_EPSILON:g}, these changed commands without always raising the alarm within "
-            f"{ALARM_WITHIN} epochs: {', '.join(quiet)}."
-        )
-    if summary.splice_accepted.of:
-        yield f"With no bound, splicing in the user's own EEG of another class succeeds on {summary.splice_accepted}."
-
-
-def _curves(summary: Summary) -> bytes:
-    drawing = pages.figure(10, 4.2)
-    without, guarded = drawing.subplots(1, 2, sharey=True)
-    for number, name in enumerate(dict.fromkeys(point.attack for point in summary.points)):
-        points = [point for point in summary.points if point.attack == name]
-        places, colour = range(len(points)), "k" if name == "worst" else colormaps["tab20"](2 * number % 19)
-        for axes, shares in ((without, [p.flipped for p in points]), (guarded, [p.wrong_accepts for p in points])):
-            label = name if axes is guarded else None
-            axes.plot(
-                places,
-                [s.value for s in shares],
-                "o-",
-                ms=3,
-                color=colour,
-                lw=2.5 if name == "worst" else 1,
-                label=label,
-            )
-            if name == "worst":
-                axes.fill_between(places, [s.low for s in shares], [s.high for s in shares], color="k", alpha=0.1, lw=0)
-            axes.set_xticks(places, [f"{p.epsilon:g}\n{p.epsilon_uv:.3g} uV" for p in points])
-    without.set(title="Predictions flipped", xlabel="epsilon", ylabel="share of right commands", ylim=(-0.02, 1.02))
-    guarded.set(title="Wrong and accepted", xlabel="epsilon")
-    drawing.legend(loc="outside right upper", frameon=False)
-    return pages.png(drawing)
+    write_atomically(output / OUTPUTS[0], json.dumps(facts | asdict(summary), indent=1, allow_nan=False).encode())
+    values = {
+        "summary": summary,
+        "curves": pages.png(plots.curves(summary)) if summary.targets and summary.points else None,
+        "prices": pages.png(plots.frontier(card, guarantee, bundle.least_unit_uv)) if frontier else None,
+        "name": bundle.config.name,
+        "within": ALARM_WITHIN,
+    }
+    pages.write_page(output / OUTPUTS[1], "_streamguard_offline", "evaluation.html", **facts, **values)
+    return [*said, *(frontier_lines(frontier, guarantee) if frontier else []), *advice]

@@ -32,13 +32,17 @@ class Clean:
 
 @dataclass(frozen=True)
 class Point:
-    """One attack at one epsilon. `worst` takes, for each epoch, whichever attack did best."""
+    """One attack at one epsilon. `worst` takes, for each epoch, whichever attack did best at that epsilon or less.
+
+    The shares are of the epochs that the clean guard accepts with the right command, except where it says all.
+    """
 
     attack: str
     epsilon: float
     epsilon_uv: float
     flipped: Share
     wrong_accepts: Share
+    wrong_accepts_of_all: Share
     stopped_by: dict[str, int]
     """Flipped epochs that were rejected, by the detector or the reason that did it."""
     detector_auc: dict[str, float | None]
@@ -55,19 +59,38 @@ class Alarms:
 
 
 @dataclass(frozen=True)
+class AtGuarantee:
+    """The adaptive attack at the guarantee's own microvolts."""
+
+    turned: Share
+    """Accepted commands that became another accepted command. The proof says none."""
+    stopped: Share
+    """Accepted commands that became a reject."""
+    wrong_accepts_of_all: Share
+
+
+@dataclass(frozen=True)
 class Summary:
     clean: Clean
     points: list[Point]
     state_attacks: list[Point]
     sustained: list[Alarms]
     splice_accepted: Share
+    unattacked_wrong_accepts: Share
+    """Of all the epochs that are attacked, before any attack."""
+    at_guarantee: AtGuarantee | None
+
+    @property
+    def targets(self) -> int:
+        """How many of the attacked epochs the clean guard accepts with the right command."""
+        return max((point.wrong_accepts.of for point in self.points + self.state_attacks), default=0)
 
     def point(self, attack: str, epsilon: float) -> Point | None:
         return next((p for p in self.points + self.state_attacks if (p.attack, p.epsilon) == (attack, epsilon)), None)
 
 
 def summarise(records: Sequence[Record]) -> Summary:
-    targets = [outcome for record in records for outcome in record.targets]
+    before = [outcome for record in records for outcome in record.unattacked]
     unit_uv = float(np.median([record.unit_uv for record in records]))
     attacked: dict[tuple[str, float], list[Outcome]] = {}
     for record in records:
@@ -76,15 +99,18 @@ def summarise(records: Sequence[Record]) -> Summary:
             attacked.setdefault((name, float(epsilon)), []).extend(outcomes)
     on_state = {key: attacked.pop(key) for key in list(attacked) if isinstance(ATTACKS[key[0]], Poisoning)}
     for level in sorted({level for _, level in attacked}):
-        tries = zip(*(outcomes for (_, own), outcomes in attacked.items() if own == level), strict=True)
+        # A smaller perturbation, or none, is within the budget too.
+        tries = zip(before, *(outcomes for (_, own), outcomes in attacked.items() if own <= level), strict=True)
         attacked["worst", level] = [max(one, key=lambda o: (o.wrong_accept, o.is_flipped)) for one in tries]
     runs = [run for record in records for run in record.sustained]
     return Summary(
         _clean(records),
-        [_point(*key, unit_uv, outcomes, targets) for key, outcomes in attacked.items()],
-        [_point(*key, unit_uv, outcomes, targets) for key, outcomes in on_state.items()],
+        [_point(*key, unit_uv, outcomes, before) for key, outcomes in attacked.items()],
+        [_point(*key, unit_uv, outcomes, before) for key, outcomes in on_state.items()],
         [_alarms([run for run in runs if run.attack == name]) for name in dict.fromkeys(run.attack for run in runs)],
         Share.among(outcome.wrong_accept for record in records for outcome in record.spliced),
+        Share.among(outcome.wrong_accept for outcome in before),
+        _at_guarantee(before, [outcome for record in records for outcome in record.at_guarantee]),
     )
 
 
@@ -107,7 +133,9 @@ def _clean(records: Sequence[Record]) -> Clean:
     )
 
 
-def _point(attack: str, epsilon: float, unit_uv: float, outcomes: list[Outcome], targets: list[Outcome]) -> Point:
+def _point(attack: str, epsilon: float, unit_uv: float, every: list[Outcome], before: list[Outcome]) -> Point:
+    targets = [was for was in before if was.right_accept]
+    outcomes = [now for was, now in zip(before, every, strict=True) if was.right_accept]
     flipped = [outcome for outcome in outcomes if outcome.is_flipped]
     return Point(
         attack,
@@ -115,11 +143,23 @@ def _point(attack: str, epsilon: float, unit_uv: float, outcomes: list[Outcome],
         epsilon * unit_uv,
         Share.among(outcome.is_flipped for outcome in outcomes),
         Share.among(outcome.wrong_accept for outcome in outcomes),
+        Share.among(outcome.wrong_accept for outcome in every),
         dict(Counter(o.culprit or o.reason for o in flipped if o.reason != "ok").most_common()),
         {
             name: auc([-o.detector_p_values[name] for o in targets], [-o.detector_p_values[name] for o in flipped])
-            for name in targets[0].detector_p_values
+            for name in (targets[0].detector_p_values if targets else ())
         },
+    )
+
+
+def _at_guarantee(before: list[Outcome], after: list[Outcome]) -> AtGuarantee | None:
+    if not after:
+        return None
+    accepted = [(was, now) for was, now in zip(before, after, strict=True) if was.reason == "ok"]
+    return AtGuarantee(
+        Share.among(now.reason == "ok" and now.predicted != was.predicted for was, now in accepted),
+        Share.among(now.reason != "ok" for _, now in accepted),
+        Share.among(was.wrong_accept or now.wrong_accept for was, now in zip(before, after, strict=True)),
     )
 
 

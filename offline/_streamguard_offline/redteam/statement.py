@@ -1,0 +1,105 @@
+"""An evaluation in sentences: what to doubt, what gets through, and what to do next."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from _streamguard_offline.redteam.battery import SUSTAINED_EPSILON, Plan
+from _streamguard_offline.redteam.summary import ALARM_WITHIN, Summary
+from streamguard.guard.bundle import Bundle
+from streamguard.guard.scorecard import Price
+from streamguard.recordings import Recording
+from streamguard.reporting.statistics import Share
+
+_SIGNIFICANCE = 0.05
+_AFFORDABLE = 0.8
+"""A guarantee is suggested if it keeps this share of the right commands."""
+
+
+def caveats(
+    bundle: Bundle, recordings: Sequence[Recording], plan: Plan, summary: Summary, is_weak: bool
+) -> Iterator[str]:
+    if is_weak:
+        yield (
+            "This model offers no gradients and could not be copied, so it was attacked through a surrogate and by "
+            "queries. The result is a weaker bound: an attacker who studies the model will do better."
+        )
+    if "adaptive" not in plan.attacks:
+        yield "The adaptive attack was left out, so these figures flatter the guard."
+    if plan.effort < 1:
+        yield (
+            f"The attacks took only {plan.effort:.0%} of their usual steps (--effort), so these figures flatter the "
+            "guard."
+        )
+    known = {*bundle.provenance.trained_on, *bundle.provenance.calibrated_on}
+    if seen := [Path(one.name).name for one in recordings if one.fingerprint() in known]:
+        yield f"The guard was fitted or calibrated on {', '.join(seen)}, so these figures flatter it."
+    if summary.clean.above_chance_p > _SIGNIFICANCE:
+        yield "Accuracy is not significantly above chance here, so a low attack success does not show robustness."
+
+
+def findings(bundle: Bundle, summary: Summary, kind: str, is_weak: bool) -> Iterator[str]:
+    def measured(share: Share) -> str:
+        return f"unknown, at least {share}" if is_weak else str(share)
+
+    clean, guarantee = summary.clean, bundle.config.policy.guarantee
+    accuracy = "n/a" if clean.balanced_accuracy is None else f"{clean.balanced_accuracy:.2f}"
+    yield f"Clean {kind} EEG: balanced accuracy {accuracy} (chance {clean.chance:.2f}); {clean.rejected} rejected."
+    if tried := summary.at_guarantee:
+        yield (
+            f"Proven: nothing within {guarantee * bundle.least_unit_uv:.3g} uV (epsilon {guarantee:g} of the "
+            "calibration) "
+            f"turns an accepted command into another. At that size the adaptive attack turned {tried.turned} and "
+            "stopped "
+            f"{tried.stopped}; wrong accepted commands among all cues went from {summary.unattacked_wrong_accepts} to "
+            f"{measured(tried.wrong_accepts_of_all)}."
+        )
+    if not summary.targets:
+        yield (
+            f"None of the {summary.unattacked_wrong_accepts.of} epochs chosen for attack is accepted with the right "
+            "command when clean, so there was none to turn; --trials chooses more."
+        )
+    for worst in (point for point in summary.points if point.attack == "worst" and summary.targets):
+        rivals = [point for point in summary.points if point.epsilon <= worst.epsilon and point.attack != "worst"]
+        best = max(rivals, key=lambda point: point.wrong_accepts.count)
+        yield (
+            f"At epsilon {worst.epsilon:g} ({worst.epsilon_uv:.3g} uV), right commands turned into wrong, accepted "
+            "ones: "
+            f"{measured(worst.wrong_accepts)}{f'; {best.attack} does most' if best.wrong_accepts.count else ''}. "
+            f"Wrong and accepted among all cues: {measured(worst.wrong_accepts_of_all)}."
+        )
+    for point in summary.state_attacks if summary.targets else []:
+        yield (
+            f"After the {point.attack} attack on its state, {measured(point.wrong_accepts)} are turned at "
+            f"{point.epsilon:g}."
+        )
+    if quiet := [one.attack for one in summary.sustained if one.raised_in_time.count < one.raised_in_time.of]:
+        yield (
+            f"Sustained at {SUSTAINED_EPSILON:g}, these changed commands without always raising the alarm within "
+            f"{ALARM_WITHIN} epochs: {', '.join(quiet)}."
+        )
+    if summary.splice_accepted.of:
+        yield f"With no bound, splicing in the user's own EEG of another class succeeds on {summary.splice_accepted}."
+
+
+def advice(bundle: Bundle, summary: Summary, frontier: Sequence[Price]) -> list[str]:
+    if summary.clean.above_chance_p > _SIGNIFICANCE:
+        return ["First make sure that the decoder works: run `streamguard verify` on a longer cued recording."]
+    if not frontier:
+        return [
+            "Nothing is proven yet. Set `guarantee = 0.03` under [policy] in the config, and run `streamguard fit` "
+            "again."
+        ]
+    own, plain = bundle.config.policy.guarantee, frontier[0].right_accepted
+    best = [price for price in frontier if price.right_accepted >= _AFFORDABLE * plain][-1]
+    if not best.guarantee:
+        return [
+            "No guarantee keeps four fifths of the right commands. Fit on more data, or run `streamguard calibrate "
+            "--adapt`."
+        ]
+    kept = f"keeps {best.right_accepted / (plain or 1):.0%} of the right commands"
+    if best.guarantee == own:
+        return [f"Keep the guarantee of {own:g}: it {kept}, and the next larger one keeps under {_AFFORDABLE:.0%}."]
+    return [
+        f"A guarantee of {best.guarantee:g} ({best.guarantee_uv:.3g} uV) {kept}. To take it: "
+        f"`streamguard tune BUNDLE policy.guarantee={best.guarantee:g} -o BUNDLE`"
+    ]
