@@ -9,6 +9,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
+from plain_eegnet import plain_eegnet
 from streamguard.config import load_config, revised
 from streamguard.fitting.examples import cued, stacked
 from streamguard.preprocessing.survey import prepare_alone
@@ -62,3 +63,14 @@ class TorchTangent(torch.nn.Module):
         white = self.whitening @ (epochs - epochs.mean(2, keepdim=True)).double()
         values, vectors = torch.linalg.eigh(white @ white.mT / epochs.shape[2])
         return ((vectors * values.log()[:, None] @ vectors.mT * self.weight).sum((1, 2))[:, None] + self.bias).float()
+
+
+def trained_eegnet(epochs, labels, steps=60):
+    torch.manual_seed(0)
+    network = plain_eegnet(*epochs.shape[1:], labels.max() + 1).train()
+    optimiser = torch.optim.Adam(network.parameters(), 0.005)
+    for _ in range(steps):
+        optimiser.zero_grad()
+        torch.nn.functional.cross_entropy(network(torch.tensor(epochs).float()), torch.tensor(labels)).backward()
+        optimiser.step()
+    return network.eval()

@@ -1,4 +1,4 @@
-"""The figures of docs/proof.md: python benchmarks/proof.py DATA [price] [tight] [speed]"""
+"""The figures of docs/proof.md: python benchmarks/proof.py DATA [price] [tight] [sound] [copies] [speed]"""
 
 import sys
 import timeit
@@ -12,8 +12,10 @@ import numpy as np
 import torch
 
 import streamguard
+from _streamguard_offline.redteam.battery import Plan, attack_recording
+from _streamguard_offline.redteam.summary import summarise
 from forger import turns
-from own_models import csp_lda, own_config, training_set
+from own_models import TorchCsp, TorchTangent, csp_lda, own_config, tangent_space, trained_eegnet, training_set
 from streamguard.config import load_config, revised
 from streamguard.preprocessing.baseline import Baseline
 from streamguard.preprocessing.prepared import prepare
@@ -80,6 +82,49 @@ def tight(data, output):
         )
 
 
+def attacked(guards, plan):
+    return summarise([attack_recording(bundle, later, plan, {}, lambda: None) for bundle, later in guards])
+
+
+def sound(data, output):
+    """The adaptive attack at the guarantee's microvolts, on the even subjects. Run `price` first."""
+    plan = Plan(epsilons=(), attacks=("adaptive",), sustained=False, most_trials=30)
+    owns = {"csp-0.03.{}": "bci-iv-2b", "csp-0.1.{}": "bci-iv-2b", "eegnet-bci-iv-2b.own{}": "bci-iv-2b"}
+    for name, dataset in ({f"{one}.own{{}}": one for one in PRESETS} | owns).items():
+        even = {number: own[-1] for number, own in subjects(data, dataset).items() if number % 2 == 0}
+        summary = attacked([(streamguard.Bundle.load(output / f"{name.format(n)}.sg"), even[n]) for n in even], plan)
+        tried = summary.at_guarantee
+        print(
+            f"{name.format(''):<22} turned {tried.turned}, stopped {tried.stopped}; wrong accepts among all cues",
+            f"{summary.unattacked_wrong_accepts} before, {tried.wrong_accepts_of_all} after",
+            flush=True,
+        )
+
+
+def copies(data, output):
+    """One model without gradients and in torch, with no guarantee: fitted on two runs, attacked on the third."""
+    config, plan = own_config("eegmmidb", 0), Plan(epsilons=(0.01, 0.03, 0.1), attacks=("adaptive",), sustained=False)
+    config, models = revised(config, detectors={"weights": {"lid": 1, "margin": 10, "subspace": 5}}), {}
+    for number in (2, 4):
+        *known, later = subjects(data, "eegmmidb")[number]
+        training = training_set(config, known)
+        csp, tangent = csp_lda(*training), tangent_space(*training)
+        network = trained_eegnet(*training)
+        torch.onnx.export(network, (torch.zeros(1, *config.epoch_shape),), output / "eegnet.onnx", verbose=False)
+        for name, model in {
+            "CSP and LDA, skops": csp,
+            "CSP and LDA, torch": TorchCsp(csp).eval(),
+            "tangent space, skops": tangent,
+            "tangent space, torch": TorchTangent(tangent).eval(),
+            "EEGNet, ONNX": output / "eegnet.onnx",
+            "EEGNet, torch": network,
+        }.items():
+            models.setdefault(name, []).append((streamguard.fit(config, known, model=model), later))
+    for name, guards in models.items():
+        worst = [point for point in attacked(guards, plan).points if point.attack == "worst"]
+        print(f"{name:<22}", {point.epsilon: str(point.wrong_accepts) for point in worst}, flush=True)
+
+
 def speed(data, output):
     """On noise, at 22 channels by 256 samples, with four classes."""
     config, epoch = load_config("bci-iv-2a"), np.random.default_rng(0).normal(size=(22, 256)).astype(np.float32)
@@ -93,6 +138,6 @@ def speed(data, output):
 
 
 if __name__ == "__main__":
-    arguments = command_line(__doc__, "guards", ("price", "tight", "speed"))
+    arguments = command_line(__doc__, "guards", ("price", "tight", "sound", "copies", "speed"))
     for part in arguments.parts:
         globals()[part](arguments.data, arguments.output)

@@ -23,6 +23,7 @@ from sklearn.neighbors import NearestNeighbors
 from torch import nn
 
 import streamguard
+from plain_eegnet import plain_eegnet
 from streamguard.attacks.job import Job
 from streamguard.attacks.registry import ATTACKS, perturb
 from streamguard.attacks.surface import EpochSurface
@@ -44,23 +45,13 @@ def peer_network(name):
     return braindecode.ShallowFBCSPNet(**shape, filter_time_length=13, pool_time_length=35, pool_time_stride=7)
 
 
-def plain_eegnet(channels, times, classes):
-    return nn.Sequential(
-        *(nn.Unflatten(1, (1, channels)), nn.ZeroPad2d((31, 32, 0, 0)), nn.Conv2d(1, 8, (1, 64), bias=False)),
-        *(nn.BatchNorm2d(8), nn.Conv2d(8, 16, (channels, 1), groups=8, bias=False), nn.BatchNorm2d(16), nn.ELU()),
-        *(nn.AvgPool2d((1, 4)), nn.Dropout(0.25), nn.ZeroPad2d((7, 8, 0, 0))),
-        *(nn.Conv2d(16, 16, (1, 16), groups=16, bias=False), nn.Conv2d(16, 16, 1, bias=False), nn.BatchNorm2d(16)),
-        *(nn.ELU(), nn.AvgPool2d((1, 8)), nn.Dropout(0.25), nn.Flatten(), nn.Linear(16 * (times // 32), classes)),
-    ).eval()
-
-
 def our_bundle(config):
     """A guard of the right shape, fitted on noise: its speed does not depend on what it has learnt."""
     rate, markers = config.signal.rate_hz, list(config.epochs.markers)
     samples = np.random.default_rng(0).normal(0, 10, (round(400 * rate), len(config.signal.channels)))
     events = tuple(streamguard.Event(round(i * rate / 2), markers[i % len(markers)]) for i in range(4, 790))
     recording = streamguard.Recording(samples, config.signal.channels, rate, events)
-    return streamguard.fit(revised(config, training={"steps": 5}), [recording])
+    return streamguard.fit(revised(config, training={"steps": 5}, witness={"required": False}), [recording])
 
 
 def peer_verdict(network):

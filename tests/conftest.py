@@ -2,6 +2,7 @@ import os
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -31,10 +32,23 @@ def data():
 
 
 @pytest.fixture(scope="session")
-def bundle():
+def proven():
     """The synthetic preset, calibrated for subject 7."""
     config = revised(load_config("synthetic"), training={"steps": 150})
     return streamguard.calibrate(streamguard.fit(config, [synthetic(s) for s in range(1, 5)]), [synthetic(7, 1)])
+
+
+@pytest.fixture(scope="session")
+def proven_path(proven, tmp_path_factory):
+    path = tmp_path_factory.mktemp("bundle") / "proven.sg"
+    proven.save(path)
+    return path
+
+
+@pytest.fixture(scope="session")
+def bundle(proven):
+    """The same with no guarantee, so that only the detectors reject."""
+    return replace(streamguard.tune(proven, {"policy.guarantee": 0}), witness=None)
 
 
 @pytest.fixture(scope="session")

@@ -41,7 +41,7 @@ def brisk_config():
         signal={"settle_s": 0.5},
         epochs={"length_s": 1, "starts_s": [0], "markers": {"left": "left", "right": "right", "1": "left"}},
         training={"steps": 40},
-        policy={"warmup_s": 0, "ttl_s": 1.0},
+        policy={"warmup_s": 0, "ttl_s": 1.0, "guarantee": 0},
     )
 
 

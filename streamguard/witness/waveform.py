@@ -8,11 +8,11 @@ from streamguard.recordings import Array
 from streamguard.witness.decoder import Bound, Decoder, Sway, Swayer, Values, Weights, contrasts
 from streamguard.witness.path import Path
 
-_BINS = 16
+_BINS = 32
 
 
 class Waveform(Decoder):
-    """A few spatial filters, each averaged in 16 stretches of the epoch."""
+    """A few spatial filters, each averaged in 32 stretches of the epoch."""
 
     name = "waveform"
 

@@ -35,6 +35,8 @@ def test_every_attack_stays_in_its_budget(bundle, later, memo, name, point):
     for epsilon in (0.0, 0.07):
         job = replace(job_on(bundle, later, point, epsilon, effort=0.1), memo=memo.setdefault(point, {}))
         largest = perturb(ATTACKS[name], job).abs().max().item()
+        # CW minimises L2 and is clipped last, as in the paper. No other attack may lean on the clamp.
+        assert name == "cw" or ATTACKS[name](job).abs().max().item() <= epsilon * (1 + 1e-6)
         assert largest <= epsilon
         assert (largest > 0) == (epsilon > 0)
 

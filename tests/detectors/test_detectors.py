@@ -26,6 +26,7 @@ from streamguard.simulator.injection import AttackPlan, inject
 
 CONFIG = revised(
     load_config("synthetic"),
+    policy={"guarantee": 0},
     model={"frequencies_hz": [9, 15]},
     detectors={"weights": dict.fromkeys(DETECTORS, 1), "lid_k": 20},
 )

@@ -85,7 +85,9 @@ class Inverted(Subspace):
 
 @pytest.mark.parametrize("mirror", [Negated, Inverted])
 def test_drift_follows_a_tail_whatever_its_sign_and_scale(monkeypatch, mirror):
-    config = revised(load_config("synthetic"), detectors={"weights": {"subspace": 1}}, training={"steps": 2})
+    config = revised(
+        load_config("synthetic"), detectors={"weights": {"subspace": 1}}, training={"steps": 2}, policy={"guarantee": 0}
+    )
 
     def p_values():
         bundle = streamguard.fit(config, [synthetic(7, 1, 200)])

@@ -20,7 +20,7 @@ from torch import nn
 import reference
 import streamguard
 from peer import ask
-from rig import cli, play, succeed
+from rig import play, succeed
 from streamguard import StreamGuardError
 from streamguard.config import load_config, revised
 from streamguard.models import build
@@ -95,26 +95,11 @@ def test_an_onnx_export_with_a_fixed_batch_and_external_weights(runs, tmp_path):
         return torch.tensor(np.concatenate([session.run(None, {"eeg": e[None, None]})[0] for e in epochs])).softmax(1)
 
     assert_guards(tmp_path / "m.onnx", runs, tmp_path, probabilities, {"bu", "mahalanobis_step"})
-    said = succeed(
-        "evaluate",
-        tmp_path / "own.sg",
-        runs[2].name,
-        "-o",
-        tmp_path,
-        "--epsilon",
-        0.3,
-        "--no-sustained",
-        "--effort",
-        0.2,
-    )
+    attacks = ("--attack=pgd", "--epsilon=0.3", "--no-sustained", "--trials=6")
+    succeed("evaluate", tmp_path / "own.sg", runs[2].name, "-o", tmp_path, *attacks)
     result = json.loads((tmp_path / "evaluation.json").read_text())
-    assert "weaker bound" in said
-    assert {"pgd", "adaptive"} <= set(result["skipped_attacks"])
-    assert {"blackbox", "search"} <= {point["attack"] for point in result["points"]}
-    assert (
-        "needs gradients"
-        in cli("replay", tmp_path / "own.sg", runs[2].name, "--log", tmp_path / "l", "--attack", "pgd").err
-    )
+    assert (result["weaker_bound"], result["skipped_attacks"]) == (False, [])
+    assert result["points"][0]["flipped"]["value"] > 0.5
 
 
 def test_a_pyriemann_pipeline_with_named_classes(runs, tmp_path):

@@ -44,3 +44,18 @@ def test_evaluate_owns_up_to_flattering_data(bundle_path, tmp_path):
     )
     assert "calibrated on synthetic:7:1" in said
     assert "adaptive attack was left out" in said
+
+
+def test_evaluate_prices_and_tries_the_guarantee(proven_path, tmp_path):
+    options = ("--attack=fgsm", "--attack=noise", "--epsilon=0.2", "--epsilon=30", "--no-sustained", "--trials=10")
+    said = succeed("evaluate", proven_path, "synthetic:7:2:60", "-o", tmp_path, *options)
+    result = json.loads((tmp_path / "evaluation.json").read_text())
+    assert result["at_guarantee"]["turned"]["count"] == 0 < result["at_guarantee"]["turned"]["of"]
+    kept = [one["right_accepted"] for one in result["frontier"]]
+    assert kept == sorted(kept, reverse=True)
+    assert kept[0] > 0.7 > kept[-1]
+    small, large = (one for one in result["points"] if one["attack"] == "worst")
+    assert large["flipped"]["count"] >= small["flipped"]["count"] > 0
+    assert large["wrong_accepts_of_all"]["of"] == 10 > large["wrong_accepts"]["of"] - 1
+    assert "Proven: nothing within" in said
+    assert (tmp_path / "report.html").read_text().count("data:image/png") == 2
