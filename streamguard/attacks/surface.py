@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from streamguard.preprocessing.prepared import Prepared
+from streamguard.preprocessing.repair import Repair
 from streamguard.preprocessing.twin import Spans, Twin
 from streamguard.recordings import Array
 
@@ -83,6 +84,7 @@ class StreamSurface(Surface):
     spans: Spans
     unit_uv: Tensor
     """(trials, channels, length): an epsilon of 1, and zero where the trial may not be touched."""
+    repair: Repair | None = None
 
     @classmethod
     def cut(
@@ -108,13 +110,18 @@ class StreamSurface(Surface):
             twin,
             spans,
             torch.tensor(allowed[:, None] * unit[:, None]).float(),
+            prepared.baseline.repair,
         )
 
     def epochs(self, perturbation: Tensor | None = None) -> Tensor:
-        return self.twin(self.spans, None if perturbation is None else perturbation * self.unit_uv)
+        return self.twin(self.spans, None if perturbation is None else self._reaching(perturbation))
 
     def filtered(self, perturbation: Tensor) -> Tensor:
-        return self.twin.filtered(self.spans, perturbation * self.unit_uv)
+        return self.twin.filtered(self.spans, self._reaching(perturbation))
+
+    def _reaching(self, perturbation: Tensor) -> Tensor:
+        change_uv = perturbation * self.unit_uv
+        return torch.tensor(self.repair.mixing).float() @ change_uv if self.repair else change_uv
 
 
 def in_microvolts(change: Tensor, epochs: Tensor, filtered: Tensor) -> Tensor:

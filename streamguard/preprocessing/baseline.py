@@ -1,24 +1,63 @@
 """What calibration has measured of one user's signal, and what the stream judges later signal against."""
 
+import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from streamguard.preprocessing.head import Shape
+from streamguard.preprocessing.repair import Repair
 from streamguard.recordings import Array
 
 
 @dataclass(frozen=True, eq=False)
 class Baseline:
+    """A bundle of format 1 has the amplitudes alone."""
+
     amplitude_uv: Array
     """Each channel's robust SD after the filter."""
     head: Shape | None = None
-    """None where it cannot be measured, and in a bundle of format 1."""
     unit_uv: Array | None = None
-    """What an epsilon of 1 is on each channel. None in a bundle of format 1."""
+    """What an epsilon of 1 is on each channel."""
+    covariance: Array | None = None
+    """After the filter, in squared microvolts."""
+    repair: Repair | None = None
+
+    @property
+    def least_unit_uv(self) -> float:
+        return (
+            math.nan if self.unit_uv is None else float(self.unit_uv[self.repair.is_kept if self.repair else ...].min())
+        )
 
     @property
     def budgets(self) -> Array:
-        """An epsilon of 1 on each channel, in its amplitude."""
+        """(channels, electrodes): what an epsilon of 1 on each electrode adds to each channel, in its amplitude."""
         assert self.unit_uv is not None
-        return np.asarray(self.unit_uv / self.amplitude_uv)
+        mixing = self.repair.mixing if self.repair else np.eye(len(self.unit_uv))
+        return np.asarray(mixing * self.unit_uv / self.amplitude_uv[:, None])
+
+    def arrays(self) -> dict[str, Array]:
+        """As a bundle stores it."""
+        arrays = {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
+        for name, part in (("head", self.head), ("repair", self.repair)):
+            arrays |= {f"{name}/{key}": np.asarray(value) for key, value in vars(part).items()} if part else {}
+        return arrays
+
+    @classmethod
+    def of(cls, arrays: Mapping[str, Array]) -> "Baseline":
+        head, repair = (
+            {key.removeprefix(prefix): value for key, value in arrays.items() if key.startswith(prefix)}
+            for prefix in ("head/", "repair/")
+        )
+        parts = (arrays.get("unit_uv"), arrays.get("covariance"), Repair(**repair) if repair else None)
+        return cls(arrays["amplitude_uv"], Shape.of(head) if head else None, *parts)
+
+    def fits(self, n_channels: int) -> bool:
+        row, square = (n_channels,), (n_channels, n_channels)
+        shapes = {"amplitude_uv": row, "unit_uv": row, "repair/noise_uv": row, "covariance": square}
+        shapes |= {"repair/mixing": square, "head/distances": (math.comb(n_channels, 2),)}
+        is_sized = all(
+            one.shape == shapes.get(key, ()) and np.isfinite(one).all() for key, one in self.arrays().items()
+        )
+        return is_sized and all((one > 0).all() for one in (self.amplitude_uv, self.unit_uv) if one is not None)

@@ -8,6 +8,7 @@ import numpy as np
 
 from streamguard.config import Config, limits
 from streamguard.preprocessing.bandpass import BandPass
+from streamguard.preprocessing.baseline import Baseline
 from streamguard.preprocessing.channels import match_channels
 from streamguard.preprocessing.resampler import Resampler
 from streamguard.preprocessing.screen import Flaw, Screen, Screened
@@ -18,7 +19,7 @@ from streamguard.recordings import Array
 @dataclass(frozen=True)
 class Processed:
     raw: Array
-    """(n, channels): the classifier's channels as the source sent them."""
+    """(n, channels): the kept channels as the source sent them."""
     screened: Screened
     """At the source's rate."""
     filtered: Array
@@ -28,14 +29,17 @@ class Processed:
 
 
 class Chain:
-    def __init__(self, config: Config, channels: Sequence[str], sfreq: float, amplitude_uv: Array) -> None:
+    def __init__(self, config: Config, channels: Sequence[str], sfreq: float, baseline: Baseline) -> None:
         limits.check_format(len(channels), sfreq)
-        settings = config.signal
+        settings, amplitude_uv, self._repair = config.signal, baseline.amplitude_uv, baseline.repair
+        self.kept = np.flatnonzero(self._repair.is_kept) if self._repair else np.arange(len(amplitude_uv))
+        """The channels that are read. Only they are screened."""
+        self._random, self._sfreq = np.random.default_rng(0), sfreq
         self.picks = np.array(match_channels(settings.channels, channels))
         self.resampler = Resampler(sfreq, settings.rate_hz)
         self._band = BandPass(settings.band_hz, settings.filter_order, sfreq)
         self.memory = self._band.memory
-        self._screen = Screen(amplitude_uv, config.quality.flat_s, sfreq)
+        self._screen = Screen(amplitude_uv[self.kept], config.quality.flat_s, sfreq)
         self._gain = fixed_gain(settings, amplitude_uv)
         self._moving = MovingStandardiser(len(self.picks)) if settings.standardise == "moving" else None
         self._broken = True
@@ -49,12 +53,16 @@ class Chain:
     def push(self, samples_uv: Array) -> Processed:
         """Take (n > 0, source channels)."""
         samples = np.ascontiguousarray(samples_uv[:, self.picks], dtype=np.float64)
-        screened = self._screen.push(samples)
+        raw = np.ascontiguousarray(samples[:, self.kept]) if self._repair else samples
+        screened = self._screen.push(raw)
+        if self._repair:
+            noise = self._random.standard_normal(samples.shape) * self._repair.noise_uv * self._sfreq**0.5
+            samples = self._repair(samples) + noise
         filtered = self.resampler.push(self._filter(samples, screened.flaws >= Flaw.WILD))
         if self._broken:
             screened.flaws[0], self._broken = Flaw.BREAK, False
         standardised = self._moving.push(filtered).standardised if self._moving else filtered * self._gain
-        return Processed(samples, screened, filtered, standardised)
+        return Processed(raw, screened, filtered, standardised)
 
     def _filter(self, samples: Array, poisonous: Array) -> Array:
         if not poisonous.any():

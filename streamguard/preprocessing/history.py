@@ -44,7 +44,8 @@ class History:
         self, config: Config, channels: Sequence[str], sfreq: float, baseline: Baseline, keep_s: float | None = None
     ) -> None:
         self._config, self._sfreq, self.baseline = config, sfreq, baseline
-        self._chain = Chain(config, channels, sfreq, baseline.amplitude_uv)
+        self._chain = Chain(config, channels, sfreq, baseline)
+        self._kept = tuple(config.signal.channels[channel] for channel in self._chain.kept)
         self.picks, self.resampler = self._chain.picks, self._chain.resampler
         n_channels, self.n_times = config.epoch_shape
         starts = config.epochs.starts_s
@@ -58,7 +59,9 @@ class History:
         self.filtered = Ring(keep_output, (n_channels,), np.float32)
         self._standardised = Ring(keep_output, (n_channels,), np.float32)
         self._clearances = Ring(keep + self._chain.memory)
-        self._loops = LoopFinder(n_channels, sfreq, config.quality.loop_s, keep_s) if config.quality.loop_s else None
+        self._loops = (
+            LoopFinder(len(self._kept), sfreq, config.quality.loop_s, keep_s) if config.quality.loop_s else None
+        )
         self._gauge = Gauge(config)
 
     @property
@@ -153,7 +156,7 @@ class History:
         flaws, culprits = self._flaws[start:stop], self._culprits[start:stop]
         if config.signal.settle_s == 0 and flaws[0] == Flaw.BREAK:
             flaws = np.concatenate([[Flaw.NONE], flaws[1:]])
-        if problem := flaw_problem(flaws, culprits, first - start, config.signal.channels):
+        if problem := flaw_problem(flaws, culprits, first - start, self._kept):
             return problem
         start = since(_JITTER_LOOKBACK_S)
         start += int(np.flatnonzero(self._flaws[start : first + 1] == Flaw.BREAK).max(initial=0))
@@ -167,7 +170,7 @@ class History:
         if not (loop := self._loops and self._loops.within(first, stop)):
             return None
         detail = (
-            f"{self._config.signal.channels[loop.channel]} repeats what it sent {loop.lag_s:.1f} s earlier: "
+            f"{self._kept[loop.channel]} repeats what it sent {loop.lag_s:.1f} s earlier: "
             "look for a driver that loops its buffer, a recording being played, or a test signal"
         )
         return Problem("bad_signal", "loop", detail)

@@ -64,10 +64,10 @@ class Prepared:
     def n_times(self) -> int:
         return self.config.epoch_shape[1]
 
-    def measured(self, head: Shape | None, unit_uv: Array) -> "Prepared":
+    def measured(self, head: Shape | None, unit_uv: Array, covariance: Array) -> "Prepared":
         """The same samples, with the rest of their baseline filled in."""
         history = copy.copy(self.history)
-        history.baseline = replace(self.baseline, head=head, unit_uv=unit_uv)
+        history.baseline = replace(self.baseline, head=head, unit_uv=unit_uv, covariance=covariance)
         return replace(self, history=history)
 
     def cues(self) -> list[Cue]:
@@ -112,7 +112,8 @@ class Prepared:
 
     @cached_property
     def attack_band(self) -> Array:
-        return attack_band(self.recording.samples[:, self.picks], self.recording.sfreq)
+        samples, repair = self.recording.samples[:, self.picks].astype(float), self.baseline.repair
+        return attack_band(repair(samples) if repair else samples, self.recording.sfreq)
 
     @cached_property
     def epsilon_unit_uv(self) -> Array:

@@ -23,6 +23,12 @@ class Problem:
     """One word, for programs."""
     detail: str
     """A sentence, for people."""
+    channel: str | None = None
+    """The one channel that is to blame, if there is one."""
+
+
+def advice_without(channel: str) -> str:
+    return f"if it cannot be mended, `streamguard calibrate --without {channel}` goes on without it"
 
 
 def flaw_problem(flaws: Array, culprits: Array, lead: int, channels: tuple[str, ...]) -> Problem | None:
@@ -36,8 +42,11 @@ def flaw_problem(flaws: Array, culprits: Array, lead: int, channels: tuple[str, 
         return Problem("warming_up", "settling", "the filter is settling after the stream started or broke")
     worst = int(bad.argmax())
     flaw = Flaw(bad[worst])
-    detail = _DESCRIPTIONS[flaw].format(channels[culprits[worst]])
-    return Problem("bad_signal", flaw.name.lower(), detail if bad[lead:].any() else f"just before the epoch, {detail}")
+    channel = channels[culprits[worst]] if culprits[worst] >= 0 else None
+    detail = _DESCRIPTIONS[flaw].format(channel or channels[~culprits[worst]])
+    return Problem(
+        "bad_signal", flaw.name.lower(), detail if bad[lead:].any() else f"just before the epoch, {detail}", channel
+    )
 
 
 def repeat_problem(digests: Array, lead: int) -> Problem | None:
@@ -75,6 +84,7 @@ class Levels:
                 "bad_signal",
                 "amplitude",
                 f"{names[channel]} is {self.rms[channel]:.2g} times its calibrated amplitude{hint}",
+                names[channel] if outside.sum() == 1 else None,
             )
         return self.artefact(names, quality.max_peak)
 
@@ -83,5 +93,8 @@ class Levels:
         if self.peak[channel] <= limit:
             return None
         return Problem(
-            "bad_signal", "artefact", f"a blink or movement: {names[channel]} peaks at {self.peak[channel]:.0f} SD"
+            "bad_signal",
+            "artefact",
+            f"a blink or movement: {names[channel]} peaks at {self.peak[channel]:.0f} SD",
+            names[channel] if (self.peak > limit).sum() == 1 else None,
         )

@@ -30,7 +30,7 @@ class Screened:
 
     flaws: Array
     culprits: Array
-    """The channel that shows the flaw."""
+    """The first channel that shows the flaw, or its complement (~) if most do."""
     digests: Array
     """A hash of the sample and the seven before it; equal digests mean a repeated block."""
     clearances: Array
@@ -63,7 +63,8 @@ class Screen:
         ):
             if found.any():
                 rows = found.any(axis=1)
-                flaws[rows], culprits[rows] = flaw, found[rows].argmax(axis=1)
+                first = found[rows].argmax(axis=1)
+                flaws[rows], culprits[rows] = flaw, np.where(found[rows].mean(axis=1) > 0.5, ~first, first)
         clearances = np.full(len(samples), WILD_STEP_SD / 2, np.float32)
         if (steps > self._wild_step / 2).any():
             clearances = np.fmin.reduce(

@@ -10,6 +10,7 @@ from streamguard.preprocessing.baseline import Baseline
 from streamguard.preprocessing.head import Gauge, Shape
 from streamguard.preprocessing.prepared import Prepared, prepare
 from streamguard.preprocessing.quality import Problem
+from streamguard.preprocessing.repair import Repair
 from streamguard.preprocessing.standardiser import robust_sd
 from streamguard.recordings import Array, Recording
 
@@ -18,6 +19,7 @@ _SHORTEST_STRETCH_S = 3.0
 _MOST_DISTANCES = 20_000_000
 _TYPICAL_FREEDOM = 0.3
 """Heads lie between 0.15 and 0.7. It stands in until a recording's own is known."""
+_NULL = 1e-6
 _BEST_PART = 0.85
 """A fault only lowers linkage and distances, so this quantile is a head's even if most of a recording is not."""
 
@@ -52,9 +54,9 @@ class Surveyed:
             yield f"{one.start / rate_hz:.0f} to {one.stop / rate_hz:.0f} s ({one.problem.detail})"
 
 
-def own_amplitude(recording: Recording, config: Config) -> Array:
+def own_amplitude(recording: Recording, config: Config, repair: Repair | None = None) -> Array:
     """Of the whole recording, whatever it holds."""
-    unscreened = Baseline(np.full(len(config.signal.channels), np.inf))
+    unscreened = Baseline(np.full(len(config.signal.channels), np.inf), repair=repair)
     filtered = prepare(recording, revised(config, quality={"loop_s": 0}), unscreened).filtered
     if not filtered.any():
         raise StreamGuardError(f"{recording.name}: it has no usable samples")
@@ -62,19 +64,22 @@ def own_amplitude(recording: Recording, config: Config) -> Array:
     if (dead := amplitude <= 1e-6 * np.median(amplitude)).any():
         names = ", ".join(np.array(config.signal.channels)[dead])
         raise StreamGuardError(
-            f"{recording.name}: {names} is flat; take it out of signal.channels, or use another recording"
+            f"{recording.name}: {names} is flat; take it out of signal.channels, use another recording, or `calibrate "
+            "--without` it"
         )
     return amplitude
 
 
-def prepare_alone(recording: Recording, config: Config) -> Prepared:
+def prepare_alone(recording: Recording, config: Config, repair: Repair | None = None) -> Prepared:
     """With its own amplitudes, and no check of the head."""
-    return prepare(recording, config, Baseline(own_amplitude(recording, config)))
+    return prepare(recording, config, Baseline(own_amplitude(recording, config, repair), repair=repair))
 
 
-def survey(recordings: Sequence[Recording], config: Config, earlier: Baseline | None = None) -> list[Surveyed]:
+def survey(
+    recordings: Sequence[Recording], config: Config, earlier: Baseline | None = None, repair: Repair | None = None
+) -> list[Surveyed]:
     """`earlier` shows how linked this montage's channels are, in case the recordings hold nothing but noise."""
-    windows = [_Windows(prepare_alone(recording, config)) for recording in recordings]
+    windows = [_Windows(prepare_alone(recording, config, repair)) for recording in recordings]
     linkages = [shape.linkage for one in windows for shape in one.plausible()]
     linkage = max(
         float(np.quantile(linkages or [0], _BEST_PART)), earlier.head.linkage if earlier and earlier.head else 0
@@ -84,7 +89,9 @@ def survey(recordings: Sequence[Recording], config: Config, earlier: Baseline | 
         first = one.surveyed(linkage)
         if first.stretches and first.living.sum() > config.epoch_shape[1]:
             amplitude = _amplitude(first.prepared.filtered[:, first.living])
-            first = _Windows(prepare(first.prepared.recording, config, Baseline(amplitude))).surveyed(linkage)
+            first = _Windows(prepare(first.prepared.recording, config, Baseline(amplitude, repair=repair))).surveyed(
+                linkage
+            )
         surveyed.append(first)
     return surveyed
 
@@ -95,7 +102,25 @@ def pooled(surveyed: Sequence[Surveyed]) -> Baseline:
     heads = [one.head for one in baselines if one.head]
     head = replace(Shape.median(heads), distances=np.min([h.distances for h in heads], axis=0)) if heads else None
     unit_uv = np.median([one.unit_uv for one in baselines if one.unit_uv is not None], axis=0)
-    return Baseline(np.median([one.amplitude_uv for one in baselines], axis=0), head, unit_uv)
+    covariances = np.array([one.covariance for one in baselines])
+    sizes = covariances.trace(axis1=1, axis2=2)
+    covariance = np.median(sizes) * (covariances / sizes[:, None, None]).mean(axis=0)
+    return Baseline(
+        np.median([one.amplitude_uv for one in baselines], axis=0), head, unit_uv, covariance, baselines[0].repair
+    )
+
+
+def covariance_of(filtered: Array) -> Array:
+    """Of (channels, n), without the tenth of the samples that are largest: a few artefacts would be most of it."""
+    centred = filtered - np.median(filtered, axis=1, keepdims=True).astype(float)
+    sizes = np.square(centred).sum(axis=0)
+    usual = centred[:, sizes <= np.quantile(sizes, 0.9)]
+    usual -= usual.mean(axis=1, keepdims=True)
+    return np.asarray(usual @ usual.T / usual.shape[1])
+
+
+def rank_of(covariance: Array) -> int:
+    return int(np.linalg.matrix_rank(covariance, hermitian=True, rtol=_NULL))
 
 
 def _amplitude(filtered: Array) -> Array:
@@ -139,7 +164,9 @@ class _Windows:
         for stretch in stretches:
             living[prepared.resampler.to_input(stretch.start) : prepared.resampler.needed(stretch.stop)] = False
         unit_uv = robust_sd(prepared.attack_band[living | ~living.any()])
-        return Surveyed(prepared.measured(head, unit_uv), stretches)
+        outside = Surveyed(prepared, stretches).living
+        covariance = covariance_of(prepared.filtered[:, outside | ~outside.any()])
+        return Surveyed(prepared.measured(head, unit_uv, covariance), stretches)
 
     def _stretches(self, problems: dict[int, Problem | None]) -> Iterator[Stretch]:
         n_times, rate_hz = self._prepared.n_times, self._prepared.config.signal.rate_hz

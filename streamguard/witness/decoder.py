@@ -37,7 +37,7 @@ class Sway:
 Swayer = Callable[[Values, Values, int], Sway]
 """From (n, channels, waves) projections, (n,) leading classes and the epochs' first sample, to (n, classes)."""
 Bound = Callable[[Weights, Values], Swayer]
-"""From the weights and each channel's budget."""
+"""From the weights and a baseline's `budgets`."""
 
 
 class Decoder:
@@ -88,8 +88,8 @@ class Decoder:
         raise NotImplementedError
 
     def bound(self, path: Path, cast: Callable[[Array], Values]) -> Bound:
-        """What depends only on the source is worked out first, then what depends on the weights and each channel's
-        budget, and last what depends on the epoch. `cast` turns constants into the kind of array in use."""
+        """What depends only on the source is worked out first, then what depends on the weights and the
+        budgets, and last what depends on the epoch. `cast` turns constants into the kind of array in use."""
         raise NotImplementedError
 
     def gain(self, weights: Weights) -> float:

@@ -58,8 +58,8 @@ class Flicker(Decoder):
         largest = cast(np.max(reaches, axis=0))
 
         def given(weights: Weights, budgets: Values) -> Swayer:
-            squares = (contrasts(weights["head"]) * largest) ** 2 @ (weights["spatial"] ** 2).sum(1)
-            norms = (squares + SMALL) ** 0.5 @ budgets
+            squares = (contrasts(weights["head"]) * largest) ** 2 @ ((weights["spatial"] @ budgets) ** 2).sum(1)
+            norms = ((squares + SMALL) ** 0.5).sum(-1)
             return lambda projections, leaders, index: Sway(norms[leaders])
 
         return given

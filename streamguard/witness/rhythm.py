@@ -37,8 +37,8 @@ class Rhythm(Decoder):
             others = np.array([np.delete(np.arange(self.n_classes), own) for own in range(self.n_classes)])
             spread = cast(np.eye(self.n_classes)[others])
             rivals = leads[np.arange(self.n_classes)[:, None], others]
-            mixes = (rivals[:, :, None] * (filters * budgets).T).reshape(self.n_classes, -1, len(filters))
-            moves = (abs(weights["spatial"]) @ budgets * reaches[:, None]).reshape(-1)
+            mixes = (rivals[:, :, None] * (filters @ budgets).T).reshape(self.n_classes, -1, len(filters))
+            moves = (abs(weights["spatial"] @ budgets).sum(-1) * reaches[:, None]).reshape(-1)
             curvatures = (abs(leads) - leads) / 4 * moves**2
 
             def sway(projections: Values, leaders: Values, index: int) -> Sway:

@@ -22,7 +22,7 @@ class Lessons:
     """(n, channels, times), filtered, in each channel's calibrated amplitude."""
     labels: Tensor
     budgets: Tensor
-    """(channels,): an epsilon of 1 in the same unit."""
+    """As a baseline has them."""
 
     def __getitem__(self, rows: Tensor) -> "Lessons":
         return Lessons(self.epochs[rows], self.labels[rows], self.budgets)

@@ -24,6 +24,8 @@ _FORGOTTEN_UV = 16 * LARGEST_UV * FORGOTTEN
 class Witness:
     decoder: Decoder
     weights: dict[str, Tensor]
+    epsilon: float = 0.0
+    """The size that it was trained for."""
     _bounds: dict[tuple[float, bool], Bound] = field(default_factory=dict, init=False)
 
     def bound(self, sfreq: float, in_torch: bool) -> Bound:
@@ -37,13 +39,14 @@ class Prover:
     """A witness for one user's baseline and one source's rate. It never changes."""
 
     def __init__(self, witness: Witness, baseline: Baseline, sfreq: float) -> None:
-        assert baseline.unit_uv is not None
         self._witness, self._decoder, self._sfreq = witness, witness.decoder, sfreq
         self._weights = {name: one.double().numpy() for name, one in witness.weights.items()}
         self._scale, self._budgets = 1 / baseline.amplitude_uv[:, None], baseline.budgets
-        self._least_unit_uv = float(baseline.unit_uv.min())
+        self._least_unit_uv = baseline.least_unit_uv
         self._sway = witness.bound(sfreq, in_torch=False)(self._weights, self._budgets)
         self._waves = np.ascontiguousarray(self._decoder.waves.T)
+        self._step = 2 * float(self._budgets.diagonal().max())
+        """The most that an epsilon of 1 changes a step between raw samples, in robust SDs."""
         self._gain = self._decoder.gain(self._weights)
         self._forgotten = _FORGOTTEN_UV * float(self._scale.max())
 
@@ -58,7 +61,7 @@ class Prover:
         leads = np.maximum(logits[leader] - logits - doubt, 0)
         # The positive root of lead = linear * r + quadratic * r**2, in the form that holds when quadratic is 0.
         roots = 2 * leads / (sway.linear + np.sqrt(sway.linear**2 + 4 * sway.quadratic * leads) + 1e-300)
-        radius = float(min(roots[0, rivals].min(), clearance_sd / (2 * self._budgets.max())))
+        radius = float(min(roots[0, rivals].min(), clearance_sd / self._step))
         return Proof(radius, radius * self._least_unit_uv, self._decoder.config.epochs.labels[leader[0]])
 
     def room(self, filtered: Tensor, labels: Tensor, radius: float) -> Tensor:
