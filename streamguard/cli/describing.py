@@ -1,25 +1,80 @@
 """What several commands say about a bundle."""
 
+import numpy as np
+
+from streamguard.checking.rule import bounds, effective_trials
 from streamguard.guard.bundle import Bundle
+from streamguard.guard.provenance import Check
 from streamguard.guard.scorecard import frontier_lines
+
+_HEADLINES = {"go": "GO", "no_go": "NO-GO", "too_few": "TOO FEW CUES"}
+
+
+def proof_line(bundle: Bundle) -> str:
+    guarantee = bundle.config.policy.guarantee
+    if bundle.witness is None:
+        return "Nothing is proven: this guard has no witness. Fit with policy.guarantee to add one."
+    if not guarantee:
+        return "Nothing is enforced at a guarantee of 0, but each decision carries its proof."
+    return (
+        f"Proven by a {bundle.witness.decoder.name} witness: no perturbation within epsilon {guarantee:g} "
+        f"({guarantee * bundle.least_unit_uv:.3g} uV on every channel) turns an accepted command into another."
+    )
 
 
 def guarantee_lines(bundle: Bundle) -> list[str]:
     """What is proven, and its price."""
     guarantee, card = bundle.config.policy.guarantee, bundle.scorecard
     if bundle.witness is None:
-        return ["Nothing is proven: this guard has no witness. Fit with policy.guarantee to add one."]
-    lines = [
-        f"Proven by a {bundle.witness.decoder.name} witness: no perturbation within epsilon {guarantee:g} "
-        f"({guarantee * bundle.least_unit_uv:.3g} uV on every channel) turns an accepted command into another."
-        if guarantee
-        else "Nothing is enforced at a guarantee of 0, but each decision carries its proof."
-    ]
+        return [proof_line(bundle)]
     if not card:
-        return [*lines, "Its price is unknown, since `fit` had no held-out cues; `streamguard evaluate` measures it."]
-    kind = "synthetic" if bundle.provenance.synthetic else "real"
+        return [
+            proof_line(bundle),
+            "Its price is unknown, since `fit` had no cues; `streamguard evaluate` measures it.",
+        ]
     return [
-        *lines,
-        f"The price of each guarantee, on {len(card)} epochs of {kind} EEG that `fit` held out:",
+        proof_line(bundle),
+        f"The price of each guarantee, on {len(card)} epochs of {bundle.provenance.data} EEG that `fit` held out:",
         *frontier_lines(card.frontier(guarantee, bundle.least_unit_uv), guarantee),
     ]
+
+
+def accuracy_line(bundle: Bundle) -> str:
+    """Of the classifier alone, on the trials that `fit` held out."""
+    card, labels = bundle.scorecard, bundle.config.epochs.labels
+    if not card:
+        return "Accuracy is unknown, since no cue lies in the held-out signal; `streamguard verify` measures it."
+    present, counts = np.unique(card.labels, return_counts=True)
+    accuracy = float(np.mean([(card.predicted[card.labels == label] == label).mean() for label in present]))
+    low, high = bounds(accuracy, effective_trials(counts.tolist()) / len(bundle.config.epochs.starts_s), 0.975)
+    absent = ", ".join(name for label, name in enumerate(labels) if label not in present)
+    return (
+        f"Balanced accuracy on {len(card)} held-out epochs of {bundle.provenance.data} EEG: {accuracy:.0%} "
+        f"({low:.0%} to {high:.0%}; chance is {1 / len(labels):.0%})."
+        + (" That is not clearly above chance." if low <= 1 / len(labels) else "")
+        + (f" They hold no cue of {absent}." if absent else "")
+        + ("" if bundle.panel.classifier.kind == "builtin" else " If your model was trained on them, that flatters it.")
+    )
+
+
+def check_lines(check: Check) -> list[str]:
+    width = max(map(len, check.classes))
+    rows = [
+        f"  {label:<{width}}  {one.cues:>4} epochs, {one.accepted:>4} accepted, {one.right:>4} right"
+        + ("" if one.accuracy is None else f": {one.accuracy:.0%} ({one.low:.0%} to {one.high:.0%})")
+        for label, one in check.classes.items()
+    ]
+    hint = [f"{'Likely cause' if check.cause else 'Note'}: {check.hint}."] if check.hint else []
+    return [f"{_HEADLINES[check.verdict]}, on {check.data} EEG: {check.why}.", *rows, *hint]
+
+
+def comparison(check: Check, last: Check | None) -> str:
+    if last is None:
+        return "The bundle holds no earlier check to compare with; -o stores this one."
+    if check.high is None or check.low is None or last.high is None or last.low is None:
+        return f"The last check was {last.summary}."
+    change = "worse than" if check.high < last.low else "better than" if check.low > last.high else "like"
+    return (
+        f"That is {change} the last check, of {last.date}: {last.accuracy:.0%} right, with {last.accepted} of "
+        f"{last.cues} epochs accepted."
+    )

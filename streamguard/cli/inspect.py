@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import json
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from streamguard.cli import options, outputs
 from streamguard.cli.output import show_rows
 from streamguard.config.settings import SourceSettings
+
+if TYPE_CHECKING:
+    from streamguard.guard.bundle import Bundle
 
 
 def inspect(
@@ -23,7 +26,9 @@ def inspect(
     """Describe a recording or a bundle."""
     extras: dict[str, Any] = {}
     if path.suffix == ".sg" or (path.is_file() and outputs.kind_of(path) == outputs.BUNDLE):
-        facts = _bundle(path)
+        bundle = options.load_bundle(path, None)
+        facts, check = _bundle(bundle), bundle.provenance.last_check
+        extras = {"last_check": check.summary if check else "none"}
     else:
         facts, extras = _recording(path, options.source_settings(SourceSettings(), stream, rate, unit))
     if as_json:
@@ -35,7 +40,7 @@ def inspect(
 def _text(value: Any) -> str:
     if isinstance(value, dict):
         return ", ".join(f"{key}: {one}" for key, one in value.items()) or "none"
-    return ", ".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+    return (", ".join(map(str, value)) or "none") if isinstance(value, list | tuple) else str(value)
 
 
 def _recording(path: Path, source: SourceSettings) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -59,10 +64,7 @@ def _recording(path: Path, source: SourceSettings) -> tuple[dict[str, Any], dict
     }
 
 
-def _bundle(path: Path) -> dict[str, Any]:
-    from streamguard.guard.bundle import Bundle
-
-    bundle = Bundle.load(path)
+def _bundle(bundle: Bundle) -> dict[str, Any]:
     config, kind = bundle.config, bundle.panel.classifier.kind
     return {
         "format": bundle.format,
@@ -84,5 +86,9 @@ def _bundle(path: Path) -> dict[str, Any]:
         "guarantee_uv": round(config.policy.guarantee * bundle.least_unit_uv, 6) if bundle.witness else None,
         "witness": bundle.witness.decoder.name if bundle.witness else None,
         "calibration_s": round(bundle.provenance.calibration_s, 1),
-        "data": "synthetic" if bundle.provenance.synthetic else "real",
+        "rebuilt": bundle.rebuilt,
+        "data": bundle.provenance.data,
+        **bundle.provenance.model_dump(
+            mode="json", include={"fitted", "calibrated", "parent", "adapted", "last_check"}
+        ),
     }

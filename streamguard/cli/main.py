@@ -9,7 +9,21 @@ from typing import Annotated
 
 import typer
 
-from streamguard.cli import calibrate, demo, doctor, fit, init, inspect, replay, report, run, simulate, streams, tune
+from streamguard.cli import (
+    calibrate,
+    demo,
+    doctor,
+    fit,
+    init,
+    inspect,
+    replay,
+    report,
+    run,
+    simulate,
+    streams,
+    tune,
+    verify,
+)
 from streamguard.cli.output import plain
 from streamguard.config import StreamGuardError, StreamGuardWarning
 
@@ -39,6 +53,7 @@ def make_app() -> typer.Typer:
         init.init,
         fit.fit,
         calibrate.calibrate,
+        verify.verify,
         tune.tune,
         streams.streams,
         doctor.doctor,

@@ -40,6 +40,10 @@ Rate = Annotated[float | None, typer.Option("--rate", help="The true sampling ra
 Unit = Annotated[str | None, typer.Option("--unit", help="V, mV, uV or nV, if unstated or wrong.")]
 
 LiveStream = Annotated[str, typer.Option("--stream", help="The name or source id of the LSL EEG stream.")]
+AnyStream = Annotated[
+    str | None, typer.Option("--stream", help="The LSL stream to record; with files, an XDF's stream or a MAT's run.")
+]
+Prompt = Annotated[bool, typer.Option("--prompt", help="Show the cues in the terminal, in place of a marker stream.")]
 Markers = Annotated[str | None, typer.Option("--markers", help="The LSL marker stream. Default: STREAM-markers.")]
 Channels = Annotated[
     str | None, typer.Option("--channels", help="The stream's labels in order, comma-separated, if unstated or wrong.")

@@ -18,15 +18,15 @@ from torch import Tensor
 from streamguard.config import Config, StreamGuardError, limits, revised
 from streamguard.config.errors import explain
 from streamguard.config.files import AnyPath, write_atomically
-from streamguard.config.settings import Rate, Section
 from streamguard.detectors.fusion import Fusion, Tail
 from streamguard.detectors.panel import Panel
 from streamguard.detectors.registry import skipped_checks, usable
+from streamguard.guard.provenance import Provenance
 from streamguard.guard.scorecard import Scorecard
 from streamguard.models.classifier import Stored
 from streamguard.models.loading import restore_classifier
 from streamguard.preprocessing.baseline import Baseline
-from streamguard.preprocessing.head import Gauge, Shape
+from streamguard.preprocessing.head import Gauge
 from streamguard.recordings import Array
 from streamguard.witness.registry import DECODERS
 from streamguard.witness.witness import Prover, Witness
@@ -34,16 +34,6 @@ from streamguard.witness.witness import Prover, Witness
 BUNDLE_FORMAT = 2
 """Format 1 lacks the parts that are optional here, and opens as it is."""
 _KEY = "streamguard"
-
-
-class Provenance(Section):
-    sfreq: Rate
-    """The rate of the calibration recording, which `load` assumes of a source."""
-    synthetic: bool
-    trained_on: tuple[str, ...]
-    """Fingerprints, so that `calibrate` and `evaluate` can tell when they are given the same data again."""
-    calibrated_on: tuple[str, ...]
-    calibration_s: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +56,13 @@ class Bundle:
     @property
     def least_unit_uv(self) -> float:
         """An epsilon of 1 on the channel where it is least, so that a figure in microvolts holds for all."""
-        return math.nan if self.baseline.unit_uv is None else float(self.baseline.unit_uv.min())
+        return self.baseline.least_unit_uv
+
+    @property
+    def rebuilt(self) -> list[str]:
+        """The channels that it goes without."""
+        repair, names = self.baseline.repair, self.config.signal.channels
+        return [name for name, is_kept in zip(names, repair.is_kept, strict=True) if not is_kept] if repair else []
 
     def prover(self, sfreq: float) -> Prover | None:
         if self.witness is None and self.config.policy.guarantee:
@@ -103,6 +99,18 @@ class Bundle:
     def with_hop(self, hop_s: float | None) -> "Bundle":
         """The same guard on sliding windows, or on cues."""
         return self.run_with(epochs={"hop_s": hop_s})
+
+    def on_cues(self) -> "Bundle":
+        """The same guard with a command of its own for each cue's epoch, as scoring against cues needs."""
+        return self.with_hop(None)
+
+    def child(self, **parts: Any) -> "Bundle":
+        """A bundle made from this one, which it names as its parent."""
+        return replace(self, format=BUNDLE_FORMAT, **parts).recording(parent=self.checksum)
+
+    def recording(self, **facts: Any) -> "Bundle":
+        """With these facts in its provenance."""
+        return replace(self, provenance=self.provenance.model_copy(update=facts))
 
     def run_with(self, **sections: dict[str, Any]) -> "Bundle":
         """The same guard, under the same checksum, with settings that one run overrides."""
@@ -150,16 +158,13 @@ class Bundle:
             "provenance": self.provenance.model_dump(mode="json"),
             "model": {"kind": self.panel.classifier.kind, "facts": model.facts},
         }
-        tensors = {"amplitude_uv": torch.tensor(self.amplitude_uv)}
-        if head := self.baseline.head:
-            tensors |= {f"head/{key}": torch.tensor(value, dtype=torch.float64) for key, value in vars(head).items()}
-        if self.baseline.unit_uv is not None:
-            tensors["unit_uv"] = torch.tensor(self.baseline.unit_uv)
+        tensors = {key: torch.tensor(value) for key, value in self.baseline.arrays().items()}
         if self.scorecard:
             tensors |= {f"scorecard/{key}": torch.tensor(value) for key, value in vars(self.scorecard).items()}
         if self.witness:
             manifest["witness"] = {
                 "kind": self.witness.decoder.name,
+                "epsilon": self.witness.epsilon,
                 "frequencies_hz": self.witness.decoder.frequencies_hz,
             }
             tensors |= {f"witness/{key}": value for key, value in self.witness.weights.items()}
@@ -205,14 +210,14 @@ def _read(path: Path) -> Bundle:
     kinds = usable(config, classifier)
     panel = Panel(config, classifier, {name: kind(config, under(f"detector/{name}/")) for name, kind in kinds.items()})
     scores = {name: tensors[f"calibration/{name}"].numpy() for name in kinds}
-    head = {key: value.numpy() for key, value in under("head/").items()}
-    unit_uv = tensors["unit_uv"].numpy() if "unit_uv" in tensors else None
-    baseline = Baseline(tensors["amplitude_uv"].numpy(), Shape.of(head) if head else None, unit_uv)
+    baseline = Baseline.of({key: value.numpy() for key, value in tensors.items() if not key.startswith("model/")})
     _check_shapes(config, panel, scores, baseline)
     fusion = Fusion(panel.detectors, config.detectors.weights, scores)
     witness, card = None, {key: value.numpy() for key, value in under("scorecard/").items()}
     if described := manifest.get("witness"):
-        witness = Witness(DECODERS[described["kind"]](config, described["frequencies_hz"]), under("witness/"))
+        witness = Witness(
+            DECODERS[described["kind"]](config, described["frequencies_hz"]), under("witness/"), described["epsilon"]
+        )
     provenance = Provenance.model_validate(manifest["provenance"])
     bundle = Bundle(
         config, panel, fusion, baseline, provenance, witness, Scorecard(**card) if card else None, header["format"]
@@ -225,11 +230,8 @@ def _read(path: Path) -> Bundle:
 
 
 def _check_shapes(config: Config, panel: Panel, scores: dict[str, Array], baseline: Baseline) -> None:
-    amplitude, head = baseline.amplitude_uv, baseline.head
-    if amplitude.shape != config.epoch_shape[:1] or not (np.isfinite(amplitude) & (amplitude > 0)).all():
-        raise StreamGuardError("its channel amplitudes do not fit its channels")
-    if head and (head.distances.shape != (math.comb(len(amplitude), 2),) or not np.isfinite(head.distances).all()):
-        raise StreamGuardError("its distances between channels do not fit its channels")
+    if not baseline.fits(config.epoch_shape[0]):
+        raise StreamGuardError("its channel amplitudes or other measures do not fit its channels")
     least = 1 / config.policy.false_reject_budget - 1
     if not all(one.ndim == 1 and len(one) >= least and np.isfinite(one).all() for one in scores.values()):
         raise StreamGuardError("its calibration scores are too few or not finite")

@@ -1,17 +1,24 @@
 """The third stage: from a verdict to what the device may do, by the alarm and the clock."""
 
+from dataclasses import replace
+
 from streamguard.config import Config
 from streamguard.guard.alarm import Alarm
 from streamguard.guard.verdict import Verdict
 from streamguard.messages.status import AlarmState
+from streamguard.preprocessing.quality import advice_without
 
 _EVIDENCE = ("ok", "attack", "low_confidence")
 """The verdicts that say something about an attack. Warm-up, blinks and faults do not."""
+_BROKEN_S = 5.0
 
 
 class Policy:
     def __init__(self, config: Config) -> None:
         self._settings, self._alarm = config.policy, Alarm(config)
+        self._blamed: tuple[str | None, float] = None, 0.0
+        """The channel that has spoilt the latest epochs, and the start of the first."""
+        self.broken_channel: str | None = None
 
     @property
     def alarm(self) -> AlarmState:
@@ -29,6 +36,7 @@ class Policy:
 
     def __call__(self, verdict: Verdict, start: float, age_s: float) -> Verdict:
         """Each due epoch passes here once, in order."""
+        verdict = self._advised(verdict, start)
         if verdict.reason in _EVIDENCE and verdict.surprise is not None:
             self._alarm.observe(start, verdict.surprise, verdict.is_clean)
         if verdict.reason != "ok":
@@ -36,3 +44,13 @@ class Policy:
         if self._alarm.raised and self._settings.alarm_hold:
             return verdict.overruled("alarm", "alarm", "held: recent epochs add up to an attack")
         return self.unless_late(verdict, age_s)
+
+    def _advised(self, verdict: Verdict, start: float) -> Verdict:
+        """One channel that spoils every epoch for some seconds is broken."""
+        if verdict.reason == "bad_signal" or verdict.prediction:
+            if verdict.channel != self._blamed[0]:
+                self._blamed = verdict.channel, start
+            self.broken_channel = verdict.channel if abs(start - self._blamed[1]) >= _BROKEN_S else None
+        if verdict.channel and self.broken_channel:
+            return replace(verdict, detail=f"{verdict.detail}; {advice_without(verdict.channel)}")
+        return verdict

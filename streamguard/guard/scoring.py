@@ -40,10 +40,9 @@ def verdict_on(
 
 
 def _if_proven(verdict: Verdict, label: str, guarantee: float) -> Verdict:
-    """Two streams within the guarantee have a midpoint within half of it, which cannot have both their labels."""
     proof = verdict.proof
     assert proof is not None
-    if not guarantee or (proof.label == label and proof.radius > guarantee / 2):
+    if proof.guarantees(label, guarantee):
         return verdict
     if proof.label != label:
         return verdict.overruled(

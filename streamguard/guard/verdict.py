@@ -25,6 +25,8 @@ class Verdict:
     cause: str | None = None
     """One word for what rejected it."""
     proof: Proof | None = None
+    channel: str | None = None
+    """The one channel that made it `bad_signal`, if there is one."""
 
     @property
     def is_clean(self) -> bool:
@@ -33,7 +35,7 @@ class Verdict:
 
     @classmethod
     def of(cls, problem: Problem) -> "Verdict":
-        return cls(problem.reason, problem.detail, cause=problem.cause)
+        return cls(problem.reason, problem.detail, cause=problem.cause, channel=problem.channel)
 
     def overruled(self, reason: Reason, cause: str, detail: str) -> "Verdict":
         return replace(self, reason=reason, cause=cause, detail=detail)

@@ -10,12 +10,13 @@ from dataclasses import dataclass
 import aiomqtt
 import numpy as np
 
+from streamguard.checking.causes import MOST_SCALE_CHANGE
 from streamguard.client.endpoint import Endpoint
 from streamguard.config import StreamGuardError
 from streamguard.guard.bundle import Bundle
 from streamguard.guard.guard import Guard
 from streamguard.live.broker_check import publishing_problem
-from streamguard.live.capture import Captured, capture
+from streamguard.live.capture import Capture
 from streamguard.live.service import Options
 from streamguard.live.streams import choose, search
 from streamguard.messages import Decision
@@ -24,7 +25,6 @@ from streamguard.preprocessing.survey import own_amplitude
 
 _WAIT_S = 3.0
 _JUDGED_S = 3.0
-_MOST_SCALE_CHANGE = 2.5
 
 
 @dataclass(frozen=True)
@@ -38,11 +38,15 @@ def examine(bundle: Bundle, options: Options) -> Iterator[Finding]:
     config = bundle.config
     skipped = "".join(f"; skips {name} ({why})" for name, why in bundle.skipped.items())
     yield Finding("bundle", True, f"checks {', '.join(bundle.panel.detectors)}{skipped}")
+    check = bundle.provenance.last_check
+    unchecked = "this bundle has passed no check on cues; `streamguard verify` tells whether the decoder works today"
+    yield Finding("check", not bundle.provenance.failure, f"the last check was {check.summary}" if check else unchecked)
     if not config.epochs.hop_s:
         yield _markers(options.markers or f"{options.stream}-markers")
     try:
         duration_s = config.signal.settle_s + config.epochs.length_s + _JUDGED_S
-        captured = capture(options.stream, config, options.overrides, duration_s, _WAIT_S, lambda _: None)
+        captured = Capture(options.stream, config, options.overrides, _WAIT_S)
+        captured.take(duration_s)
     except StreamGuardError as error:
         yield Finding("stream", False, str(error))
     else:
@@ -50,8 +54,8 @@ def examine(bundle: Bundle, options: Options) -> Iterator[Finding]:
         yield Finding(
             "stream", True, f"{len(found.channels)} channels at {found.sfreq:g} Hz in {found.unit}, all mapped"
         )
-        is_fine = captured.clock_problem is None or options.restamp
-        yield Finding("clock", is_fine, captured.clock_problem or "the stamps keep step with this machine")
+        is_fine = captured.clock.problem is None or options.restamp
+        yield Finding("clock", is_fine, captured.clock.problem or "the stamps keep step with this machine")
         yield from _signal(bundle, captured)
     yield _broker(options)
 
@@ -67,8 +71,8 @@ def _markers(name: str) -> Finding:
     )
 
 
-def _signal(bundle: Bundle, captured: Captured) -> Iterator[Finding]:
-    recording, config = captured.recording, bundle.config
+def _signal(bundle: Bundle, captured: Capture) -> Iterator[Finding]:
+    recording, config = captured.recording(), bundle.config
     guard = Guard(bundle.with_hop(0.25), recording.channels, recording.sfreq)
     settled = captured.stamps[0] + config.signal.settle_s
     decisions = [d for d in guard.push(recording.samples, captured.stamps) if d.epoch.start > settled]
@@ -76,9 +80,9 @@ def _signal(bundle: Bundle, captured: Captured) -> Iterator[Finding]:
     if not decisions or unscored.total() > len(decisions) / 2:
         yield Finding("signal", False, unscored.most_common(1)[0][0] if unscored else "no whole epoch arrived")
         return
-    ratio = own_amplitude(recording, config) / bundle.amplitude_uv
+    ratio = own_amplitude(recording, config, bundle.baseline.repair) / bundle.amplitude_uv
     worst = int(np.abs(np.log(ratio)).argmax())
-    is_fine = 1 / _MOST_SCALE_CHANGE < ratio[worst] < _MOST_SCALE_CHANGE
+    is_fine = 1 / MOST_SCALE_CHANGE < ratio[worst] < MOST_SCALE_CHANGE
     advice = "" if is_fine else "; check that electrode, or run `calibrate` for this user and headset"
     text = (
         f"the least typical channel, {config.signal.channels[worst]}, is {ratio[worst]:.1f} times its calibrated size"

@@ -18,6 +18,7 @@ from streamguard.live.reader import Delivery, Link
 from streamguard.messages import Decision
 from streamguard.messages.status import AlarmState, State
 from streamguard.preprocessing.history import Window
+from streamguard.preprocessing.quality import advice_without
 from streamguard.preprocessing.stream import Format
 from streamguard.recordings import Array
 
@@ -135,11 +136,14 @@ class Engine(threading.Thread):
             detail += "".join(
                 f"; {name} is skipped until `calibrate` is run at this rate" for name in self._pipeline.judge.dropped
             )
+        broken = self._pipeline.policy.broken_channel
         problems = {
             "markers": markers.detail if markers and markers.state != "connected" else self._feed.marker_problem,
             "clock": self._feed.clock.problem if link.state == "connected" else None,
             "log": self._log.problem if self._log else None,
             "scoring": self._scoring_problem,
+            "channel": broken and f"{broken} spoils every epoch; {advice_without(broken)}",
+            "check": self._pipeline.bundle.provenance.failure,
         }
         traces = None
         if (

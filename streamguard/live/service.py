@@ -25,6 +25,7 @@ from streamguard.messages.decision import Mode
 from streamguard.messages.topics import Topics
 
 _STUCK_S = 0.6
+_HEAD_START_S = 0.003
 _SWITCH_INTERVAL_S = 0.0005
 """Python's default of 5 ms is how long a woken thread could wait for its turn."""
 
@@ -57,6 +58,7 @@ class Service:
         self.finished = asyncio.Event()
         """Set it to stop. It is also set if the guard cannot go on."""
         self._started_at = time.time()
+        self._unheard: list[Issued] = []
         self._failure: Exception | None = None
         self._store: RejectStore | None = None
         self.engine: Engine
@@ -91,7 +93,6 @@ class Service:
                 stack.callback(log.close)
             self.endpoint = self._given or await stack.enter_async_context(self._embedded())
             self._publisher = Publisher(self.endpoint, self.topics, self.status)
-            self.listeners.insert(0, self._publisher.send)
             if options.lsl_out:
                 self.listeners.append(MarkerOutlet(options.guard_id, options.mode).send)
             if options.save_rejected:
@@ -144,14 +145,23 @@ class Service:
         return embedded_broker(self.options.broker_port)
 
     def _dispatch(self, issued: Issued) -> None:
-        for listener in self.listeners:
-            listener(issued)
+        """The device goes first. The terminal, the dashboard and the rest would hold its message up."""
+        self._publisher.send(issued)
+        self._unheard.append(issued)
+        asyncio.get_running_loop().call_later(_HEAD_START_S, self._tell_listeners)
+
+    def _tell_listeners(self) -> None:
+        unheard, self._unheard = self._unheard, []
+        for issued in unheard:
+            for listener in self.listeners:
+                listener(issued)
 
     async def _wind_down(self, readers: list[Reader], publishing: "asyncio.Task[None]") -> None:
         self.engine.stopping.set()
         for thread in (self.engine, *readers):
             if thread.is_alive():
                 await asyncio.to_thread(thread.join, 2 * TIMEOUT_S)
+        self._tell_listeners()
         self._publisher.close()
         with suppress(TimeoutError):
             await asyncio.wait_for(publishing, TIMEOUT_S)

@@ -1,0 +1,1 @@
+"""Whether a decoder works on this user today, and if not, why."""

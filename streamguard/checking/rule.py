@@ -1,0 +1,103 @@
+"""From the commands that cues gave, to go, no-go or too few."""
+
+import datetime
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import stats
+
+from streamguard.config import Config
+from streamguard.guard.provenance import Check, Tally
+
+CONFIDENCE = 0.95
+EARLY_CONFIDENCE = 0.995
+"""For stopping a live run, which looks after every cue and so has many chances to be lucky."""
+_NEEDED, _HOPED = 0.2, 0.5
+"""Of the way from chance to perfect. Go is to be sure of the first, and no-go to be sure of less than the second."""
+_LEAST_ACCEPTED_SHARE = 0.25
+_LEAST_CUES, _LEAST_IN_A_CLASS = 10, 3
+
+
+@dataclass(frozen=True)
+class Answer:
+    """One epoch of a cue."""
+
+    label: str
+    predicted: str | None
+    accepted: bool
+
+
+def bounds(share: float, trials: float, confidence: float = CONFIDENCE) -> tuple[float, float]:
+    """Wilson's one-sided bounds, as if from this many independent trials."""
+    count = max(round(trials), 1)
+    interval = stats.binomtest(round(share * count), count).proportion_ci(2 * confidence - 1, "wilson")
+    return float(interval.low), float(interval.high)
+
+
+def effective_trials(counts: Sequence[int]) -> float:
+    """A mean over classes is as certain as a plain share over the harmonic mean of their sizes, each."""
+    return float(len(counts) * stats.hmean(counts)) if len(counts) else 0.0
+
+
+def above_chance_p(labels: Sequence[object], predicted: Sequence[object]) -> float:
+    """A one-sided binomial test of the balanced accuracy."""
+    hits: dict[object, list[bool]] = {}
+    for label, guess in zip(labels, predicted, strict=True):
+        hits.setdefault(label, []).append(label == guess)
+    if len(hits) < 2:
+        return 1.0
+    trials = int(effective_trials([len(one) for one in hits.values()]))
+    accuracy = float(np.mean([np.mean(one) for one in hits.values()]))
+    return float(stats.binom.sf(round(accuracy * trials) - 1, trials, 1 / len(hits)))
+
+
+def decide(config: Config, answers: Sequence[Answer], synthetic: bool, confidence: float = CONFIDENCE) -> Check:
+    """Every class counts the same, however rare. The epochs of one cue count as one trial."""
+    per_cue, labels = len(config.epochs.starts_s), list(dict.fromkeys(config.epochs.markers.values()))
+    chance = 1 / len(config.epochs.labels)
+    needed = config.policy.least_accuracy or chance + _NEEDED * (1 - chance)
+    hoped = needed + (1 - needed) * (_HOPED - _NEEDED) / (1 - _NEEDED)
+    classes = {label: _tally([one for one in answers if one.label == label], per_cue, confidence) for label in labels}
+    cues, accepted = len(answers), sum(one.accepted for one in answers)
+    accuracy = low = high = None
+    if heard := [one for one in classes.values() if one.accuracy is not None]:
+        accuracy = float(np.mean([one.accuracy for one in heard if one.accuracy is not None]))
+        low, high = bounds(accuracy, effective_trials([one.accepted for one in heard]) / per_cue, confidence)
+
+    def muted(got: int, asked: int) -> bool:
+        return asked > 0 and bounds(got / asked, asked / per_cue, confidence)[1] < _LEAST_ACCEPTED_SHARE
+
+    def verdict() -> tuple[str, str]:
+        if cues < _LEAST_CUES * per_cue:
+            return "too_few", f"only {cues // per_cue} cues came after warm-up; give about 60"
+        if muted(accepted, cues):
+            return "no_go", f"only {accepted} of {cues} epochs are accepted"
+        for label, one in classes.items():
+            if one.high is not None and one.high < chance:
+                return "no_go", f"only {one.right} of {one.accepted} accepted commands for {label} are right"
+            if muted(one.accepted, one.cues) and not one.right:
+                return "no_go", f"none of {one.cues} epochs for {label} gives that command"
+        for label, one in classes.items():
+            if one.accepted < _LEAST_IN_A_CLASS * per_cue:
+                return "too_few", f"{label} has only {one.accepted} accepted commands"
+        assert accuracy is not None and low is not None and high is not None  # noqa: PT018
+        said = f"{accuracy:.0%} of accepted commands are right ({low:.0%} to {high:.0%}), and {needed:.0%} is needed"
+        weakest = min(classes, key=lambda label: classes[label].accuracy or 0)
+        if low < needed:
+            return ("no_go", said) if high < hoped else ("too_few", f"{said}; more cues will tell")
+        if (classes[weakest].accuracy or 0) < 0.8 * chance or accepted < _LEAST_ACCEPTED_SHARE * cues:
+            return "too_few", f"{said}, but {weakest} seldom gives its command; more cues will tell"
+        return "go", said
+
+    found, why = verdict()
+    figures = {"accuracy": accuracy, "low": low, "high": high, "needed": needed, "classes": classes}
+    facts = {"verdict": found, "why": why, "date": datetime.date.today(), "data": "synthetic" if synthetic else "real"}
+    return Check.model_validate(facts | figures | {"cues": cues, "accepted": accepted})
+
+
+def _tally(answers: Sequence[Answer], per_cue: int, confidence: float) -> Tally:
+    rights = [one.predicted == one.label for one in answers if one.accepted]
+    accuracy = float(np.mean(rights)) if rights else None
+    low, high = (None, None) if accuracy is None else bounds(accuracy, len(rights) / per_cue, confidence)
+    return Tally(cues=len(answers), accepted=len(rights), right=sum(rights), accuracy=accuracy, low=low, high=high)

@@ -1,0 +1,79 @@
+"""Where a bundle comes from, and how its last check went."""
+
+import datetime
+from typing import Literal
+
+from streamguard.config.settings import Rate, Section
+
+
+class Tally(Section):
+    """The cues of one class."""
+
+    cues: int
+    accepted: int
+    right: int
+    accuracy: float | None
+    """Of the accepted ones."""
+    low: float | None
+    high: float | None
+
+
+class Check(Section):
+    """Whether the decoder works on a user: what `streamguard verify` prints."""
+
+    verdict: Literal["go", "no_go", "too_few"]
+    why: str
+    cause: str | None = None
+    """The likely cause of a no-go: `bad_channel`, `bad_signal`, `rank`, `reference`, `mirrored`, `one_class` or
+    `changed`."""
+    hint: str | None = None
+    """The same in a sentence, with what to do."""
+    date: datetime.date
+    data: Literal["real", "synthetic"]
+    cues: int
+    accepted: int
+    accuracy: float | None
+    """The mean over classes of the accepted commands' accuracy."""
+    low: float | None
+    high: float | None
+    """Each a one-sided 95% bound."""
+    needed: float
+    classes: dict[str, Tally]
+
+    @property
+    def summary(self) -> str:
+        return f"{self.verdict.replace('_', '-')} on {self.date}: {self.why}" + (f"; {self.hint}" if self.hint else "")
+
+
+class Provenance(Section):
+    sfreq: Rate
+    """The rate of the calibration recording, which `load` assumes of a source."""
+    synthetic: bool
+    trained_on: tuple[str, ...]
+    """Fingerprints, so that the commands can tell when they are given the same data again."""
+    calibrated_on: tuple[str, ...]
+    calibration_s: float
+    fitted: datetime.date | None = None
+    calibrated: datetime.date | None = None
+    parent: str | None = None
+    """The checksum of the bundle that this one was made from."""
+    rank: int | None = None
+    """Of the signal that the model was fitted on."""
+    adapted: bool = False
+    last_check: Check | None = None
+
+    @property
+    def data(self) -> str:
+        return "synthetic" if self.synthetic else "real"
+
+    @property
+    def failure(self) -> str | None:
+        """The last check, if it failed."""
+        check = self.last_check
+        return f"the last check was {check.summary}" if check and check.verdict == "no_go" else None
+
+    def use_of(self, fingerprint: str) -> Literal["fitted", "calibrated"] | None:
+        """What the guard has already done with a recording."""
+        return (
+            "fitted" if fingerprint in self.trained_on else "calibrated" if fingerprint in self.calibrated_on else None
+        )
