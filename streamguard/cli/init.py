@@ -1,5 +1,6 @@
 """`streamguard init`."""
 
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -11,10 +12,21 @@ from streamguard.config.files import write_atomically
 from streamguard.config.settings import SourceSettings
 
 
+class Paradigm(StrEnum):
+    motor_imagery = "motor-imagery"
+    mi = "mi"
+    ssvep = "ssvep"
+    p300 = "p300"
+
+
 def init(
     recordings: options.RecordingsArgument,
     output: Annotated[Path, typer.Option("-o", "--output", help="The config to write.")],
     model: Annotated[Path | None, typer.Option(help="Your own .onnx, .pt2 or .skops file.")] = None,
+    paradigm: Annotated[
+        Paradigm | None,
+        typer.Option(case_sensitive=False, help="motor-imagery (or mi), ssvep or p300. Fast cues are taken for p300."),
+    ] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace an existing config.")] = False,
     stream: options.FileStream = None,
     rate: options.Rate = None,
@@ -25,5 +37,6 @@ def init(
 
     outputs.check_output(output, (), force, model, *recordings)
     source = options.source_settings(SourceSettings(), stream, rate, unit)
-    write_atomically(output, draft_config(options.read_all(recordings, source), source, model, output).encode())
+    named = Paradigm.motor_imagery if paradigm is Paradigm.mi else paradigm
+    write_atomically(output, draft_config(options.read_all(recordings, source), source, model, output, named).encode())
     print(plain(f"Wrote {output}. Go over the lines marked CHECK, then run `streamguard fit {output} ...`."))

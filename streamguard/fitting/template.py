@@ -1,7 +1,6 @@
 """A commented config, drafted from recordings and perhaps a model."""
 
 import json
-import math
 import os
 from collections import Counter
 from collections.abc import Sequence
@@ -11,14 +10,40 @@ from pathlib import Path
 
 import numpy as np
 
-from streamguard.config import StreamGuardError
+from streamguard.config import Config, StreamGuardError
 from streamguard.config.settings import SourceSettings
+from streamguard.fitting.examples import cued, stacked
+from streamguard.preprocessing.survey import prepare_alone
 from streamguard.recordings import Recording
 from streamguard.recordings.names import canonical
+from streamguard.witness.flicker import Flicker
 
 _MOST_CLASSES = 8
 _MOST_LISTED = 24
 _USUAL_CUE_GAP_S = 0.4
+_FLASHES_S = 0.5
+"""Cues that come faster than this are a speller's flashes."""
+_LONGEST_SPACING_S = 60.0
+
+
+@dataclass(frozen=True)
+class _Paradigm:
+    band_hz: tuple[float, float]
+    filter_order: int
+    start_s: float
+    length_s: float
+    architecture: str
+    epsilon: float
+    overlaps: bool = False
+    """Whether its epochs may run on past the next cue."""
+
+
+PARADIGMS = {
+    "motor-imagery": _Paradigm((4, 40), 5, 0.5, 3, "rhythm", 0.01),
+    "ssvep": _Paradigm((4, 45), 5, 0.5, 4, "flicker", 0.03),
+    "p300": _Paradigm((1, 20), 2, 0, 0.8, "waveform", 0.02, overlaps=True),
+    "unknown": _Paradigm((4, 40), 5, 0, 2, "eegnet", 0, overlaps=True),
+}
 
 
 @dataclass(frozen=True)
@@ -58,7 +83,11 @@ def _look_at(path: Path) -> _Model:
 
 
 def draft_config(
-    recordings: Sequence[Recording], given: SourceSettings, model_file: Path | None, destination: Path
+    recordings: Sequence[Recording],
+    given: SourceSettings,
+    model_file: Path | None,
+    destination: Path,
+    paradigm: str | None = None,
 ) -> str:
     first, model = recordings[0], _look_at(model_file) if model_file else _Model()
     shared = set.intersection(*({canonical(name) for name in one.channels} for one in recordings))
@@ -70,7 +99,11 @@ def draft_config(
         sizes.reverse()
     n_channels, n_times = sizes if len(sizes) == 2 else (None, None)
     rate = min(one.sfreq for one in recordings)
-    high = min(40, round(0.4 * rate, 1))
+    markers = _cue_markers(recordings, model)
+    spacing_s = _spacing_s(recordings, set(markers))
+    usual = PARADIGMS[paradigm or ("p300" if spacing_s < _FLASHES_S else "unknown")]
+    high, start_s = min(usual.band_hz[1], round(0.4 * rate, 1)), usual.start_s
+    fitting_s = usual.length_s if usual.overlaps else max(min(usual.length_s, round(spacing_s - start_s - 0.5, 1)), 1)
     source = "your model's training used" if model_file else "you want the classifier to see"
     stated = [f"{key} = {_toml(value)}" for key, value in given.model_dump(exclude_none=True).items()]
     lines = [
@@ -85,21 +118,32 @@ def draft_config(
         f"channels = {_toml(channels)}",
         f"# CHECK: the rate and causal band-pass that {source} ([] for no filter).",
         f"rate_hz = {rate:g}",
-        f"band_hz = [{min(4, high / 4):g}, {high:g}]",
+        f"band_hz = [{min(usual.band_hz[0], high / 4):g}, {high:g}]",
+        f"filter_order = {usual.filter_order}",
         '# CHECK: "robust" (by each channel\'s spread), "zscore" (per epoch), "moving", or "none" (microvolts x gain).',
         f'standardise = "{"none" if model_file else "robust"}"',
         *(["gain = 1  # 1e-6 for a model that takes volts"] if model_file else []),
         "",
         "[epochs]",
         "# CHECK: the epoch's length" + (f"; the model takes {n_times} samples." if n_times else "."),
-        f"length_s = {round((n_times or 2 * rate) / rate, 6):g}",
-        "starts_s = [0]  # after each marker",
-        *_epoch_lines(recordings, model),
+        f"length_s = {round(n_times / rate if n_times else fitting_s, 6):g}",
+        f"starts_s = [{start_s:g}]  # after each marker",
+        *_epoch_lines(recordings, model, markers, spacing_s),
         "",
         "[model]",
         f"file = {_toml(Path(os.path.relpath(model_file, destination.parent)).as_posix())}"
         if model_file
-        else 'architecture = "eegnet"  # or deepcnn, shallowcnn, slowwave, bandpower',
+        else f'architecture = "{usual.architecture}"  # or another of those in docs/architecture.md',
+        *(
+            _frequency_lines(recordings, channels, markers, start_s, fitting_s)
+            if usual.architecture == "flicker"
+            else []
+        ),
+        *(
+            ["", "[training]", "robust = true", f"epsilon = {usual.epsilon:g}"]
+            if usual.epsilon and not model_file
+            else []
+        ),
         "",
         "[witness]",
         "required = false  # true makes `fit` fail, not warn, if nothing can prove the guarantee on your data",
@@ -112,16 +156,22 @@ def draft_config(
     return "\n".join(lines) + "\n"
 
 
-def _epoch_lines(recordings: Sequence[Recording], model: _Model) -> list[str]:
-    counts = Counter(event.marker for one in recordings for event in one.events if 0 < len(event.marker) <= 200)
-    n_classes = max(model.n_classes or 0, 2) if model.n_classes else None
+def _counts(recordings: Sequence[Recording]) -> Counter[str]:
+    return Counter(event.marker for one in recordings for event in one.events if 0 < len(event.marker) <= 200)
+
+
+def _cue_markers(recordings: Sequence[Recording], model: _Model) -> list[str]:
+    counts, n_classes = _counts(recordings), max(model.n_classes, 2) if model.n_classes else None
     repeated = [marker for marker, count in counts.most_common() if count > 1]
     wanted = min(n_classes or _MOST_CLASSES, len(repeated))
     # Cues of different classes are about equally frequent; a rest or trial-start marker is not.
     runs = [repeated[i : i + wanted] for i in range(len(repeated) - wanted + 1)] if wanted else [[]]
     chosen = sorted(min(runs, key=lambda run: np.ptp(np.log([counts[m] for m in run] or [1]))))
-    if model.classes and set(model.classes) <= set(counts):
-        chosen = list(model.classes)
+    return list(model.classes) if model.classes and set(model.classes) <= set(counts) else chosen
+
+
+def _epoch_lines(recordings: Sequence[Recording], model: _Model, chosen: list[str], spacing_s: float) -> list[str]:
+    counts, n_classes = _counts(recordings), max(model.n_classes, 2) if model.n_classes else None
     has_cues = len(chosen) >= (n_classes or 2)
     classes = list(model.classes or (chosen if has_cues else [f"class{i}" for i in range(n_classes or 2)]))
     mapped = dict(zip(chosen, classes, strict=True)) if has_cues else {}
@@ -130,7 +180,7 @@ def _epoch_lines(recordings: Sequence[Recording], model: _Model) -> list[str]:
         "# CHECK: a name for each of the classifier's outputs, in order.",
         f"classes = {_toml(classes)}",
         "# Markers closer than this are one cue. Keep it below the cues' spacing.",
-        f"cue_gap_s = {_cue_gap_s(recordings, set(mapped)):g}",
+        f"cue_gap_s = {max(round(min(spacing_s / 2, _USUAL_CUE_GAP_S), 3), 0.001):g}",
         "# Judge sliding windows this far apart, instead of cues:",
         f"{'# ' if has_cues else ''}hop_s = 0.25",
         "",
@@ -144,12 +194,30 @@ def _epoch_lines(recordings: Sequence[Recording], model: _Model) -> list[str]:
     ]
 
 
-def _cue_gap_s(recordings: Sequence[Recording], markers: set[str]) -> float:
-    """Half of the least time from one cue to a different one, which unlike equal markers cannot be a repeat."""
+def _spacing_s(recordings: Sequence[Recording], markers: set[str]) -> float:
+    """About the least time from one cue to a different one, which unlike equal markers cannot be a repeat."""
     spacings = [
         (later.sample - event.sample) / one.sfreq
         for one in recordings
         for event, later in pairwise(event for event in one.events if event.marker in markers)
         if event.marker != later.marker and event.sample != later.sample
     ]
-    return max(round(min(min(spacings, default=math.inf) / 2, _USUAL_CUE_GAP_S), 3), 0.001)
+    return float(np.quantile(spacings, 0.05)) if spacings else _LONGEST_SPACING_S
+
+
+def _frequency_lines(
+    recordings: Sequence[Recording], channels: list[str], markers: list[str], start_s: float, length_s: float
+) -> list[str]:
+    found: tuple[float, ...] = ()
+    if len(markers) > 1:
+        rate_hz = min(one.sfreq for one in recordings)
+        signal = {"channels": channels, "rate_hz": rate_hz, "band_hz": (4, min(45, 0.4 * rate_hz))}
+        epochs = {"markers": dict(zip(markers, markers, strict=True)), "starts_s": (start_s,), "length_s": length_s}
+        config = Config.model_validate({"signal": signal, "epochs": epochs})
+        if examples := [example for one in recordings for example in cued(prepare_alone(one, config))]:
+            found = Flicker.suited_to(config, *stacked(examples)).frequencies_hz
+    return [
+        "# CHECK: the lights' frequencies and their useful harmonics. These are the peaks that tell your classes "
+        "apart.",
+        f"frequencies_hz = {_toml([round(hz, 1) for hz in found])}",
+    ]
