@@ -14,7 +14,7 @@ def demo(
     config: Annotated[str, typer.Option(help="A TOML file or a preset's name.")] = "synthetic",
     data: Annotated[Path | None, typer.Option(help="A folder of recordings for that config.")] = None,
 ) -> None:
-    """Watch a guard accept clean EEG and then reject an attack, over real LSL and MQTT."""
+    """Watch a guard accept clean EEG and then hold against an attacker who knows it, over real LSL and MQTT."""
     from streamguard.cli.showcase import showcase
 
     showcase(config, data, duration, headless)

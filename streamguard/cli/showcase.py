@@ -1,4 +1,4 @@
-"""The demo: fit, calibrate, simulate, run and report in one process, with a subscriber as the witness."""
+"""The demo: fit, calibrate, simulate, run and report in one process, with a subscriber to what a device would get."""
 
 import asyncio
 import os
@@ -7,6 +7,7 @@ import webbrowser
 from dataclasses import replace
 from pathlib import Path
 
+from streamguard.cli.describing import proof_line
 from streamguard.cli.output import plain, progress, show_rows
 from streamguard.cli.watching import View, run_loop, watch
 from streamguard.config import Config, StreamGuardError, load_config
@@ -20,9 +21,12 @@ from streamguard.messages import Decision
 from streamguard.recordings import Recording, read_recording
 from streamguard.recordings.synthetic import synthetic
 from streamguard.reporting.report import Log, score
+from streamguard.reporting.statistics import Share
 from streamguard.simulator.injection import AttackPlan
 from streamguard.simulator.outlet import Player
+from streamguard.simulator.replay import replay
 from streamguard.simulator.scenario import Scenario
+from streamguard.simulator.script import Script
 
 _SUFFIXES = (".edf", ".bdf", ".gdf", ".vhdr", ".set", ".fif", ".xdf", ".csv", ".mat")
 _SIGNAL_S = 75
@@ -35,8 +39,9 @@ def showcase(config_name: str, data: Path | None, duration_s: float, headless: b
     kind = "synthetic" if played.synthetic else "real"
     print(f"Fitting a guard on {len(training)} {kind} recordings, and calibrating it on another.", flush=True)
     bundle = calibrate(fit(config, training, own_model, progress=progress), [calibration])
-    attack = "pgd" if "gradients" in bundle.panel.classifier.abilities else "search"
-    plan = AttackPlan(attack, _EPSILON, from_s=(played.duration_s + config.policy.warmup_s) / 2)
+    guarantee, from_s = bundle.config.policy.guarantee, (played.duration_s + config.policy.warmup_s) / 2
+    plan = AttackPlan("adaptive", guarantee or _EPSILON, from_s=from_s, unit_uv=bundle.baseline.unit_uv)
+    print(proof_line(bundle), flush=True)
     configure_lsl(network=False)
     show = _Show(bundle, Scenario.of(played, bundle, plan), plan, played.duration_s / duration_s, headless)
     try:
@@ -45,7 +50,18 @@ def showcase(config_name: str, data: Path | None, duration_s: float, headless: b
         show.view.close()
     print("\nWhat an MQTT subscriber received:")
     show_rows(score(Log(show.received, []), show.truth).rows())
-    print("This attacker ignores the detectors. One who knows them does far better: see docs/security.md.")
+    clean = {round(one.epoch.start, 2): one.command for one in replay(bundle, Script.of(played), 0) if one.accepted}
+    attacked = [
+        (clean.get(round(one.epoch.start - show.truth.origin, 2)), one)
+        for one in show.received
+        if one.epoch.start - show.truth.origin >= from_s
+    ]
+    turned = Share.among(one.accepted and one.command != was for was, one in attacked if was)
+    print(f"The attacker knows the guard. Commands that it turned into another accepted one: {turned}.")
+    if guarantee:
+        print(
+            "That none can be is proven for any attacker of this size, who can still stop commands: see docs/proof.md."
+        )
 
 
 def _recordings(config: Config, data: Path | None, duration_s: float) -> list[Recording]:
@@ -84,10 +100,10 @@ class _Show:
     def _started(self, url: str | None) -> None:
         if url and not self._headless:
             threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
-        self._tasks.append(asyncio.create_task(self._witness()))
+        self._tasks.append(asyncio.create_task(self._subscribe()))
         self._tasks[0].add_done_callback(lambda _: self._service.finished.set())
 
-    async def _witness(self) -> None:
+    async def _subscribe(self) -> None:
         async with replace(self._service.endpoint, client_id=None).client() as client:
             await client.subscribe(self._service.topics.decisions(), 1)
 
