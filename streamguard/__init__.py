@@ -16,11 +16,13 @@ from streamguard.messages import Decision, Status
 if TYPE_CHECKING:
     from streamguard.guard.bundle import Bundle
     from streamguard.guard.guard import Guard
+    from streamguard.guard.provenance import Check
     from streamguard.guard.verdict import Verdict
     from streamguard.recordings import Event, Recording, read_recording
 
 __all__ = [
     "Bundle",
+    "Check",
     "Config",
     "Decision",
     "Event",
@@ -36,9 +38,11 @@ __all__ = [
     "load_config",
     "read_recording",
     "tune",
+    "verify",
 ]
 _HOMES = {
     "Bundle": "guard.bundle",
+    "Check": "guard.provenance",
     "Guard": "guard.guard",
     "Verdict": "guard.verdict",
     "Event": "recordings",
@@ -89,12 +93,36 @@ def fit(
     return fitting.fit(config, _recordings(recordings, config), own, seed)
 
 
-def calibrate(bundle: Bundle | AnyPath, recordings: Sequence[Recording | AnyPath], *, seed: int = 0) -> Bundle:
-    """A copy of the bundle with its thresholds set on one user's clean recordings, which need no labels."""
+def calibrate(
+    bundle: Bundle | AnyPath,
+    recordings: Sequence[Recording | AnyPath],
+    *,
+    seed: int = 0,
+    adapt: bool = False,
+    without: Sequence[str] = (),
+) -> Bundle:
+    """A copy of the bundle with its thresholds set on one user's clean recordings, which need no labels.
+
+    `adapt` also fits a built-in model and the witness to their cues. `without` names channels to rebuild.
+    """
     from streamguard.fitting import calibration
 
     bundle = _bundle(bundle)
-    return calibration.calibrate(bundle, _recordings(recordings, bundle.config), seed)
+    return calibration.calibrate(
+        bundle,
+        _recordings(recordings, bundle.config),
+        seed,
+        adapt=adapt,
+        without=[without] if isinstance(without, str) else without,
+    )
+
+
+def verify(bundle: Bundle | AnyPath, recordings: Sequence[Recording | AnyPath]) -> Check:
+    """Whether the decoder works on these cued recordings: the result's `verdict` is `go`, `no_go` or `too_few`."""
+    from streamguard.checking import verifying
+
+    bundle = _bundle(bundle)
+    return verifying.verify(bundle, _recordings(recordings, bundle.config))
 
 
 def tune(bundle: Bundle | AnyPath, settings: Mapping[str, Any]) -> Bundle:

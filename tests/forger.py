@@ -38,8 +38,10 @@ def forged(bundle, recording, start, epsilon, lead_s=4, steps=25):
     begins = max([0, *(sample for sample, _ in recording.gaps if sample < prepared.resampler.to_input(start))])
     held = torch.arange(twin.length).clamp_min(begins - first)
 
+    mixing = torch.tensor(bundle.baseline.repair.mixing).float() if bundle.rebuilt else torch.eye(decoder.n_channels)
+
     def logits(perturbation):
-        filtered = twin.filtered(spans, perturbation[..., held] * unit_uv)[:, 0]
+        filtered = twin.filtered(spans, mixing @ (perturbation[..., held] * unit_uv))[:, 0]
         return decoder.logits(weights, decoder.project(filtered / torch.tensor(bundle.amplitude_uv).float()[:, None]))
 
     zeros = torch.zeros(decoder.n_classes - 1, decoder.n_channels, twin.length)

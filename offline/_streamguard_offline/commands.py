@@ -86,6 +86,6 @@ def evaluate(
         effort,
         seed,
     )
-    for line in run_evaluation(loaded.with_hop(None), options.read_all(recordings, source), plan, output, progress):
+    for line in run_evaluation(loaded.on_cues(), options.read_all(recordings, source), plan, output, progress):
         print(plain(line))
     print(plain(f"Wrote {output / 'evaluation.json'} and {output / 'report.html'}"))

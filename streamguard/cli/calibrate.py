@@ -9,16 +9,21 @@ from streamguard.cli import options, outputs
 from streamguard.cli.output import plain, progress
 from streamguard.config import StreamGuardError
 
-_WAIT_S = 30.0
-
 
 def calibrate(
     bundle: options.BundleArgument,
     output: Annotated[Path, typer.Option("-o", "--output", help="The bundle to write. It may be the same one.")],
     recordings: Annotated[list[Path] | None, typer.Argument(help="One user's clean EEG; no labels needed.")] = None,
-    stream: Annotated[
-        str | None, typer.Option(help="The LSL stream to record; with files, an XDF's stream or a MAT's run.")
+    adapt: Annotated[
+        bool, typer.Option("--adapt", help="Also fit a built-in model and the witness to the cues, if that helps.")
+    ] = False,
+    without: Annotated[
+        list[str] | None,
+        typer.Option(help="Rebuild this broken channel from the others, until the next calibration. Repeatable."),
     ] = None,
+    stream: options.AnyStream = None,
+    markers: options.Markers = None,
+    prompt: options.Prompt = False,
     duration: Annotated[float, typer.Option(min=1, max=3600, help="Seconds to record from a live stream.")] = 120,
     seed: options.Seed = 0,
     channels: options.Channels = None,
@@ -27,7 +32,8 @@ def calibrate(
     network: options.Network = False,
     force: options.Force = False,
 ) -> None:
-    """Set a guard's thresholds on one user's clean EEG, from files or a live stream."""
+    """Set a guard's thresholds on one user's clean EEG, from files or a live stream, and check it on any cues."""
+    from streamguard.cli.describing import check_lines, proof_line
     from streamguard.fitting import calibration
     from streamguard.guard.bundle import Bundle
 
@@ -36,16 +42,24 @@ def calibrate(
     if recordings:
         clean = options.read_all(recordings, options.source_settings(loaded.config.source, stream, rate, unit))
     elif stream:
-        from streamguard.live.capture import capture
-        from streamguard.live.lsl_config import configure_lsl
+        from streamguard.cli.recording_live import LiveSource, record
 
-        configure_lsl(network)
-        print(plain(f"Recording {duration:g} s from {stream!r}. The user should work as usual."), flush=True)
-        with progress("recording", duration) as advance:
-            given = options.overrides(channels, rate, unit)
-            clean = [capture(stream, loaded.config, given, duration, _WAIT_S, advance).recording]
+        given = options.overrides(channels, rate, unit)
+        clean = [record(loaded.config, LiveSource(stream, markers, prompt, given, network, duration))]
     else:
         raise StreamGuardError("give recordings, or --stream NAME to record from a live stream")
-    result = calibration.calibrate(loaded, clean, seed)
+    result = calibration.calibrate(
+        loaded, clean, seed, adapt=adapt, without=without or (), progress=progress, say=print
+    )
     result.save(output)
-    print(plain(f"Wrote {output}, calibrated on {result.provenance.calibration_s:.0f} s of signal."))
+    check = result.provenance.last_check
+    lines = [f"Wrote {output}, calibrated on {result.provenance.calibration_s:.0f} s of signal.", proof_line(result)]
+    if result.rebuilt or loaded.rebuilt:
+        lines.append(f"Rebuilt from the other channels: {', '.join(result.rebuilt) or 'none any more'}.")
+    if check and check is not loaded.provenance.last_check:
+        lines += check_lines(check)
+    else:
+        lines.append(
+            f"Not checked on cues, so run `streamguard verify`{f'; {result.provenance.failure}' if check else ''}."
+        )
+    print(*map(plain, lines), sep="\n")

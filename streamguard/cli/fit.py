@@ -31,7 +31,7 @@ def fit(
     outputs.check_output(output, (outputs.BUNDLE,), force, config, model, settings.model.file, *recordings)
     loaded = options.read_all(recordings, options.source_settings(settings.source, stream, rate, unit))
 
-    from streamguard.cli.describing import guarantee_lines
+    from streamguard.cli.describing import accuracy_line, guarantee_lines
     from streamguard.fitting import fit as fitting
 
     settings, own = fitting.with_model(settings, model, robust)
@@ -40,7 +40,7 @@ def fit(
     for name, why in bundle.skipped.items():
         print(f"Skipped {name}: {why}.")
     print(plain(f"Wrote {output}, with {', '.join(bundle.panel.detectors)}."))
-    print(*guarantee_lines(bundle), sep="\n")
+    print(plain(accuracy_line(bundle)), *guarantee_lines(bundle), sep="\n")
     print(
         f"Its thresholds come from {bundle.provenance.calibration_s:.0f} s held out of these recordings; "
         "for another user or day, run `streamguard calibrate`."

@@ -181,6 +181,8 @@ class PolicySettings(Section):
     guarantee: float = Field(0.0, ge=0, le=100)
     """No perturbation within this epsilon can turn an accepted command into another. Setting it makes `fit` add a
     witness; 0 for none."""
+    least_accuracy: float | None = Field(None, gt=0, lt=1)
+    """What `verify` must be sure of for a go. By default a fifth of the way from chance to 1."""
     ttl_s: float = Field(0.5, gt=0, le=600)
     """A decision expires this long after its epoch's last sample was due. Older epochs are `late`."""
     warmup_s: float = Field(20.0, ge=0, le=600)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Self
 
 import torch
 from torch import Tensor
@@ -31,6 +31,9 @@ class CleanData:
     activations: Tensor
     """(n, width), from the layer that the settings name."""
     labels: Tensor
+
+    def __getitem__(self, rows: Tensor) -> "CleanData":
+        return CleanData(self.epochs[rows], self.activations[rows], self.labels[rows])
 
 
 class Detector:
@@ -66,6 +69,9 @@ class Detector:
 
     def fit(self, clean: CleanData) -> State:
         return {}
+
+    def refitted(self, clean: CleanData) -> Self:
+        return type(self)(self.config, self.fit(clean))
 
     def score(self, evidence: Evidence) -> Tensor:
         """(batch,)."""

@@ -21,10 +21,8 @@ class Panel:
 
     @classmethod
     def fit(cls, config: Config, classifier: Classifier, epochs: Tensor, labels: Tensor) -> "Panel":
-        with torch.no_grad():
-            activations = torch.cat([layer_of(classifier.run(batch), config) for batch in epochs.split(64)])
-        clean, kinds = CleanData(epochs, activations, labels), usable(config, classifier)
-        return cls(config, classifier, {name: kind(config, kind(config).fit(clean)) for name, kind in kinds.items()})
+        clean, kinds = clean_data(config, classifier, epochs, labels), usable(config, classifier)
+        return cls(config, classifier, {name: kind(config).refitted(clean) for name, kind in kinds.items()})
 
     @property
     def signal_detectors(self) -> dict[str, SignalDetector]:
@@ -51,3 +49,11 @@ class Panel:
     def _single(self) -> Scorer:
         frozen = self.classifier.for_one_epoch(self.config.epoch_shape[1])
         return FrozenScorer(frozen, self.detectors) if frozen else self._batched
+
+
+def clean_data(config: Config, classifier: Classifier, epochs: Tensor, labels: Tensor | None = None) -> CleanData:
+    """Without labels, the classifier's own."""
+    with torch.no_grad():
+        outputs = [(layer_of(forward, config), forward.logits) for forward in map(classifier.run, epochs.split(64))]
+    activations, logits = map(torch.cat, zip(*outputs, strict=True))
+    return CleanData(epochs, activations, logits.argmax(1) if labels is None else labels)

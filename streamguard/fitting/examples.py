@@ -10,7 +10,7 @@ from torch import Tensor
 
 from streamguard.config import Config, StreamGuardError
 from streamguard.preprocessing.prepared import Prepared
-from streamguard.recordings import Recording
+from streamguard.recordings import Array, Recording
 from streamguard.witness.training import Lessons
 
 MOST_EXAMPLES = 5000
@@ -23,6 +23,13 @@ class Example:
     label: int
     last_start: int
     """A jittered crop may start no later, or it would reach the calibration data."""
+
+    @property
+    def filtered(self) -> Array:
+        return self.prepared.filtered[:, self.start : self.start + self.prepared.n_times]
+
+    def overlaps(self, other: "Example") -> bool:
+        return self.prepared is other.prepared and abs(self.start - other.start) < self.prepared.n_times
 
     def moved(self, samples: int) -> "Example":
         return replace(self, start=min(max(self.start + samples, 0), self.last_start))
@@ -38,7 +45,7 @@ def lessons(examples: Sequence[Example]) -> Lessons:
     """What a witness reads of them."""
     epochs = np.empty((len(examples), *examples[0].prepared.config.epoch_shape), np.float32)
     for row, one in zip(epochs, examples, strict=True):
-        row[:] = one.prepared.filtered[:, one.start : one.start + row.shape[1]] / one.prepared.amplitude_uv[:, None]
+        row[:] = one.filtered / one.prepared.amplitude_uv[:, None]
     budgets = [one.baseline.budgets for one in dict.fromkeys(e.prepared for e in examples)]
     labels = torch.tensor([example.label for example in examples])
     return Lessons(torch.from_numpy(epochs), labels, torch.tensor(np.median(budgets, axis=0)).float())

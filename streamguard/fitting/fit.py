@@ -1,5 +1,6 @@
 """From recordings to a bundle."""
 
+import datetime
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,16 +10,17 @@ from streamguard.config import Config, StreamGuardError, revised
 from streamguard.config.progress import Progress, silent
 from streamguard.detectors.panel import Panel
 from streamguard.detectors.registry import check_names
-from streamguard.fitting.calibration import calibrate_on, living_parts
 from streamguard.fitting.examples import MOST_EXAMPLES, Example, check_markers, cued, lacking_class, sliding, stacked
 from streamguard.fitting.guarantee import with_guarantee
+from streamguard.fitting.thresholds import calibrate_on, living_parts
 from streamguard.fitting.training import train_network
-from streamguard.guard.bundle import Bundle, Provenance
+from streamguard.guard.bundle import Bundle
+from streamguard.guard.provenance import Provenance
 from streamguard.models.builtin import build_for, is_architecture
 from streamguard.models.classifier import Classifier
 from streamguard.models.loading import adopt
 from streamguard.preprocessing.prepared import Prepared, prepare
-from streamguard.preprocessing.survey import Surveyed, pooled
+from streamguard.preprocessing.survey import Surveyed, pooled, rank_of
 from streamguard.recordings import Recording
 from streamguard.recordings.recording import refuse_duplicates
 
@@ -78,6 +80,8 @@ def fit(
         trained_on=fingerprints,
         calibrated_on=fingerprints,
         calibration_s=result.duration_s,
+        fitted=datetime.date.today(),
+        rank=None if baseline.covariance is None else rank_of(baseline.covariance),
     )
     bundle = Bundle(config, result.panel, result.fusion, baseline, provenance)
     unseen = [example for one, split in held_out for example in cued(one, first=split)]

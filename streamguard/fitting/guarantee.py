@@ -28,8 +28,9 @@ def with_guarantee(
     config, held_out = bundle.config, thinned(held_out, _MOST_SCORED)
     if not config.policy.guarantee:
         return replace(bundle, scorecard=score(bundle, held_out, seed, lambda _: None))
-    witness = own = own_witness(bundle.panel.classifier) if config.signal.standardise == "robust" else None
-    if own and config.witness.kind in ("auto", own.decoder.name):
+    witness = own = own_witness(bundle.panel.classifier, config)
+    # A plainly trained model is right from too near the edge, so a witness beside it keeps more.
+    if own and own.epsilon and config.witness.kind in ("auto", own.decoder.name):
         card = score(bundle, held_out, seed, lambda _: own)
         proven = set(card.predicted[card.affords > config.policy.guarantee])
         is_useless = len(card) >= _LEAST_TRIALS and len(proven) < min(len(set(card.labels)), 2)
@@ -37,7 +38,7 @@ def with_guarantee(
     else:
         search = find_witness(config, bundle.panel.classifier, prepared, seed, progress)
         card = score(bundle, held_out, seed, search.best.for_example if search.best else lambda _: None)
-        witness, failure = search.witness or own, _failure(search, card)
+        witness, failure = search.witness, _failure(search, card)
     if not failure:
         return replace(bundle, witness=witness, scorecard=card)
     message = f"no witness works on these data at a guarantee of {config.policy.guarantee:g}: {failure}"

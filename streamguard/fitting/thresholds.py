@@ -7,18 +7,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from streamguard.config import Config, StreamGuardError, StreamGuardWarning
-from streamguard.detectors.detector import SignalDetector
+from streamguard.detectors.detector import CleanData, SignalDetector
 from streamguard.detectors.fusion import Fusion
-from streamguard.detectors.panel import Panel
-from streamguard.guard.bundle import Bundle
+from streamguard.detectors.panel import Panel, clean_data
 from streamguard.preprocessing.baseline import Baseline
-from streamguard.preprocessing.prepared import Prepared, prepare
-from streamguard.preprocessing.survey import Surveyed, pooled, survey
+from streamguard.preprocessing.prepared import Prepared
+from streamguard.preprocessing.repair import Repair
+from streamguard.preprocessing.survey import Surveyed, survey
 from streamguard.recordings import Array, Recording
-from streamguard.recordings.recording import refuse_duplicates
 
 _HOP_S = 0.25
 _MOST_WINDOWS = 1000
@@ -34,38 +32,11 @@ class Calibrated:
     duration_s: float
 
 
-def calibrate(bundle: Bundle, recordings: Sequence[Recording], seed: int = 0) -> Bundle:
-    """The same model, with channel scales, signal detectors and thresholds from a user's clean recordings."""
-    if not recordings:
-        raise StreamGuardError("calibration needs at least one recording")
-    fingerprints = tuple(recording.fingerprint() for recording in recordings)
-    refuse_duplicates([recording.name for recording in recordings], fingerprints)
-    for recording, fingerprint in zip(recordings, fingerprints, strict=True):
-        if fingerprint in bundle.provenance.trained_on:
-            message = f"the guard was fitted on {recording.name}, so thresholds set on it may reject too much"
-            warnings.warn(message, StreamGuardWarning, stacklevel=2)
-    baseline = pooled(living_parts(recordings, bundle.config, bundle.baseline))
-    amplitude = baseline.amplitude_uv
-    if bundle.config.signal.standardise == "none" and not 0.01 < np.median(amplitude / bundle.amplitude_uv) < 100:
-        raise StreamGuardError(
-            f"the recordings are {np.median(amplitude / bundle.amplitude_uv):.2g} times as large as those that "
-            "the guard was fitted on, and its model takes them unscaled; check their unit (--unit)"
-        )
-    stretches = [(prepare(recording, bundle.config, baseline), 0) for recording in recordings]
-    result = calibrate_on(bundle.config, bundle.panel, stretches, seed)
-    update = {
-        "sfreq": recordings[0].sfreq,
-        "calibrated_on": fingerprints,
-        "calibration_s": result.duration_s,
-        "synthetic": bundle.provenance.synthetic or any(recording.synthetic for recording in recordings),
-    }
-    provenance = bundle.provenance.model_copy(update=update)
-    return Bundle(bundle.config, result.panel, result.fusion, baseline, provenance, bundle.witness, bundle.scorecard)
-
-
-def living_parts(recordings: Sequence[Recording], config: Config, earlier: Baseline | None = None) -> list[Surveyed]:
+def living_parts(
+    recordings: Sequence[Recording], config: Config, earlier: Baseline | None = None, repair: Repair | None = None
+) -> list[Surveyed]:
     """Each recording with its own baseline. Says which stretches are left out."""
-    surveyed = survey(recordings, config, earlier)
+    surveyed = survey(recordings, config, earlier, repair)
     if not any(one.living.any() for one in surveyed):
         raise StreamGuardError(
             f"{recordings[0].name} holds no living EEG: {'; '.join(surveyed[0].notes()) or 'it is too short'}. "
@@ -79,8 +50,13 @@ def living_parts(recordings: Sequence[Recording], config: Config, earlier: Basel
     return surveyed
 
 
-def calibrate_on(config: Config, panel: Panel, stretches: Sequence[tuple[Prepared, int]], seed: int) -> Calibrated:
-    """Calibrate on sliding windows over each recording from the given sample on."""
+def calibrate_on(
+    config: Config, panel: Panel, stretches: Sequence[tuple[Prepared, int]], seed: int, is_new_model: bool = False
+) -> Calibrated:
+    """Calibrate on sliding windows over each recording from the given sample on.
+
+    The signal detectors are fitted on them, and if the model is new to the panel, so are all the others.
+    """
     rate, (n_channels, n_times) = config.signal.rate_hz, config.epoch_shape
     room = sum(max(prepared.filtered.shape[1] - first - n_times, 0) for prepared, first in stretches)
     most = max(min(_MOST_WINDOWS, _MOST_VALUES // (n_channels * n_times)), 3 / config.policy.false_reject_budget)
@@ -93,26 +69,30 @@ def calibrate_on(config: Config, panel: Panel, stretches: Sequence[tuple[Prepare
     overlap = math.ceil(n_times / hop)
     _check_enough(config, len(epochs), overlap, room // hop)
 
-    detectors = dict(panel.detectors)
-    scores = {}
-    for name, detector in panel.signal_detectors.items():
-        scores[name] = _cross_fitted(detector, epochs, overlap)
-        detectors[name] = type(detector)(config, detector.fit_signal(epochs))
-    others = replace(panel, detectors={name: one for name, one in detectors.items() if name not in scores})
-    scores |= {name: one.double().numpy() for name, one in others.score_many(epochs, seed).by_detector.items()}
+    refitted = [
+        name for name, one in panel.detectors.items() if (one.state and is_new_model) or name in panel.signal_detectors
+    ]
+    kept = replace(panel, detectors={name: one for name, one in panel.detectors.items() if name not in refitted})
+    scores = {name: one.double().numpy() for name, one in kept.score_many(epochs, seed).by_detector.items()}
+    clean = clean_data(config, panel.classifier, epochs)
+    detectors = panel.detectors | {name: panel.detectors[name].refitted(clean) for name in refitted}
+    scores |= {name: _cross_fitted(panel, name, clean, overlap) for name in refitted}
     if broken := [name for name, one in scores.items() if not np.isfinite(one).all()]:
         raise StreamGuardError(f"{broken[0]} is not finite on clean data; check the model's expected input")
     fusion = Fusion(detectors, config.detectors.weights, scores)
     return Calibrated(replace(panel, detectors=detectors), fusion, len(epochs) * hop / rate)
 
 
-def _cross_fitted(detector: SignalDetector, epochs: Tensor, overlap: int) -> Array:
+def _cross_fitted(panel: Panel, name: str, clean: CleanData, overlap: int) -> Array:
     """Each stretch's scores from a detector fitted on the windows that share no sample with it."""
-    scores, index = [], torch.arange(len(epochs))
+    scores, index = [], torch.arange(len(clean.epochs))
     for fold in index.tensor_split(_FOLDS):
-        apart = (index <= fold[0] - overlap) | (index >= fold[-1] + overlap)
-        fitted = type(detector)(detector.config, detector.fit_signal(epochs[apart]))
-        scores += [fitted.score_signal(batch) for batch in epochs[fold].split(64)]
+        fitted = panel.detectors[name].refitted(clean[(index <= fold[0] - overlap) | (index >= fold[-1] + overlap)])
+        if isinstance(fitted, SignalDetector):
+            scores += [fitted.score_signal(batch) for batch in clean.epochs[fold].split(64)]
+        else:
+            alone = replace(panel, detectors={name: fitted})
+            scores.append(alone.score_many(clean.epochs[fold], batch_size=64).by_detector[name])
     return torch.cat(scores).double().numpy()
 
 

@@ -12,7 +12,7 @@ from streamguard.attacks.pgd import ascend
 from streamguard.config import Config
 from streamguard.fitting.examples import MOST_EXAMPLES, Example, jittered, lessons, stacked, thinned
 from streamguard.models.builtin import BuiltIn, build_for
-from streamguard.models.decoder_network import DecoderNetwork
+from streamguard.models.decoder_network import DecoderNetwork, load_decoder_weights
 from streamguard.models.network import Network
 from streamguard.models.training import Recipe, best_device, seeded, train
 from streamguard.preprocessing.twin import Spans, Twin
@@ -34,7 +34,9 @@ def train_network(config: Config, examples: Sequence[Example], seed: int, advanc
         network = build_for(config)
         if isinstance(network, DecoderNetwork):
             course = Course(settings.epsilon if settings.robust else 0.0, settings.steps)
-            network.take(train_decoder(network.decoder, _own_lessons(config, examples), course, seed, None, advance))
+            load_decoder_weights(
+                network, train_decoder(network.decoder, _own_lessons(config, examples), course, seed, None, advance)
+            )
         else:
             train(network, _Batches(config, examples, labels, network), labels, recipe, advance, loss)
     return BuiltIn(network)
@@ -47,7 +49,7 @@ def _own_lessons(config: Config, examples: Sequence[Example]) -> Lessons:
     if config.signal.standardise == "robust":
         return taught
     epochs = stacked(crops)[0]
-    return Lessons(epochs, taught.labels, taught.budgets * epochs.std((0, 2)) / taught.epochs.std((0, 2)))
+    return Lessons(epochs, taught.labels, taught.budgets * (epochs.std((0, 2)) / taught.epochs.std((0, 2)))[:, None])
 
 
 def _trades(logits: Tensor, labels: Tensor, /, *, weight: float) -> Tensor:

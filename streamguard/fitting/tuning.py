@@ -8,7 +8,7 @@ from typing import Any
 from streamguard.config import Config, StreamGuardError
 from streamguard.config.loading import with_keys
 from streamguard.detectors.fusion import Fusion
-from streamguard.guard.bundle import BUNDLE_FORMAT, Bundle
+from streamguard.guard.bundle import Bundle
 
 _FREE = (
     "name",
@@ -42,7 +42,7 @@ def tune(bundle: Bundle, settings: Mapping[str, Any]) -> Bundle:
     _check_budget(config, bundle.fusion.n_windows)
     fusion = Fusion(detectors, config.detectors.weights, {name: bundle.fusion.scores[name] for name in detectors})
     panel = replace(bundle.panel, detectors=detectors)
-    return replace(bundle, config=config, panel=panel, fusion=fusion, format=BUNDLE_FORMAT)
+    return bundle.child(config=config, panel=panel, fusion=fusion)
 
 
 def _check_budget(config: Config, n_windows: int) -> None:

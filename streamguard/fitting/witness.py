@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
-from scipy import stats
 
+from streamguard.checking.rule import above_chance_p
 from streamguard.config import Config
 from streamguard.config.progress import Progress
 from streamguard.fitting.examples import (
@@ -86,13 +86,7 @@ class Search:
 
 
 def beats_chance(labels: Array, answers: Array) -> bool:
-    """A balanced accuracy is as certain as a plain one over the harmonic mean of the class sizes."""
-    classes, counts = np.unique(labels, return_counts=True)
-    if len(classes) < 2:
-        return False
-    trials = int(len(classes) * stats.hmean(counts))
-    accuracy = np.mean([(answers[labels == label] == label).mean() for label in classes])
-    return bool(stats.binom.sf(round(accuracy * trials) - 1, trials, 1 / len(classes)) < _SIGNIFICANCE)
+    return above_chance_p(labels.tolist(), answers.tolist()) < _SIGNIFICANCE
 
 
 def find_witness(
@@ -150,7 +144,9 @@ class _School:
     def graduate(self, kind: str, taught: Lessons, course: Course, advance: Callable[[], None]) -> Witness | None:
         decoder = DECODERS[kind].suited_to(self._config, taught.epochs, taught.labels)
         return (
-            None if decoder.obstacle() else Witness(decoder, train(decoder, taught, course, self._seed, None, advance))
+            None
+            if decoder.obstacle()
+            else Witness(decoder, train(decoder, taught, course, self._seed, None, advance), course.epsilon)
         )
 
     def trial(self, kind: str, epsilon: float, advance: Callable[[], None]) -> Candidate | None:
@@ -164,7 +160,7 @@ class _School:
             prepared, fold = example.prepared, _fold(example.prepared, example.start)
             if (prepared, fold) not in provers:
                 provers[prepared, fold] = Prover(by_fold[fold], prepared.baseline, self._config.signal.rate_hz)
-            proof = provers[prepared, fold](prepared.filtered[:, example.start :][:, : prepared.n_times], 0, np.inf)
+            proof = provers[prepared, fold](example.filtered, 0, np.inf)
             answers.append(self._config.epochs.labels.index(proof.label))
             radii.append(proof.radius)
         labels, is_proven = (

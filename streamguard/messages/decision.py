@@ -37,6 +37,10 @@ class Proof:
     """The same in microvolts, on the channel where that is least."""
     label: str
 
+    def guarantees(self, label: str, guarantee: float) -> bool:
+        """Two streams within the guarantee have a midpoint within half of it, which cannot have both their labels."""
+        return not guarantee or (self.label == label and self.radius > guarantee / 2)
+
 
 @dataclass(frozen=True)
 class EpochSpan:

@@ -9,7 +9,7 @@ from torch import Tensor
 from streamguard.config import Config, StreamGuardError
 from streamguard.models.bandpower import BandPower
 from streamguard.models.classifier import Classifier, Forward, Masks, Stored
-from streamguard.models.decoder_network import DecoderNetwork
+from streamguard.models.decoder_network import DecoderNetwork, decoder_weights
 from streamguard.models.deepcnn import DeepCNN
 from streamguard.models.eegnet import EEGNet
 from streamguard.models.frozen import freeze
@@ -26,6 +26,7 @@ NETWORKS: dict[str, Callable[..., Network]] = {
     "bandpower": BandPower,
     "slowwave": SlowWave,
 }
+_DECODERS_BY_ANOTHER_NAME = {"slowwave": "waveform"}
 
 
 def build(name: str, n_channels: int, n_times: int, n_classes: int, *, frequencies: Sequence[float] = ()) -> Network:
@@ -87,6 +88,10 @@ class BuiltIn(Classifier):
         return cls(network.eval().requires_grad_(False))
 
 
-def own_witness(classifier: Classifier) -> Witness | None:
-    network = classifier.network if isinstance(classifier, BuiltIn) else None
-    return network.witness if isinstance(network, DecoderNetwork) else None
+def own_witness(classifier: Classifier, config: Config) -> Witness | None:
+    """The classifier as a witness, if it is a decoder and reads what a witness reads."""
+    kind = DECODERS.get(_DECODERS_BY_ANOTHER_NAME.get(config.model.architecture, config.model.architecture))
+    if kind is None or not isinstance(classifier, BuiltIn) or config.signal.standardise != "robust":
+        return None
+    epsilon = config.training.epsilon if config.training.robust else 0.0
+    return Witness(kind(config, config.model.frequencies_hz), decoder_weights(classifier.network), epsilon)

@@ -8,7 +8,6 @@ from torch import Tensor, nn
 from streamguard.config import StreamGuardError
 from streamguard.models.network import Drop, Network
 from streamguard.witness.decoder import Decoder
-from streamguard.witness.witness import Witness
 
 
 class DecoderNetwork(Network):
@@ -21,18 +20,6 @@ class DecoderNetwork(Network):
         self.dropout = nn.Dropout(1 / 16)
         self.head = nn.Linear(weights["head"].shape[1], decoder.n_classes)
 
-    @property
-    def witness(self) -> Witness:
-        """It names the same class as this network if the standardisation is `robust`."""
-        weights = {"spatial": self.spatial, "head": self.head.weight, "bias": self.head.bias}
-        return Witness(self.decoder, {name: one.detach() for name, one in weights.items()})
-
-    def take(self, weights: Mapping[str, Tensor]) -> None:
-        self.load_state_dict(
-            {"spatial": weights["spatial"], "head.weight": weights["head"], "head.bias": weights["bias"]}
-        )
-        self.eval().requires_grad_(False)
-
     def stem(self, epochs: Tensor) -> Tensor:
         return self.decoder.project(epochs)
 
@@ -40,3 +27,16 @@ class DecoderNetwork(Network):
         """Dropout falls on each channel's projections: on the few features it would erase a whole class."""
         features: Tensor = self.decoder.features({"spatial": self.spatial}, drop(stem))
         return features
+
+
+_KEYS = {"spatial": "spatial", "head": "head.weight", "bias": "head.bias"}
+
+
+def decoder_weights(network: Network) -> dict[str, Tensor]:
+    """Of a network that is a decoder: a `DecoderNetwork`, or `slowwave`."""
+    return {name: network.state_dict()[key] for name, key in _KEYS.items()}
+
+
+def load_decoder_weights(network: Network, weights: Mapping[str, Tensor]) -> None:
+    network.load_state_dict({key: weights[name] for name, key in _KEYS.items()})
+    network.eval().requires_grad_(False)

@@ -173,6 +173,9 @@ def score(log: Log, truth: Truth | None) -> Report:
     pairs, notes = pair_up(decisions, truth), list(report.notes)
     if decisions and not pairs:
         raise StreamGuardError("no decision falls on an epoch of the truth file; are both from the same run?")
+    if truth.used_for:
+        what = "its training file" if truth.used_for == "fitted" else "its calibration file"
+        notes.append(f"The guard was {truth.used_for} on {truth.recording}, and {what} flatters it.")
     if len(pairs) < len(decisions):
         notes.append(f"{len(decisions) - len(pairs)} decisions fall on no epoch of the truth file and are not scored.")
     if not any(pair.truth.label for pair in pairs):

@@ -26,4 +26,7 @@ class Scenario:
         script = Script.of(injected.recording)
         for fault in parsed:
             apply_fault(script, fault)
-        return cls(script, injected.truth.model_copy(update={"faults": parsed}), injected.epoch_changes)
+        used_for = bundle.provenance.use_of(recording.fingerprint()) if bundle else None
+        return cls(
+            script, injected.truth.model_copy(update={"faults": parsed, "used_for": used_for}), injected.epoch_changes
+        )

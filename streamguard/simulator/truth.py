@@ -45,6 +45,8 @@ class Truth(_Model):
     schema_version: Literal[1] = Field(1, alias="schema")
     recording: str
     synthetic: bool
+    used_for: Literal["fitted", "calibrated"] | None = None
+    """What the guard had already done with this recording."""
     origin: float = 0.0
     """The stream's clock at the recording's start."""
     attack: TrueAttack | None = None

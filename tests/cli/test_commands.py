@@ -95,10 +95,11 @@ def test_init_survives_any_marker_and_leads_to_a_guard(tmp_path):
 def test_the_demo_accepts_and_then_rejects(tmp_path):
     command = [sys.executable, "-m", "streamguard", "demo", "--headless", "--duration", "5"]
     ran = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, check=True)
-    clean, attacked = ran.stdout.split("--- pgd attack")
-    assert clean.count(" accept ") >= 7
-    assert (attacked.count(" accept "), attacked.count(" reject ")) == (0, 10)
-    assert re.search(r"Attacked epochs rejected +100% \(10 of 10\)", attacked)
+    clean, attacked = ran.stdout.split("--- adaptive attack")
+    assert clean.count(" accept ") >= 6
+    assert "Proven by a rhythm witness" in clean
+    assert "low_confidence" in attacked
+    assert re.search(r"another accepted one: 0% \(0 of [4-9]\)", attacked)
     assert list(tmp_path.iterdir()) == []
 
 

@@ -11,6 +11,7 @@ from scipy import signal
 
 from streamguard import StreamGuardError, load_config
 from streamguard.config import revised
+from streamguard.preprocessing.baseline import Baseline
 from streamguard.preprocessing.chain import Chain
 from streamguard.preprocessing.channels import match_channels
 from streamguard.preprocessing.prepared import prepare
@@ -27,7 +28,7 @@ CONFIG = load_config("synthetic")
 def test_any_chunking_equals_one_shot_scipy(cuts, sfreq, moving):
     samples = synthetic(1, 1, 10, sfreq).samples[:1000] - 183_000
     config = revised(CONFIG, signal={"standardise": "moving" if moving else "robust"})
-    chain = Chain(config, CONFIG.signal.channels, sfreq, np.full(8, 10.0))
+    chain = Chain(config, CONFIG.signal.channels, sfreq, Baseline(np.full(8, 10.0)))
     result = np.concatenate([chain.push(samples[a:b]).standardised for a, b in pairwise([0, *sorted(cuts), 1000])])
 
     sos = signal.butter(5, [4, 40], "bandpass", fs=sfreq, output="sos")

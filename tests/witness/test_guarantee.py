@@ -112,8 +112,10 @@ def test_where_no_witness_works_fit_says_so():
     assert any(one.accepted and one.proof is None for one in play(bundle, synthetic(1, 2, 30)))
 
 
-def test_a_model_that_is_its_own_witness_always_agrees_with_it():
-    bundle = streamguard.fit(CONFIG, [synthetic(1)], model="rhythm")
+@pytest.mark.parametrize("model", ["rhythm", "slowwave"])
+def test_a_model_that_is_its_own_witness_always_agrees_with_it(model):
+    config = revised(CONFIG, policy={"guarantee": 0.001}, epochs={"length_s": 1.9})
+    bundle = streamguard.fit(config, [synthetic(1)], model=model, robust=True)
     assert all(one.proof.label == one.prediction.label for one in play(bundle, synthetic(1, 2, 60)))
 
 

@@ -30,8 +30,7 @@ def caveats(
             f"The attacks took only {plan.effort:.0%} of their usual steps (--effort), so these figures flatter the "
             "guard."
         )
-    known = {*bundle.provenance.trained_on, *bundle.provenance.calibrated_on}
-    if seen := [Path(one.name).name for one in recordings if one.fingerprint() in known]:
+    if seen := [Path(one.name).name for one in recordings if bundle.provenance.use_of(one.fingerprint())]:
         yield f"The guard was fitted or calibrated on {', '.join(seen)}, so these figures flatter it."
     if summary.clean.above_chance_p > _SIGNIFICANCE:
         yield "Accuracy is not significantly above chance here, so a low attack success does not show robustness."

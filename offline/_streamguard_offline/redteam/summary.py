@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import stats
 
 from _streamguard_offline.redteam.battery import Outcome, Record, Sustained
 from streamguard.attacks.poisoning import Poisoning
 from streamguard.attacks.registry import ATTACKS
+from streamguard.checking.rule import above_chance_p
 from streamguard.reporting.statistics import Share, auc, balanced_accuracy
 
 ALARM_WITHIN = 10
@@ -120,12 +120,10 @@ def _clean(records: Sequence[Record]) -> Clean:
     accuracy = balanced_accuracy([o.label for o in scored], [o.predicted for o in scored])
     counts = Counter(outcome.label for outcome in scored)
     chance = 1 / max(len(counts), 1)
-    # A balanced accuracy is as certain as a plain one over the harmonic mean of the class sizes.
-    trials = int(len(counts) * stats.hmean(list(counts.values()))) if counts else 0
     return Clean(
         accuracy,
         chance,
-        float(stats.binom.sf(round((accuracy or 0) * trials) - 1, trials, chance)),
+        above_chance_p([o.label for o in scored], [o.predicted for o in scored]),
         Share.among(outcome.reason != "ok" for outcome in warm),
         dict(Counter(outcome.culprit or outcome.reason for outcome in warm).most_common()),
         {name: Share.among(o.right_accept for o in warm if o.label == name) for name in sorted(counts)},

@@ -167,6 +167,7 @@ _OPERATORS: dict[str, Operator] = {
     "Max": lambda *parts: reduce(torch.maximum, parts),
     "MaxPool": _pool("max_pool", -math.inf),
     "Min": lambda *parts: reduce(torch.minimum, parts),
+    "Mod": lambda a, b, fmod=0: torch.fmod(a, b) if fmod else torch.remainder(a, b),
     "Pad": _pad,
     "ReduceL2": _reduction(torch.linalg.vector_norm),
     "ReduceMax": _reduction(torch.amax),

@@ -1,0 +1,142 @@
+"""Fitting a built-in model and the witness to one user and day, if cross-validation says that it helps."""
+
+import copy
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from streamguard.checking.rule import Answer
+from streamguard.config import StreamGuardError
+from streamguard.config.progress import Progress
+from streamguard.fitting.examples import Example, cued, jittered, lacking_class, lessons, stacked, thinned
+from streamguard.guard.bundle import Bundle
+from streamguard.models.builtin import BuiltIn, own_witness
+from streamguard.models.classifier import Classifier
+from streamguard.models.decoder_network import load_decoder_weights
+from streamguard.models.training import seeded
+from streamguard.preprocessing.prepared import Prepared
+from streamguard.witness.training import Course, train
+from streamguard.witness.witness import Prover, Witness
+
+_FOLDS = 4
+_MOST_EXAMPLES = 2000
+_WITNESS_STEPS, _WITNESS_RATE = 150, 0.03
+_WITNESS_PULL = 1.0
+"""Over the number of cues: the more there are, the less the old weights count."""
+_NETWORK_STEPS, _NETWORK_RATE, _NETWORK_PULL, _BATCH_SIZE = 40, 2e-3, 3.0, 24
+
+
+@dataclass(frozen=True)
+class Parts:
+    classifier: Classifier
+    witness: Witness | None
+
+
+@dataclass(frozen=True)
+class Adaptation:
+    parts: Parts | None
+    """None if it did not help."""
+    said: str
+    answers: list[Answer]
+    """Each cue's, from parts that were not adapted on it. They count as accepted if the witness proves them."""
+
+
+def adapt(bundle: Bundle, prepared: Sequence[Prepared], seed: int, progress: Progress) -> Adaptation:
+    """`bundle` already has the recordings' baseline."""
+    config, old = bundle.config, Parts(bundle.panel.classifier, bundle.witness)
+    examples = thinned([example for one in prepared for example in cued(one)], _MOST_EXAMPLES)
+    if lacking := lacking_class(config, examples, _FOLDS):
+        raise StreamGuardError(
+            f"--adapt needs {_FOLDS} or more sound cues of every class, and {lacking[0]} has {lacking[1]}; "
+            f"the guard's markers are {', '.join(config.epochs.markers) or 'not set'}"
+        )
+    if not (is_built_in := isinstance(old.classifier, BuiltIn)) and old.witness is None:
+        return Adaptation(None, "Not adapted: your own model is never changed, and this guard has no witness.", [])
+    tried: list[Answer] = []
+    with progress("adapting", _FOLDS + 1) as advance:
+        for fold in _folds(examples):
+            apart = [one for one in examples if not any(one.overlaps(other) for other in fold)]
+            tried += _answers(bundle, _adapted(bundle, old, apart, seed) if apart else old, fold)
+            advance()
+        # An own model's predictions cannot change, so there the question is which of them get through.
+        merit, what = (_accuracy, "accuracy") if is_built_in else (_net_commands, "right less wrong commands")
+        before, after = merit(_answers(bundle, old, examples)), merit(tried)
+        figures = f"cross-validated {what} on {len(examples)} epochs would go from {before:.0%} to {after:.0%}"
+        if after <= before:
+            return Adaptation(None, f"Not adapted, since it does not help: {figures}.", [])
+        parts = _adapted(bundle, old, examples, seed)
+    names = " and ".join(["the model"] * is_built_in + ["the witness"] * bool(parts.witness))
+    return Adaptation(parts, f"Adapted {names}: {figures.replace('would go', 'goes')}.", tried)
+
+
+def _folds(examples: Sequence[Example]) -> list[list[Example]]:
+    """Each class's cues in order of time, cut into quarters."""
+    by_class = [[one for one in examples if one.label == label] for label in sorted({one.label for one in examples})]
+    return [
+        [one for own in by_class for one in own[len(own) * fold // _FOLDS : len(own) * (fold + 1) // _FOLDS]]
+        for fold in range(_FOLDS)
+    ]
+
+
+def _adapted(bundle: Bundle, old: Parts, examples: Sequence[Example], seed: int) -> Parts:
+    config, crops = bundle.config, thinned(jittered(examples, bundle.config), _MOST_EXAMPLES)
+
+    def moved(witness: Witness) -> Witness:
+        course = Course(witness.epsilon, _WITNESS_STEPS, 32, _WITNESS_RATE, _WITNESS_PULL / len(examples))
+        return replace(witness, weights=train(witness.decoder, lessons(crops), course, seed, witness.weights))
+
+    classifier, own = old.classifier, own_witness(old.classifier, config)
+    if isinstance(classifier, BuiltIn):
+        network = copy.deepcopy(classifier.network)
+        if own:
+            load_decoder_weights(network, moved(own).weights)
+        else:
+            with seeded(seed):
+                _fine_tune(network, *stacked(crops), _NETWORK_PULL / len(examples))
+        classifier = BuiltIn(network)
+    if old.witness and own and torch.equal(old.witness.weights["head"], own.weights["head"]):
+        return Parts(classifier, own_witness(classifier, config))
+    return Parts(classifier, moved(old.witness) if old.witness else None)
+
+
+def _fine_tune(network: torch.nn.Module, epochs: Tensor, labels: Tensor, pull: float) -> None:
+    """In evaluation mode, so that a few cues do not replace the normalisation's statistics."""
+    weights = list(network.requires_grad_(True).parameters())
+    anchors, optimiser = [one.detach().clone() for one in weights], torch.optim.Adam(weights, _NETWORK_RATE)
+    chances = 1 / labels.bincount()[labels]
+    with torch.enable_grad():
+        for _ in range(_NETWORK_STEPS):
+            rows = torch.multinomial(chances, _BATCH_SIZE, replacement=True)
+            strayed = sum((one - anchor).square().sum() for one, anchor in zip(weights, anchors, strict=True))
+            optimiser.zero_grad()
+            (functional.cross_entropy(network(epochs[rows]), labels[rows]) + pull * strayed).backward()
+            optimiser.step()
+    optimiser.zero_grad()
+    network.requires_grad_(False)
+
+
+def _answers(bundle: Bundle, parts: Parts, examples: Sequence[Example]) -> list[Answer]:
+    config, answers = bundle.config, []
+    prove = Prover(parts.witness, bundle.baseline, config.signal.rate_hz) if parts.witness else None
+    for one, guess in zip(examples, parts.classifier.logits(stacked(examples)[0]).argmax(1).tolist(), strict=True):
+        predicted, proof = config.epochs.labels[guess], prove(one.filtered, 0, np.inf) if prove else None
+        is_proven = proof is None or proof.guarantees(predicted, config.policy.guarantee)
+        answers.append(Answer(config.epochs.labels[one.label], predicted, is_proven))
+    return answers
+
+
+def _by_class(answers: Sequence[Answer], worth: Callable[[Answer], float]) -> float:
+    labels = {one.label for one in answers}
+    return float(np.mean([np.mean([worth(one) for one in answers if one.label == label]) for label in sorted(labels)]))
+
+
+def _accuracy(answers: Sequence[Answer]) -> float:
+    return _by_class(answers, lambda one: one.predicted == one.label)
+
+
+def _net_commands(answers: Sequence[Answer]) -> float:
+    return _by_class(answers, lambda one: one.accepted * (1 if one.predicted == one.label else -1))

@@ -1,0 +1,120 @@
+"""Making a guard one user's for one day, and saying how good the result is."""
+
+import datetime
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from streamguard.checking.causes import always_wins, montage_changes
+from streamguard.checking.rule import decide
+from streamguard.checking.trial import steps_on
+from streamguard.checking.verifying import checked
+from streamguard.config import StreamGuardError, StreamGuardWarning
+from streamguard.config.progress import Progress, silent
+from streamguard.fitting import adaptation
+from streamguard.fitting.examples import sliding, stacked, thinned
+from streamguard.fitting.thresholds import calibrate_on, living_parts
+from streamguard.guard.bundle import Bundle
+from streamguard.guard.provenance import Check
+from streamguard.models.builtin import BuiltIn
+from streamguard.preprocessing.baseline import Baseline
+from streamguard.preprocessing.prepared import Prepared, prepare
+from streamguard.preprocessing.repair import covariance_by_position, repair_for
+from streamguard.preprocessing.survey import pooled
+from streamguard.recordings import Recording
+from streamguard.recordings.recording import refuse_duplicates
+
+_MOST_WINDOWS = 300
+
+
+def calibrate(
+    bundle: Bundle,
+    recordings: Sequence[Recording],
+    seed: int = 0,
+    *,
+    adapt: bool = False,
+    without: Sequence[str] = (),
+    progress: Progress = silent,
+    say: Callable[[str], None] = lambda line: None,
+) -> Bundle:
+    """Channel scales, signal detectors and thresholds from a user's clean recordings."""
+    if not recordings:
+        raise StreamGuardError("calibration needs at least one recording")
+    config, provenance = bundle.config, bundle.provenance
+    fingerprints = tuple(recording.fingerprint() for recording in recordings)
+    refuse_duplicates([recording.name for recording in recordings], fingerprints)
+    for recording, fingerprint in zip(recordings, fingerprints, strict=True):
+        if provenance.use_of(fingerprint) == "fitted":
+            _warn(f"the guard was fitted on {recording.name}, so thresholds set on it may reject too much")
+    baseline = _baseline(bundle, recordings, without)
+    prepared = [prepare(recording, config, baseline) for recording in recordings]
+    result, tried = bundle.child(baseline=baseline), None
+    if adapt:
+        tried = adaptation.adapt(result, prepared, seed, progress)
+        say(tried.said)
+    if parts := tried.parts if tried else None:
+        result = replace(result, panel=replace(result.panel, classifier=parts.classifier), witness=parts.witness)
+    is_new_model = result.panel.classifier is not bundle.panel.classifier
+    thresholds = calibrate_on(config, result.panel, [(one, 0) for one in prepared], seed, is_new_model)
+    result = replace(result, panel=thresholds.panel, fusion=thresholds.fusion).recording(
+        sfreq=recordings[0].sfreq,
+        synthetic=provenance.synthetic or any(recording.synthetic for recording in recordings),
+        trained_on=provenance.trained_on + (fingerprints if parts else ()),
+        calibrated_on=fingerprints,
+        calibration_s=thresholds.duration_s,
+        calibrated=datetime.date.today(),
+        adapted=provenance.adapted or bool(parts),
+    )
+    check: Check | None = None
+    if tried and parts:
+        check = decide(config, tried.answers, any(recording.synthetic for recording in recordings))
+    elif any(one.cues() for one in prepared):
+        check = checked(result, recordings, steps_on(result, recordings))
+    if check and check.verdict == "no_go":
+        _warn(f"NO-GO. Do not drive a device with this guard: {check.why}" + (f"; {check.hint}" if check.hint else ""))
+    elif not check or check.verdict != "go":
+        _warn_of_changes(bundle, result, prepared)
+        # Calibrating proves nothing, so only a go can clear a failure.
+        check = provenance.last_check if provenance.failure else check
+    return result.recording(last_check=check)
+
+
+def _baseline(bundle: Bundle, recordings: Sequence[Recording], without: Sequence[str]) -> Baseline:
+    config, earlier, repair = bundle.config, bundle.baseline, None
+    if without:
+        covariance = earlier.covariance
+        if covariance is None:
+            covariance = covariance_by_position(config.signal.channels, earlier.amplitude_uv)
+        repair = repair_for(config, without, covariance, with_noise=not isinstance(bundle.panel.classifier, BuiltIn))
+    baseline = pooled(living_parts(recordings, config, earlier, repair))
+    ratio = np.median(baseline.amplitude_uv / earlier.amplitude_uv)
+    if config.signal.standardise == "none" and not 0.01 < ratio < 100:
+        raise StreamGuardError(
+            f"the recordings are {ratio:.2g} times as large as those that the guard was fitted on, and its model "
+            "takes them unscaled; check their unit (--unit)"
+        )
+    # The next electrode to break is rebuilt from what was known while all worked.
+    return replace(baseline, covariance=earlier.covariance) if without else baseline
+
+
+def _warn_of_changes(old: Bundle, new: Bundle, prepared: Sequence[Prepared]) -> None:
+    """What can be said without cues."""
+    if new.baseline.covariance is not None and not new.baseline.repair:
+        for cause in montage_changes(
+            replace(old, baseline=replace(old.baseline, repair=None)), new.baseline.covariance
+        ):
+            _warn(cause.hint)
+    hop = max(new.config.epoch_shape[1] // 2, sum(one.history.produced for one in prepared) // _MOST_WINDOWS)
+    epochs = stacked(thinned([example for one in prepared for example in sliding(one, hop)], _MOST_WINDOWS))[0]
+    predicted = [new.config.epochs.labels[one] for one in new.panel.classifier.logits(epochs).argmax(1).tolist()]
+    if winner := always_wins([None] * len(predicted), predicted, 0.95):
+        _warn(
+            f"the model says {winner} for {predicted.count(winner) / len(predicted):.0%} of this signal. Unless that "
+            "is what the user did, it does not work today: run `streamguard verify` on a cued recording"
+        )
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, StreamGuardWarning, stacklevel=4)
