@@ -21,7 +21,7 @@ CONFIG = """# Config
 
 A config is a TOML file with `format = 1`, an optional `name`, and the sections below. An unknown key is an error. The
 presets in [configs/](../configs) work by name wherever a path does: `bci-iv-2a`, `kaggle-ern`, `eegmmidb`,
-`ssvep-exo`, `bnci2015-003`, `synthetic`, and the yardsticks `eegmmidb-baseline` and `ssvep-exo-baseline`.
+`ssvep-exo`, `bci-iv-2b`, `bnci2015-003`, `synthetic`, and the yardsticks `eegmmidb-baseline` and `ssvep-exo-baseline`.
 """
 
 

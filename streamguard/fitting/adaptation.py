@@ -25,7 +25,7 @@ from streamguard.witness.witness import Prover, Witness
 _FOLDS = 4
 _MOST_EXAMPLES = 2000
 _WITNESS_STEPS, _WITNESS_RATE = 150, 0.03
-_WITNESS_PULL = 1.0
+_WITNESS_PULL = 12.0
 """Over the number of cues: the more there are, the less the old weights count."""
 _NETWORK_STEPS, _NETWORK_RATE, _NETWORK_PULL, _BATCH_SIZE = 40, 2e-3, 3.0, 24
 
@@ -57,14 +57,16 @@ def adapt(bundle: Bundle, prepared: Sequence[Prepared], seed: int, progress: Pro
     if not (is_built_in := isinstance(old.classifier, BuiltIn)) and old.witness is None:
         return Adaptation(None, "Not adapted: your own model is never changed, and this guard has no witness.", [])
     tried: list[Answer] = []
+    untouched: list[Answer] = []
     with progress("adapting", _FOLDS + 1) as advance:
         for fold in _folds(examples):
             apart = [one for one in examples if not any(one.overlaps(other) for other in fold)]
             tried += _answers(bundle, _adapted(bundle, old, apart, seed) if apart else old, fold)
+            untouched += _answers(bundle, old, fold)
             advance()
         # An own model's predictions cannot change, so there the question is which of them get through.
-        merit, what = (_accuracy, "accuracy") if is_built_in else (_net_commands, "right less wrong commands")
-        before, after = merit(_answers(bundle, old, examples)), merit(tried)
+        worth, what = (_is_right, "accuracy") if is_built_in else (_net_command, "right less wrong commands")
+        before, after = _by_class(untouched, worth), _by_class(tried, worth)
         figures = f"cross-validated {what} on {len(examples)} epochs would go from {before:.0%} to {after:.0%}"
         if after <= before:
             return Adaptation(None, f"Not adapted, since it does not help: {figures}.", [])
@@ -134,9 +136,9 @@ def _by_class(answers: Sequence[Answer], worth: Callable[[Answer], float]) -> fl
     return float(np.mean([np.mean([worth(one) for one in answers if one.label == label]) for label in sorted(labels)]))
 
 
-def _accuracy(answers: Sequence[Answer]) -> float:
-    return _by_class(answers, lambda one: one.predicted == one.label)
+def _is_right(answer: Answer) -> float:
+    return float(answer.predicted == answer.label)
 
 
-def _net_commands(answers: Sequence[Answer]) -> float:
-    return _by_class(answers, lambda one: one.accepted * (1 if one.predicted == one.label else -1))
+def _net_command(answer: Answer) -> float:
+    return answer.accepted * (2 * _is_right(answer) - 1)

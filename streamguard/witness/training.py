@@ -64,8 +64,11 @@ def train(
         if anchor:
             weights["bias"] += centre(weights)
         rest = {name: one.clone() if anchor else torch.zeros_like(one) for name, one in weights.items()}
-        scale = float(weights["spatial"].abs().mean())
-        rates = {name: course.learning_rate * (scale if name == "spatial" else 1) for name in weights}
+        # A trained head's size is arbitrary, since the filters can make up for it.
+        scales = {
+            name: float(one.abs().mean()) if name == "spatial" or anchor else 1.0 for name, one in weights.items()
+        }
+        rates = {name: course.learning_rate * (1 if name == "bias" else scale) for name, scale in scales.items()}
         groups = [{"params": [one.requires_grad_()], "lr": rates[name]} for name, one in weights.items()]
         optimiser = torch.optim.Adam(groups, fused=True)
         schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, course.steps)
@@ -77,8 +80,8 @@ def train(
             size = course.epsilon * (1 if anchor else min(step / course.steps / _RAMP_SHARE, 1))
             moved = logits + bound(weights, lessons.budgets)(batch, labels, 0).at(size)
             worst = -_PATIENCE * torch.expm1(-functional.cross_entropy(moved, labels, reduction="none") / _PATIENCE)
-            strayed = (weights["head"] - rest["head"]).square().sum()
-            strayed = strayed + ((weights["spatial"] - rest["spatial"]) / scale).square().mean()
+            strayed = ((weights["head"] - rest["head"]) / scales["head"]).square().sum()
+            strayed = strayed + ((weights["spatial"] - rest["spatial"]) / scales["spatial"]).square().mean()
             loss = worst.mean().lerp(functional.cross_entropy(logits, labels), _CLEAN_SHARE)
             optimiser.zero_grad()
             (loss + course.weight_decay * strayed).backward()
