@@ -10,8 +10,10 @@ from streamguard.models.eegnet import EEGNet
 from streamguard.models.frozen.deepcnn import FrozenDeepCNN
 from streamguard.models.frozen.eegnet import FrozenEEGNet
 from streamguard.models.frozen.shallowcnn import FrozenShallowCNN
+from streamguard.models.frozen.slowwave import FrozenSlowWave
 from streamguard.models.network import Network
 from streamguard.models.shallowcnn import ShallowCNN
+from streamguard.models.slowwave import SlowWave
 
 _LONGEST_EEGNET = 512
 """Its second convolution is a dense product here, which stops paying on longer epochs."""
@@ -23,4 +25,6 @@ def freeze(network: Network, n_times: int) -> Classifier | None:
         return FrozenEEGNet(network, n_times)
     if isinstance(network, DeepCNN):
         return FrozenDeepCNN(network)
+    if isinstance(network, SlowWave):
+        return FrozenSlowWave(network)
     return FrozenShallowCNN(network) if isinstance(network, ShallowCNN) else None
