@@ -20,16 +20,17 @@ configure_lsl(network=False)
 
 
 def noise_bundle(channels, sfreq, rate_hz=160, model="eegnet", **detectors):
-    """A guard that uses every channel of a source, with all default detectors, fitted on synthetic noise."""
+    """A guard that uses every channel of a source, with all default detectors and for slowwave a proof, fitted on
+    synthetic noise."""
     names = [f"E{number}" for number in range(channels)]
     config = revised(
         load_config("eegmmidb"),
         signal={"channels": names, "rate_hz": rate_hz},
         epochs={"cue_gap_s": 0.001},
         model={"architecture": model},
-        training={"steps": 3, "robust": False},
+        training={"steps": 3, "robust": model == "slowwave"},
         detectors=detectors,
-        policy={"warmup_s": 0},
+        policy={"warmup_s": 0, "guarantee": 1e-6 * (model == "slowwave")},
     )
     cues = np.linspace(2, 36, config.detectors.bank_size)
     events = tuple(streamguard.Event(round(at * sfreq), ("T1", "T2")[i % 2]) for i, at in enumerate(cues))

@@ -13,14 +13,17 @@ from rig import read_log, succeed
 V1 = Path(__file__).parent / "fixtures/v1"
 
 
-@pytest.mark.parametrize("model", ["eegnet", "shallowcnn", "slowwave", "bandpower", "torch"])
-def test_a_bundle_gives_the_decisions_that_it_gave(tmp_path, model):
-    succeed("replay", V1 / f"{model}.sg", V1 / "recording.csv", "--log", tmp_path / "log", "--seed", 1)
-    then = [one for one in read_log(V1 / "log.jsonl") if one["bundle"] == read_log(tmp_path / "log")[0]["bundle"]]
+@pytest.mark.parametrize("path", sorted(V1.parent.glob("*/*.sg")), ids=lambda path: f"{path.parent.name}-{path.stem}")
+def test_a_bundle_gives_the_decisions_that_it_gave(tmp_path, path):
+    succeed("replay", path, path.with_name("recording.csv"), "--log", tmp_path / "log", "--seed", 1)
+    then = [
+        one for one in read_log(path.with_name("log.jsonl")) if one["bundle"] == read_log(tmp_path / "log")[0]["bundle"]
+    ]
     assert any(one["command"] for one in then)
     for old, new in zip(then, read_log(tmp_path / "log"), strict=True):
         assert (new["reason"], new["command"], new["epoch"]) == (old["reason"], old["command"], old["epoch"])
         assert new["prediction"]["probabilities"] == pytest.approx(old["prediction"]["probabilities"], abs=1e-4)
+        assert new["proof"] == (old.get("proof") and pytest.approx(old["proof"], rel=1e-3))
         for name, reading in old["detectors"].items():
             assert new["detectors"][name]["score"] == pytest.approx(reading["score"], rel=2e-2, abs=1e-3)
 

@@ -48,5 +48,5 @@ def _if_proven(verdict: Verdict, label: str, guarantee: float) -> Verdict:
         return verdict.overruled(
             "low_confidence", UNPROVEN, f"the classifier says {label}, but the witness {proof.label}"
         )
-    detail = f"{label} is proven to a radius of {proof.radius:.2g}, and the guarantee needs {guarantee / 2:g}"
+    detail = f"{label} is proven to a radius of {proof.radius:.3g}, and the guarantee needs {guarantee / 2:g}"
     return verdict.overruled("low_confidence", UNPROVEN, detail)

@@ -99,7 +99,7 @@ def test_the_demo_accepts_and_then_rejects(tmp_path):
     assert clean.count(" accept ") >= 6
     assert "Proven by a rhythm witness" in clean
     assert "low_confidence" in attacked
-    assert re.search(r"another accepted one: 0% \(0 of [4-9]\)", attacked)
+    assert re.search(r"another accepted one: 0% \(0 of ([4-9]|10)\)", attacked)
     assert list(tmp_path.iterdir()) == []
 
 
