@@ -23,7 +23,10 @@ def test_a_bundle_gives_the_decisions_that_it_gave(tmp_path, path):
     for old, new in zip(then, read_log(tmp_path / "log"), strict=True):
         assert (new["reason"], new["command"], new["epoch"]) == (old["reason"], old["command"], old["epoch"])
         assert new["prediction"]["probabilities"] == pytest.approx(old["prediction"]["probabilities"], abs=1e-4)
-        assert new["proof"] == (old.get("proof") and pytest.approx(old["proof"], rel=1e-3))
+        proof = old.get("proof") or {}
+        assert (new["proof"] or {}) == {
+            key: value if key == "label" else pytest.approx(value, rel=1e-3) for key, value in proof.items()
+        }
         for name, reading in old["detectors"].items():
             assert new["detectors"][name]["score"] == pytest.approx(reading["score"], rel=2e-2, abs=1e-3)
 
