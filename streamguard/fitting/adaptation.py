@@ -24,6 +24,8 @@ from streamguard.witness.witness import Prover, Witness
 
 _FOLDS = 4
 _MOST_EXAMPLES = 2000
+_LEAST_GAIN = 1.5
+"""In epochs. One more that is right is luck."""
 _WITNESS_STEPS, _WITNESS_RATE = 150, 0.03
 _WITNESS_PULL = 12.0
 """Over the number of cues: the more there are, the less the old weights count."""
@@ -68,8 +70,8 @@ def adapt(bundle: Bundle, prepared: Sequence[Prepared], seed: int, progress: Pro
         worth, what = (_is_right, "accuracy") if is_built_in else (_net_command, "right less wrong commands")
         before, after = _by_class(untouched, worth), _by_class(tried, worth)
         figures = f"cross-validated {what} on {len(examples)} epochs would go from {before:.0%} to {after:.0%}"
-        if after <= before:
-            return Adaptation(None, f"Not adapted, since it does not help: {figures}.", [])
+        if after - before < _LEAST_GAIN / len(examples):
+            return Adaptation(None, f"Not adapted, since it does not clearly help: {figures}.", [])
         parts = _adapted(bundle, old, examples, seed)
     names = " and ".join(["the model"] * is_built_in + ["the witness"] * bool(parts.witness))
     return Adaptation(parts, f"Adapted {names}: {figures.replace('would go', 'goes')}.", tried)
@@ -100,7 +102,7 @@ def _adapted(bundle: Bundle, old: Parts, examples: Sequence[Example], seed: int)
             with seeded(seed):
                 _fine_tune(network, *stacked(crops), _NETWORK_PULL / len(examples))
         classifier = BuiltIn(network)
-    if old.witness and own and torch.equal(old.witness.weights["head"], own.weights["head"]):
+    if own and own.equals(old.witness):
         return Parts(classifier, own_witness(classifier, config))
     return Parts(classifier, moved(old.witness) if old.witness else None)
 
