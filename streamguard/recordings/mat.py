@@ -44,5 +44,5 @@ def _motor_run(run: dict[str, Any]) -> Recording:
 
 def _p300_run(rows: Array) -> Recording:
     flashes = np.flatnonzero(np.diff(rows[9], prepend=0) > 0)
-    events = tuple(Event(int(at), "target" if rows[10, at] else "nontarget") for at in flashes)
+    events = tuple(Event(int(at), "target" if rows[10, at] else "nontarget", f"{rows[9, at]:.0f}") for at in flashes)
     return Recording(rows[1:9].T.astype(float), _P300_CHANNELS, 256.0, events)

@@ -39,7 +39,10 @@ def read_mne(path: Path, source: SourceSettings) -> Recording:
 def _annotated(raw: Any) -> list[Event]:
     notes = raw.annotations
     onsets = np.round(notes.onset * raw.info["sfreq"]).astype(int) - raw.first_samp
-    return [Event(int(at), str(text).strip()) for at, text in zip(onsets, notes.description, strict=True)]
+    return [
+        Event(int(at), str(text).strip(), duration_s=float(duration_s))
+        for at, text, duration_s in zip(onsets, notes.description, notes.duration, strict=True)
+    ]
 
 
 def _stimulated(raw: Any, path: Path) -> list[Event]:

@@ -3,7 +3,7 @@
 import hashlib
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -18,6 +18,10 @@ Array = NDArray[Any]
 class Event:
     sample: int
     marker: str
+    code: str | None = field(default=None, compare=False)
+    """For a flash whose marker says whether it was a target: which flash it was."""
+    duration_s: float = field(default=0.0, compare=False)
+    """0 where the file gives none."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +56,10 @@ class Recording:
             times[sample:] += lost_s
         return times
 
+    def markers(self) -> list[tuple[int, str]]:
+        """What a stimulus program would send, with each one's sample: the events' markers and codes."""
+        return [(e.sample, text) for e in self.events for text in (e.marker, e.code) if text is not None]
+
     def event_counts(self) -> dict[str, int]:
         return dict(sorted(Counter(event.marker for event in self.events).items()))
 
@@ -59,7 +67,7 @@ class Recording:
         return replace(
             self,
             samples=self.samples[start:stop],
-            events=tuple(Event(e.sample - start, e.marker) for e in self.events if start <= e.sample < stop),
+            events=tuple(replace(e, sample=e.sample - start) for e in self.events if start <= e.sample < stop),
             gaps=tuple((sample - start, lost_s) for sample, lost_s in self.gaps if start < sample < stop),
         )
 
@@ -85,7 +93,7 @@ def joined(parts: Sequence[Recording], name: str) -> Recording:
     return replace(
         parts[0],
         samples=np.concatenate([part.samples for part in parts]),
-        events=tuple(Event(start + e.sample, e.marker) for start, part in placed for e in part.events),
+        events=tuple(replace(e, sample=start + e.sample) for start, part in placed for e in part.events),
         gaps=tuple(sorted(gaps + [(start, 1.0) for start in starts[1:]])),
         name=name,
     )

@@ -47,7 +47,7 @@ class Script:
     @classmethod
     def of(cls, recording: Recording) -> "Script":
         times = recording.times()
-        markers = [Marker(times[e.sample], times[e.sample], e.marker) for e in recording.events]
+        markers = [Marker(times[sample], times[sample], text) for sample, text in recording.markers()]
         return cls(recording.channels, recording.sfreq, recording.samples.astype(float), times, times.copy(), markers)
 
     def keep(self, rows: Array) -> None:
