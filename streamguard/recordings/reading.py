@@ -18,16 +18,16 @@ _READERS = {
     ".txt": "text.read_text_table",
     ".mat": "mat.read_mat",
 }
-_SYNTHETIC = re.compile(r"synthetic(?::(\d{1,6}))?(?::(\d{1,6}))?(?::([1-9]\d{1,4}))?")
+_SYNTHETIC = re.compile(r"(synthetic(?:-speller|-flicker)?)(?::(\d{1,6}))?(?::(\d{1,6}))?(?::([1-9]\d{1,4}))?")
 
 
 def read_recording(path: AnyPath, source: SourceSettings | None = None) -> Recording:
-    """Read a file, or generate `synthetic[:SUBJECT[:SESSION[:SECONDS]]]`."""
+    """Read a file, or generate `synthetic[-speller|-flicker][:SUBJECT[:SESSION[:SECONDS]]]`."""
     path = Path(path)
     if not path.exists() and (spec := _SYNTHETIC.fullmatch(str(path))):
-        from streamguard.recordings.synthetic import synthetic
+        from streamguard.recordings.synthetic import GENERATORS
 
-        return synthetic(int(spec[1] or 1), int(spec[2] or 1), float(spec[3] or 120))
+        return GENERATORS[spec[1]](int(spec[2] or 1), int(spec[3] or 1), float(spec[4] or 120))
     if not path.exists():
         raise StreamGuardError(f"recording {path} does not exist")
     if path.is_dir() and not path.suffix:
