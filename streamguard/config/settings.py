@@ -1,5 +1,6 @@
 """Every setting of a guard. docs/config.md is generated from the docstrings here."""
 
+from collections.abc import Collection
 from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
@@ -83,8 +84,6 @@ class EpochSettings(Section):
             raise ValueError(f"markers or classes must name two or more distinct classes; found {self.labels}")
         if strays := set(self.markers.values()) - set(self.labels):
             raise ValueError(f"markers point to {sorted(strays)}, which are not among classes {self.classes}")
-        if not self.markers and self.hop_s is None:
-            raise ValueError("there is nothing to judge: give markers, or hop_s for sliding windows")
         if len(set(self.starts_s)) < len(self.starts_s):
             raise ValueError("starts_s repeats a value")
         return self
@@ -201,6 +200,53 @@ class PolicySettings(Section):
     """Reject every command while the alarm is raised."""
 
 
+class CommandSettings(Section):
+    """From accepted epochs to commands. By default each accepted epoch is one."""
+
+    idle: tuple[Name, ...] = ()
+    """Classes that never become a command."""
+    dwell_s: float = Field(0.0, ge=0, le=600)
+    """How long accepted windows must agree before a command is given. On cues, at most all the epochs of one cue."""
+    refractory_s: float = Field(0.0, ge=0, le=3600)
+    """The least time between two commands."""
+    odds: float = Field(2.0, ge=1, le=1e12)
+    """How many times as likely a command must be as each idle class, or an item at least as each other."""
+    flashes: dict[Name, Annotated[tuple[Name, ...], Field(min_length=1)]] = Field({}, max_length=limits.MAX_ITEMS)
+    """Makes it a selection: each flash's marker, and the items that it lights. The guard then hears only these
+    markers, and `epochs.markers` only label training data."""
+    target: Name = "target"
+    """Of a selection's two classes, the one for a flash that lights the wanted item."""
+    start_markers: tuple[Name, ...] = ()
+    """Markers that begin a selection."""
+    pause_s: float = Field(2.0, gt=0, le=600)
+    """A longer pause in the flashes begins a selection too."""
+
+    @property
+    def items(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(item for lit in self.flashes.values() for item in lit))
+
+    @property
+    def is_self_paced(self) -> bool:
+        return bool(self.idle or self.dwell_s or self.refractory_s)
+
+    @model_validator(mode="after")
+    def _check_items(self) -> Self:
+        if not self.flashes:
+            return self
+        if self.is_self_paced:
+            raise ValueError("flashes make a selection, which takes no idle, dwell_s or refractory_s")
+        if not 2 <= len(self.items) <= limits.MAX_ITEMS:
+            raise ValueError(f"flashes light {len(self.items)} items; expected 2 to {limits.MAX_ITEMS}")
+        if both := sorted(set(self.start_markers) & set(self.flashes)):
+            raise ValueError(f"{both[0]!r} is both a flash and a start marker")
+        seen: dict[frozenset[str], str] = {}
+        for item in self.items:
+            other = seen.setdefault(frozenset(marker for marker, lit in self.flashes.items() if item in lit), item)
+            if other != item:
+                raise ValueError(f"{other!r} and {item!r} always flash together, so neither could be chosen")
+        return self
+
+
 class WitnessSettings(Section):
     """The decoder that proves `policy.guarantee`. A model of one of its kinds is its own witness."""
 
@@ -254,6 +300,7 @@ class Config(Section):
     detectors: DetectorSettings = DetectorSettings()
     quality: QualitySettings = QualitySettings()
     policy: PolicySettings = PolicySettings()
+    commands: CommandSettings = CommandSettings()
     witness: WitnessSettings = WitnessSettings()
     benchmark: BenchmarkSettings | None = None
 
@@ -261,6 +308,34 @@ class Config(Section):
     def epoch_shape(self) -> tuple[int, int]:
         """(channels, times) of the classifier's input."""
         return len(self.signal.channels), round(self.epochs.length_s * self.signal.rate_hz)
+
+    @property
+    def cue_markers(self) -> Collection[str]:
+        """The markers that begin an epoch in a running guard."""
+        return (self.commands.flashes or self.epochs.markers).keys()
+
+    @property
+    def choices(self) -> tuple[str, ...]:
+        """The commands that it can give."""
+        return self.commands.items or tuple(one for one in self.epochs.labels if one not in self.commands.idle)
+
+    @model_validator(mode="after")
+    def _check_commands(self) -> Self:
+        commands, epochs = self.commands, self.epochs
+        if not self.cue_markers and epochs.hop_s is None:
+            raise ValueError("there is nothing to judge: give epochs.markers, or epochs.hop_s for sliding windows")
+        if strays := [one for one in commands.idle if one not in epochs.labels]:
+            raise ValueError(f"commands.idle names {strays[0]!r}, but the classes are {', '.join(epochs.labels)}")
+        if not self.choices:
+            raise ValueError("commands.idle names every class, so there could be no command")
+        if commands.flashes and (len(epochs.labels) != 2 or commands.target not in epochs.labels):
+            raise ValueError(
+                f"a selection needs two classes, with commands.target ({commands.target!r}) among them; "
+                f"found {', '.join(epochs.labels)}"
+            )
+        if commands.flashes and (epochs.hop_s or len(epochs.starts_s) > 1):
+            raise ValueError("a selection has one epoch for each flash: it takes no hop, and one start in starts_s")
+        return self
 
     @model_validator(mode="after")
     def _check_size(self) -> Self:

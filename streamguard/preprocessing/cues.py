@@ -1,9 +1,12 @@
 """Telling a new cue from one that is sent again. The rule serves live streams and files alike."""
 
 from bisect import bisect_left, bisect_right, insort
+from collections.abc import Collection
+from dataclasses import replace
 from typing import Literal
 
-from streamguard.config import limits
+from streamguard.config import Config, limits
+from streamguard.recordings import Event, Recording
 
 
 class Cues:
@@ -32,3 +35,25 @@ class Cues:
 
 def _time(heard: tuple[float, str, bool]) -> float:
     return heard[0]
+
+
+def cues_among(markers: Collection[str], config: Config, recording: Recording) -> list[Event]:
+    """The cues that a guard which knows these markers would hear."""
+    heard, times = Cues(config.epochs.cue_gap_s), recording.times()
+    sent = [replace(event, marker=text) for event in recording.events for text in (event.marker, event.code) if text]
+    return [one for one in sent if one.marker in markers and heard.hear(one.marker, times[one.sample]) == "new"]
+
+
+def labelled_cues(config: Config, recording: Recording) -> list[Event]:
+    """With each one's class as its marker. Where a file marks only the targets, the other flashes are non-targets."""
+    markers, target = config.epochs.markers, config.commands.target
+    cues = [replace(one, marker=markers[one.marker]) for one in cues_among(markers, config, recording)]
+    if not config.commands.flashes or {one.marker for one in cues} != {target}:
+        return cues
+    (other,) = set(config.epochs.labels) - {target}
+    targets = {one.sample for one in cues}
+    reach = int(config.epochs.cue_gap_s * recording.sfreq)
+    return [
+        replace(one, marker=other if targets.isdisjoint(range(one.sample - reach, one.sample + reach + 1)) else target)
+        for one in cues_among(config.commands.flashes, config, recording)
+    ]

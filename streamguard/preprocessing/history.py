@@ -21,6 +21,7 @@ LATE_MARKER_S = 30.0
 LONGEST_PUSH_S = 5.0
 _REPEAT_LOOKBACK_S = 10.0
 _JITTER_LOOKBACK_S = 2.0
+_NEVER = -(2**62)
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,10 @@ class Window:
     problem: Problem | None
     clearance_sd: float
     """The least change of a raw step that would have altered where the filter restarted, in robust SDs."""
+    first: int
+    """The first source sample that the resampler makes it of."""
+    restart: int
+    """The last source sample at which the filter restarted; far below zero if it remembers none."""
 
 
 class History:
@@ -58,7 +63,7 @@ class History:
         self._flaws, self._culprits = Ring(keep, dtype=np.int8), Ring(keep, dtype=np.int16)
         self.filtered = Ring(keep_output, (n_channels,), np.float32)
         self._standardised = Ring(keep_output, (n_channels,), np.float32)
-        self._clearances = Ring(keep + self._chain.memory)
+        self._clearances, self._restarts = Ring(keep + self._chain.memory), Ring(keep + self._chain.memory, dtype=bool)
         self._loops = (
             LoopFinder(len(self._kept), sfreq, config.quality.loop_s, keep_s) if config.quality.loop_s else None
         )
@@ -86,6 +91,7 @@ class History:
         self._flaws.append(processed.screened.flaws)
         self._culprits.append(processed.screened.culprits)
         self._clearances.append(processed.screened.clearances)
+        self._restarts.append(processed.screened.flaws >= Flaw.WILD)
         self._digests.append(processed.screened.digests)
         self.filtered.append(processed.filtered)
         self._standardised.append(processed.standardised)
@@ -138,8 +144,12 @@ class History:
         filtered = np.ascontiguousarray(self.filtered[index : index + self.n_times].T)
         levels = Levels.of(filtered, self.baseline.amplitude_uv)
         problem = self._sample_problem(first, stop) or levels.problem(self._config) or self._head_problem(filtered)
-        remembered = slice(max(first - self.resampler.reach - self._chain.memory, self._clearances.oldest), stop)
-        return Window(index, self.epoch(index), filtered, levels, problem, float(self._clearances[remembered].min()))
+        first -= self.resampler.reach
+        oldest = max(first - self._chain.memory, self._clearances.oldest)
+        clearances = self._clearances[oldest:stop]
+        restarts = np.flatnonzero(self._restarts[oldest:stop])
+        restart = oldest + int(restarts[-1]) if len(restarts) else _NEVER
+        return Window(index, self.epoch(index), filtered, levels, problem, float(clearances.min()), first, restart)
 
     def epoch(self, index: int) -> Array:
         """The classifier's input, (channels, times)."""

@@ -9,7 +9,7 @@ import numpy as np
 from streamguard.config import Config, StreamGuardError
 from streamguard.preprocessing.bandpass import BandPass
 from streamguard.preprocessing.baseline import Baseline
-from streamguard.preprocessing.cues import Cues
+from streamguard.preprocessing.cues import labelled_cues
 from streamguard.preprocessing.head import Shape
 from streamguard.preprocessing.history import History, Window
 from streamguard.preprocessing.resampler import Resampler
@@ -72,17 +72,14 @@ class Prepared:
 
     def cues(self) -> list[Cue]:
         """The labelled cues whose epochs lie inside the recording."""
-        settings, rate = self.config.epochs, self.config.signal.rate_hz
-        offsets = sorted(round(start_s * rate) for start_s in settings.starts_s)
-        heard, times = Cues(settings.cue_gap_s), self.recording.times()
+        offsets = sorted(round(start_s * self.config.signal.rate_hz) for start_s in self.config.epochs.starts_s)
         cues = [
             Cue(
                 event.sample,
-                settings.labels.index(settings.markers[event.marker]),
+                self.config.epochs.labels.index(event.marker),
                 tuple(self.resampler.to_output(event.sample) + offset for offset in offsets),
             )
-            for event in self.recording.events
-            if event.marker in settings.markers and heard.hear(event.marker, times[event.sample]) == "new"
+            for event in labelled_cues(self.config, self.recording)
         ]
         return [cue for cue in cues if self.holds(cue.starts[0]) and self.holds(cue.starts[-1])]
 

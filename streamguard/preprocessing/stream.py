@@ -48,14 +48,16 @@ class Stream:
         """The next sample does not follow on from the last, whatever its stamp says."""
         self._interrupted = True
 
-    def mark(self, marker: object, timestamp: float) -> None:
+    def mark(self, marker: object, timestamp: float) -> str:
+        """Returns the marker as text."""
         text = marker_text(marker)
         if len(text) > limits.MAX_MARKER_CHARS:
             raise StreamGuardError(f"a marker has {len(text)} characters; the limit is {limits.MAX_MARKER_CHARS}")
         if not abs(timestamp) < LARGEST_TIME:
             raise StreamGuardError(f"marker {text!r} has the timestamp {timestamp}; expected seconds")
-        if text in self._config.epochs.markers:
+        if text in self._config.cue_markers:
             self._epocher.mark(text, float(timestamp))
+        return text
 
     def push(self, samples: ArrayLike, timestamps: ArrayLike) -> Iterator[list[Due]]:
         """Takes the samples a stretch at a time. Cut each stretch's epochs from `history` before asking for more."""
