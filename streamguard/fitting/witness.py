@@ -25,6 +25,7 @@ from streamguard.preprocessing.prepared import Prepared
 from streamguard.recordings import Array
 from streamguard.witness.registry import DECODERS
 from streamguard.witness.training import Course, Lessons, train
+from streamguard.witness.waveform import Waveform
 from streamguard.witness.witness import Prover, Witness
 
 _FOLDS = 3
@@ -105,7 +106,8 @@ def find_witness(
         return Search(None, None, is_labelled)
 
     settings, guarantee = config.witness, config.policy.guarantee
-    kinds = list(DECODERS) if settings.kind == "auto" else [settings.kind]
+    suitable = [Waveform.name] if config.commands.flashes else list(DECODERS)
+    kinds = suitable if settings.kind == "auto" else [settings.kind]
     sizes = [settings.epsilon] if settings.epsilon is not None else [share * guarantee for share in _SIZES]
     sizes = [min(sizes[0], _SCOUTING_EPSILON), *sizes[1:]] if len(sizes) > 1 else sizes
     with progress("witness", (len(kinds) + len(sizes) - 1) * _FOLDS * _TRIAL_STEPS + _FINAL_STEPS) as advance:

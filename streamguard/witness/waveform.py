@@ -23,12 +23,16 @@ class Waveform(Decoder):
         phases = [cast(path.back(self.waves, phase)) for phase in range(path.n_phases)]
 
         def given(weights: Weights, budgets: Values) -> Swayer:
-            leads = contrasts(weights["head"]).reshape(self.n_classes, self.n_classes, len(weights["spatial"]), -1)
-            templates = (weights["spatial"] @ budgets).T @ leads
-            norms = [abs(templates @ back).sum((2, 3)) for back in phases]
+            leads = self.leads(weights, budgets)
+            norms = [abs(leads @ back).sum((2, 3)) for back in phases]
             return lambda projections, leaders, index: Sway(norms[index % len(norms)][leaders])
 
         return given
+
+    def leads(self, weights: Weights, budgets: Values) -> Values:
+        """(classes, classes, electrodes, waves): each lead's weights on the projections of a perturbation."""
+        heads = contrasts(weights["head"]).reshape(self.n_classes, self.n_classes, len(weights["spatial"]), -1)
+        return (weights["spatial"] @ budgets).T @ heads
 
     def _waves(self) -> Array:
         width = max(self.n_times // _BINS, 1)

@@ -1,6 +1,7 @@
 """A trained decoder, and the radius that it proves for an epoch: docs/proof.md, steps 5 and 6."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -13,6 +14,7 @@ from streamguard.preprocessing.screen import LARGEST_UV
 from streamguard.recordings import Array
 from streamguard.witness.decoder import Bound, Decoder, as_tensor
 from streamguard.witness.path import Path
+from streamguard.witness.waveform import Waveform
 
 _ROUNDING = 2.0**-23
 """Of an epoch's peak: half for storing filtered samples in 32 bits, and half for the 64-bit sums around that."""
@@ -28,11 +30,39 @@ class Witness:
     """The size that it was trained for."""
     _bounds: dict[tuple[float, bool], Bound] = field(default_factory=dict, init=False)
 
+    def equals(self, other: "Witness | None") -> bool:
+        return other is not None and torch.equal(self.weights["head"], other.weights["head"])
+
     def bound(self, sfreq: float, in_torch: bool) -> Bound:
         if (sfreq, in_torch) not in self._bounds:
             path = Path(self.decoder.config, sfreq)
             self._bounds[sfreq, in_torch] = self.decoder.bound(path, as_tensor if in_torch else np.asarray)
         return self._bounds[sfreq, in_torch]
+
+
+@dataclass(frozen=True)
+class Reading:
+    projections: Array
+    logits: Array
+    doubt: float
+    """The most that rounding can have moved a lead."""
+
+
+@dataclass(frozen=True)
+class Template:
+    """A linear lead's weights on what an attacker controls."""
+
+    weights: Array
+    """(raw samples, electrodes), for an epsilon of 1. They begin a fixed number of samples before the epoch."""
+    leak: float
+    """The most that all older samples add."""
+    size: float
+    """The L1 norm of both."""
+
+    @classmethod
+    def of(cls, weights: Array, n_waves: int) -> "Template":
+        """From (electrodes, inputs), as `Path.back` orders them."""
+        return cls(weights[:, :-n_waves].T.copy(), np.abs(weights[:, -n_waves:]).sum(), np.abs(weights).sum())
 
 
 class Prover:
@@ -50,19 +80,43 @@ class Prover:
         self._gain = self._decoder.gain(self._weights)
         self._forgotten = _FORGOTTEN_UV * float(self._scale.max())
 
-    def __call__(self, filtered: Array, index: int, clearance_sd: float) -> Proof:
-        """`filtered` is (channels, times) in microvolts; `index` and `clearance_sd` are its window's."""
+    def read(self, filtered: Array) -> Reading:
+        """`filtered` is (channels, times) in microvolts."""
         scaled = filtered * self._scale
         projections = (scaled @ self._waves)[None]
-        logits = self._decoder.logits(self._weights, projections)[0]
-        leader = logits.argmax(keepdims=True)
         doubt = self._gain * (_ROUNDING * np.abs(scaled).max() + self._forgotten)
-        sway, rivals = self._sway(projections, leader, index), np.arange(len(logits)) != leader
-        leads = np.maximum(logits[leader] - logits - doubt, 0)
+        return Reading(projections, self._decoder.logits(self._weights, projections)[0], doubt)
+
+    def __call__(self, filtered: Array, index: int, clearance_sd: float) -> Proof:
+        """`index` and `clearance_sd` are its window's."""
+        reading = self.read(filtered)
+        logits, leader = reading.logits, reading.logits.argmax(0, keepdims=True)
+        sway, rivals = self._sway(reading.projections, leader, index), np.arange(len(logits)) != leader
+        leads = np.maximum(logits[leader] - logits - reading.doubt, 0)
         # The positive root of lead = linear * r + quadratic * r**2, in the form that holds when quadratic is 0.
         roots = 2 * leads / (sway.linear + np.sqrt(sway.linear**2 + 4 * sway.quadratic * leads) + 1e-300)
-        radius = float(min(roots[0, rivals].min(), clearance_sd / self._step))
-        return Proof(radius, radius * self._least_unit_uv, self._decoder.config.epochs.labels[leader[0]])
+        return self.proof(float(roots[0, rivals].min()), clearance_sd, self._decoder.config.epochs.labels[leader[0]])
+
+    def clear_of_restarts(self, clearance_sd: float) -> float:
+        """The epsilon within which the filter restarts at the same samples."""
+        return clearance_sd / self._step
+
+    def proof(self, radius: float, clearance_sd: float, label: str) -> Proof:
+        radius = min(radius, self.clear_of_restarts(clearance_sd))
+        return Proof(radius, radius * self._least_unit_uv, label)
+
+    def template(self, target: int, index: int) -> Template:
+        """Of one of two classes' lead over the other, in the epoch whose first sample is `index`."""
+        templates = self._templates[target]
+        return templates[index % len(templates)]
+
+    @cached_property
+    def _templates(self) -> list[list[Template]]:
+        assert isinstance(self._decoder, Waveform)
+        path, count = Path(self._decoder.config, self._sfreq), len(self._decoder.waves)
+        leads = self._decoder.leads(self._weights, self._budgets)
+        by_phase = [leads @ path.back(self._decoder.waves, phase) for phase in range(path.n_phases)]
+        return [[Template.of(one[target, 1 - target], count) for one in by_phase] for target in (0, 1)]
 
     def room(self, filtered: Tensor, labels: Tensor, radius: float) -> Tensor:
         """For an attacker, differentiably: how far each epoch is beyond proving its label by `radius`, in epsilon."""
