@@ -10,8 +10,17 @@ from streamguard.config import Config, StreamGuardError, revised
 from streamguard.config.progress import Progress, silent
 from streamguard.detectors.panel import Panel
 from streamguard.detectors.registry import check_names
-from streamguard.fitting.examples import MOST_EXAMPLES, Example, check_markers, cued, lacking_class, sliding, stacked
+from streamguard.fitting.examples import (
+    MOST_EXAMPLES,
+    Example,
+    check_markers,
+    cued,
+    lacking_class,
+    sliding,
+    stacked,
+)
 from streamguard.fitting.guarantee import with_guarantee
+from streamguard.fitting.odds import on_every_flash, with_odds
 from streamguard.fitting.thresholds import calibrate_on, living_parts
 from streamguard.fitting.training import train_network
 from streamguard.guard.bundle import Bundle
@@ -83,9 +92,9 @@ def fit(
         fitted=datetime.date.today(),
         rank=None if baseline.covariance is None else rank_of(baseline.covariance),
     )
-    bundle = Bundle(config, result.panel, result.fusion, baseline, provenance)
     unseen = [example for one, split in held_out for example in cued(one, first=split)]
-    return with_guarantee(bundle, prepared, unseen, seed, progress)
+    bundle = with_odds(Bundle(config, result.panel, result.fusion, baseline, provenance), unseen)
+    return on_every_flash(with_guarantee(bundle, prepared, unseen, seed, progress), prepared, seed, progress)
 
 
 def _splits(config: Config, surveyed: Sequence[Surveyed], training: bool) -> list[int]:
@@ -115,7 +124,7 @@ def _unlabelled(config: Config, prepared: Sequence[Prepared], splits: Sequence[i
     """Sliding windows, which the model itself labels: a user's recordings need no markers."""
     examples, hop = [], max(config.epoch_shape[1] // 8, sum(splits) // MOST_EXAMPLES)
     for one, split in zip(prepared, splits, strict=True):
-        if one.recording.events and config.epochs.hop_s is None:
+        if one.recording.events and config.epochs.hop_s is None and not config.commands.flashes:
             check_markers(config, one.recording)
         examples += sliding(one, hop, split)
     if len(examples) < 10:

@@ -14,6 +14,7 @@ _FREE = (
     "name",
     "source",
     "policy",
+    "commands",
     "quality",
     "epochs.hop_s",
     "epochs.cue_gap_s",
@@ -42,7 +43,9 @@ def tune(bundle: Bundle, settings: Mapping[str, Any]) -> Bundle:
     _check_budget(config, bundle.fusion.n_windows)
     fusion = Fusion(detectors, config.detectors.weights, {name: bundle.fusion.scores[name] for name in detectors})
     panel = replace(bundle.panel, detectors=detectors)
-    return bundle.child(config=config, panel=panel, fusion=fusion)
+    tuned = bundle.child(config=config, panel=panel, fusion=fusion)
+    tuned.prover(config.signal.rate_hz)  # A witness that cannot serve these commands is refused now, not at `run`.
+    return tuned
 
 
 def _check_budget(config: Config, n_windows: int) -> None:

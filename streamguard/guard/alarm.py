@@ -7,8 +7,10 @@ from streamguard.messages.status import AlarmState
 
 _STRONGEST = 6.0
 """The most surprise (minus log p) that one epoch can count for."""
-_ALLOWANCE = 2.0
-"""Clean epochs average a surprise of 1 at most, so the level sinks on them."""
+CLEAN_SURPRISE = 1.0
+"""What clean epochs average, at most."""
+_ALLOWANCE = 2 * CLEAN_SURPRISE
+"""The level sinks on anything less."""
 _QUIET_EPOCHS = 3.0
 
 

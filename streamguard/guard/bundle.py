@@ -3,7 +3,7 @@
 import hashlib
 import json
 import math
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -18,9 +18,11 @@ from torch import Tensor
 from streamguard.config import Config, StreamGuardError, limits, revised
 from streamguard.config.errors import explain
 from streamguard.config.files import AnyPath, write_atomically
+from streamguard.config.settings import CommandSettings
 from streamguard.detectors.fusion import Fusion, Tail
 from streamguard.detectors.panel import Panel
 from streamguard.detectors.registry import skipped_checks, usable
+from streamguard.guard.odds import Odds
 from streamguard.guard.provenance import Provenance
 from streamguard.guard.scorecard import Scorecard
 from streamguard.models.classifier import Stored
@@ -29,6 +31,7 @@ from streamguard.preprocessing.baseline import Baseline
 from streamguard.preprocessing.head import Gauge
 from streamguard.recordings import Array
 from streamguard.witness.registry import DECODERS
+from streamguard.witness.waveform import Waveform
 from streamguard.witness.witness import Prover, Witness
 
 BUNDLE_FORMAT = 2
@@ -48,6 +51,7 @@ class Bundle:
     """From the trials that `fit` held out."""
     format: int = BUNDLE_FORMAT
     """Of the file that it was read from."""
+    odds: Odds = field(default_factory=Odds)
 
     @property
     def amplitude_uv(self) -> Array:
@@ -68,6 +72,11 @@ class Bundle:
         if self.witness is None and self.config.policy.guarantee:
             raise StreamGuardError(
                 "policy.guarantee needs a witness, and this guard has none; fit it with that setting"
+            )
+        if self.witness and self.config.commands.flashes and not isinstance(self.witness.decoder, Waveform):
+            raise StreamGuardError(
+                f"a selection needs a waveform witness, and this guard's is {self.witness.decoder.name}; "
+                'fit it with witness.kind = "waveform"'
             )
         return Prover(self.witness, self.baseline, sfreq) if self.witness else None
 
@@ -102,7 +111,7 @@ class Bundle:
 
     def on_cues(self) -> "Bundle":
         """The same guard with a command of its own for each cue's epoch, as scoring against cues needs."""
-        return self.with_hop(None)
+        return self.run_with(epochs={"hop_s": None}, commands=CommandSettings().model_dump())
 
     def child(self, **parts: Any) -> "Bundle":
         """A bundle made from this one, which it names as its parent."""
@@ -157,6 +166,7 @@ class Bundle:
             "config": self.config.model_dump(mode="json"),
             "provenance": self.provenance.model_dump(mode="json"),
             "model": {"kind": self.panel.classifier.kind, "facts": model.facts},
+            "odds": asdict(self.odds),
         }
         tensors = {key: torch.tensor(value) for key, value in self.baseline.arrays().items()}
         if self.scorecard:
@@ -219,9 +229,8 @@ def _read(path: Path) -> Bundle:
             DECODERS[described["kind"]](config, described["frequencies_hz"]), under("witness/"), described["epsilon"]
         )
     provenance = Provenance.model_validate(manifest["provenance"])
-    bundle = Bundle(
-        config, panel, fusion, baseline, provenance, witness, Scorecard(**card) if card else None, header["format"]
-    )
+    scorecard, odds = Scorecard(**card) if card else None, Odds(**manifest.get("odds", {}))
+    bundle = Bundle(config, panel, fusion, baseline, provenance, witness, scorecard, header["format"], odds)
     if (prove := bundle.prover(config.signal.rate_hz)) and not prove(np.ones(config.epoch_shape), 0, 1.0).radius >= 0:
         raise StreamGuardError("its witness gives no finite radius")
     # A later version may add settings with defaults; the file keeps the name that its logs know it by.

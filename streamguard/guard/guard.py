@@ -55,7 +55,7 @@ class Guard:
 
     def mark(self, marker: object, timestamp: float) -> None:
         """Announce a cue, before or after its samples. Unknown markers and duplicates are ignored."""
-        self._pipeline.stream.mark(marker, timestamp)
+        self._pipeline.mark(marker, timestamp)
 
     def push(self, samples: ArrayLike, timestamps: ArrayLike, *, now: float | None = None) -> list[Decision]:
         """Take (n, channels) samples and their n times in seconds.

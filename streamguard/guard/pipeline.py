@@ -1,4 +1,4 @@
-"""The stages composed: samples -> stream -> window -> judge -> verdict -> policy -> decision.
+"""The stages composed: samples -> stream -> window -> judge -> verdict -> policy -> command rule -> decision.
 
 Live use, replay, evaluation and the public `Guard` all run this. Each method is a generator and does its work as
 it is read, so that a decision can leave before the next is made.
@@ -16,6 +16,8 @@ from numpy.typing import ArrayLike
 
 from streamguard.config import StreamGuardError
 from streamguard.guard.bundle import Bundle
+from streamguard.guard.commands.registry import rule_for
+from streamguard.guard.commands.rule import Ruling
 from streamguard.guard.judge import Judge
 from streamguard.guard.policy import Policy
 from streamguard.guard.verdict import Verdict
@@ -70,7 +72,7 @@ class Pipeline:
         self.bundle, self.run = bundle, REPLAY_PREFIX * simulated + secrets.token_hex(4)
         self.stream = Stream(bundle.config, source, bundle.baseline)
         self.judge = Judge(bundle, source.sfreq, secrets.randbits(128) if seed is None else seed % 2**128)
-        self.policy = Policy(bundle.config)
+        self.policy, self._rule = Policy(bundle.config), rule_for(bundle, self.judge.prover)
         self.transform: Callable[[Window], Window] | None = None
         """Stands between the stream and the judge, where an `epoch` attack does."""
         self._id, self._mode, self._simulated = guard_id, mode, simulated
@@ -83,6 +85,7 @@ class Pipeline:
         """Go on with a source of another format. The count, drift and alarm carry on."""
         self.stream.switch_to(source)
         self.judge.switch_to(source.sfreq)
+        self._rule.switch_to(self.judge.prover)
         self._arrivals.clear()
 
     def fork(self) -> "Pipeline":
@@ -99,6 +102,9 @@ class Pipeline:
         )
         return copy.deepcopy(self, {id(part): part for part in unchanging})
 
+    def mark(self, marker: object, timestamp: float) -> None:
+        self._rule.mark(self.stream.mark(marker, timestamp), float(timestamp))
+
     def push(self, samples: ArrayLike, timestamps: ArrayLike, moment: Moment) -> Iterator[Step]:
         self._enter(moment)
         self._arrivals.append((self.stream.history.received, self._entered - moment.waited_s))
@@ -109,8 +115,8 @@ class Pipeline:
     def play(self, recording: Recording) -> Iterator[Step]:
         """Every epoch that a recording of the source's format holds whole."""
         times = recording.times()
-        for event in recording.events:
-            self.stream.mark(event.marker, times[event.sample])
+        for sample, marker in recording.markers():
+            self.mark(marker, times[sample])
         return self.push(recording.samples, times, Moment())
 
     def tick(self, moment: Moment, problem: Problem = OVERDUE) -> Iterator[Step]:
@@ -139,7 +145,8 @@ class Pipeline:
         for due in dues:
             window, verdict = self._judged(due)
             age_s = self._age_s(due)
-            yield Step(self._decision(due, self.policy(verdict, due.start, age_s), age_s), window, verdict)
+            ruling = self._rule(self.policy(self._rule.before_policy(verdict), due.start, age_s), due, window)
+            yield Step(self._decision(due, ruling, age_s), window, verdict)
 
     def _judged(self, due: Due) -> tuple[Window | None, Verdict]:
         if isinstance(due.place, Problem):
@@ -162,20 +169,20 @@ class Pipeline:
         stop = history.resampler.needed(due.place + history.n_times)
         return next((time for first, time in reversed(self._arrivals) if first < stop), self._entered)
 
-    def _decision(self, due: Due, verdict: Verdict, age_s: float) -> Decision:
-        config, issued_at = self.bundle.config, time.time()
-        accepted = verdict.prediction if verdict.reason == "ok" else None
+    def _decision(self, due: Due, ruling: Ruling, age_s: float) -> Decision:
+        config, verdict, issued_at = self.bundle.config, ruling.verdict, time.time()
         start, seq, self._seq = due.start + self._to_source_s, self._seq, self._seq + 1
         return Decision(
             guard=self._id,
             run=self.run,
             seq=seq,
             mode=self._mode,
-            decision="accept" if accepted else "reject",
+            decision="reject" if ruling.command is None else "accept",
             reason=verdict.reason,
             cause=verdict.cause,
             detail=verdict.detail,
-            command=accepted.label if accepted else None,
+            command=ruling.command,
+            leading=ruling.leading,
             prediction=verdict.prediction,
             p_value=verdict.p_value,
             detectors=verdict.detectors,

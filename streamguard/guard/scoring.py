@@ -24,10 +24,9 @@ def verdict_on(
     scores = {name: score.item() for name, score in scored.by_detector.items()}
     if broken := [name for name, one in {"the model": sum(logits), **scores}.items() if not math.isfinite(one)]:
         return Verdict("error", f"{broken[0]} gave a value that is not finite", cause="not_finite")
-    labels, top = bundle.config.epochs.labels, max(logits)
-    odds = [math.exp(logit - top) for logit in logits]
-    total = sum(odds)
-    prediction = Prediction(labels[logits.index(top)], {n: one / total for n, one in zip(labels, odds, strict=True)})
+    labels = bundle.config.epochs.labels
+    probabilities = dict(zip(labels, bundle.odds.probabilities(logits), strict=True))
+    prediction = Prediction(labels[logits.index(max(logits))], probabilities)
     fused = bundle.fusion.fuse(scores, shifts)
     readings = {name: Reading(scores[name], p_value) for name, p_value in fused.detector_p_values.items()}
     verdict = Verdict("ok", "all checks passed", prediction, fused.p_value, fused.statistic, readings, proof=proof)

@@ -6,7 +6,7 @@ from typing import Any
 from streamguard.messages.decision import Prediction, Proof, Reading, Reason
 from streamguard.preprocessing.quality import Problem
 
-UNPROVEN = "unproven"
+UNPROVEN, IDLE, PENDING = "unproven", "idle", "pending"
 
 
 @dataclass(frozen=True)
@@ -30,8 +30,8 @@ class Verdict:
 
     @property
     def is_clean(self) -> bool:
-        """Whether nothing was found wrong with it. An epoch that is merely unproven is no sign of an attack."""
-        return self.reason == "ok" or self.cause == UNPROVEN
+        """Whether nothing was found wrong with it. An epoch that is merely unproven or idle is no sign of an attack."""
+        return self.reason == "ok" or self.cause in (UNPROVEN, IDLE)
 
     @classmethod
     def of(cls, problem: Problem) -> "Verdict":

@@ -73,7 +73,7 @@ def _markers(name: str) -> Finding:
 
 def _signal(bundle: Bundle, captured: Capture) -> Iterator[Finding]:
     recording, config = captured.recording(), bundle.config
-    guard = Guard(bundle.with_hop(0.25), recording.channels, recording.sfreq)
+    guard = Guard(bundle.on_cues().with_hop(0.25), recording.channels, recording.sfreq)
     settled = captured.stamps[0] + config.signal.settle_s
     decisions = [d for d in guard.push(recording.samples, captured.stamps) if d.epoch.start > settled]
     unscored = Counter(decision.detail for decision in decisions if decision.prediction is None)

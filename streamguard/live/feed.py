@@ -47,7 +47,7 @@ class Feed:
     def marker_problem(self) -> str | None:
         if self._unknown and not self._has_cue:
             return (
-                f"no marker so far is one of {', '.join(self._config.epochs.markers)}; "
+                f"no marker so far is one of {', '.join(self._config.cue_markers)}; "
                 f"ignored {', '.join(map(repr, self._unknown))}"
             )
         if self._overlong:
@@ -70,9 +70,9 @@ class Feed:
         for value, stamp in zip(chunk.values, chunk.stamps, strict=True):
             text = marker_text(value)
             self._overlong = len(text) > limits.MAX_MARKER_CHARS
-            if text in self._config.epochs.markers:
-                self._has_cue = True
-                self.pipeline.stream.mark(text, self.clock.marker(float(stamp), chunk.arrival, chunk.correction))
+            if text in self._config.cue_markers or text in self._config.commands.start_markers:
+                self._has_cue |= text in self._config.cue_markers
+                self.pipeline.mark(text, self.clock.marker(float(stamp), chunk.arrival, chunk.correction))
             elif len(self._unknown) < _MOST_UNKNOWN:
                 self._unknown[text[:40]] = None
         yield from self.pipeline.push([], [], self._moment(now))

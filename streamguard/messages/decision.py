@@ -43,6 +43,15 @@ class Proof:
 
 
 @dataclass(frozen=True)
+class Leading:
+    """The command that is building up. It is for feedback to the user, and must never move the device."""
+
+    label: str
+    nearness: float
+    """From 0 to 1. It is 1 only on the accept."""
+
+
+@dataclass(frozen=True)
 class EpochSpan:
     """Times are in the stream's clock."""
 
@@ -69,13 +78,15 @@ class Decision:
     """On a reject, one word for what rejected it: a detector's name, `flat`, `loop` and so on. The list is open."""
     detail: str
     command: str | None
-    """The predicted label on accept, null on reject."""
+    """The class or the selected item on accept, null on reject."""
+    leading: Leading | None = None
+    """Null if no command is building up, and where each accepted epoch is a command."""
     prediction: Prediction | None
     p_value: float | None
     """The share of clean calibration windows that looked at least as suspicious."""
     detectors: dict[str, Reading]
     proof: Proof | None = None
-    """Null without a witness, or if the epoch could not be scored."""
+    """Null without a witness, or if the epoch could not be scored. In a selection it is of all its flashes so far."""
     epoch: EpochSpan
     issued_at: float
     """Unix time."""

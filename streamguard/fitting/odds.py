@@ -1,0 +1,54 @@
+"""Calibrating a model's probabilities, on cues that it was not trained on."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import torch
+
+from streamguard.config.progress import Progress
+from streamguard.fitting.examples import Example, cued, lacking_class, stacked, thinned
+from streamguard.fitting.training import train_network
+from streamguard.guard.bundle import Bundle
+from streamguard.guard.odds import Odds
+from streamguard.models.builtin import BuiltIn, own_witness
+from streamguard.preprocessing.prepared import Prepared
+
+_FOLDS = 5
+
+
+def with_odds(bundle: Bundle, unseen: Sequence[Example]) -> Bundle:
+    """A user's model keeps its own probabilities, unless they are to be added up over flashes."""
+    is_own = not isinstance(bundle.panel.classifier, BuiltIn)
+    if not unseen or (is_own and not bundle.config.commands.flashes):
+        return bundle
+    epochs, labels = stacked(thinned(unseen))
+    logits = bundle.panel.classifier.logits(epochs)
+    return replace(bundle, odds=Odds.fit(logits.double().numpy(), labels.numpy(), may_lean=is_own))
+
+
+def on_every_flash(bundle: Bundle, prepared: Sequence[Prepared], seed: int, progress: Progress) -> Bundle:
+    """A speller learns from a few characters, and one held-out character says little about its odds.
+
+    If no threshold depends on the model, it is trained again on all flashes, with odds from cross-validation.
+    """
+    config, panel = bundle.config, bundle.panel
+    own = own_witness(panel.classifier, config)
+    if not (config.commands.flashes and own and set(panel.detectors) == set(panel.signal_detectors)):
+        return bundle
+    examples = thinned([example for one in prepared for example in cued(one)])
+    folds = [examples[len(examples) * at // _FOLDS : len(examples) * (at + 1) // _FOLDS] for at in range(_FOLDS)]
+    rests = [_apart(examples, fold) for fold in folds if fold]
+    if len(rests) < _FOLDS or any(lacking_class(config, rest) for rest in rests):
+        return bundle
+    with progress("cross-validating", (_FOLDS + 1) * config.training.steps) as advance:
+        *partial, classifier = (train_network(config, some, seed, advance) for some in [*rests, examples])
+    logits = torch.cat([one.logits(stacked(fold)[0]) for one, fold in zip(partial, folds, strict=True)])
+    odds = Odds.fit(logits.double().numpy(), stacked(examples)[1].numpy(), may_lean=False)
+    witness = own_witness(classifier, config) if own.equals(bundle.witness) else bundle.witness
+    return replace(bundle, panel=replace(panel, classifier=classifier), witness=witness, odds=odds)
+
+
+def _apart(examples: Sequence[Example], fold: Sequence[Example]) -> list[Example]:
+    """Those that share no sample with a fold of consecutive ones."""
+    inside = set(fold)
+    return [one for one in examples if not (one in inside or one.overlaps(fold[0]) or one.overlaps(fold[-1]))]

@@ -1,0 +1,1 @@
+"""The last stage: from accepted epochs to one command for one intention."""
