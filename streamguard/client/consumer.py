@@ -4,11 +4,13 @@ import asyncio
 import time
 from collections.abc import AsyncGenerator
 from dataclasses import dataclass
+from typing import Literal, overload
 
 import aiomqtt
 
 from streamguard.client.endpoint import DEFAULT_URL, Endpoint
 from streamguard.messages import Decision, Status
+from streamguard.messages.decision import Leading
 from streamguard.messages.topics import Topics
 
 _RETRY_S = 0.5
@@ -31,11 +33,23 @@ class Stop:
     reason: str
 
 
+@dataclass(frozen=True)
+class Feedback:
+    """A fresh reject, to show to the user. It must never move the device."""
+
+    decision: Decision
+
+    @property
+    def leading(self) -> Leading | None:
+        """The command that is building up."""
+        return self.decision.leading
+
+
 class Filter:
     """The consumer's rules, apart from any network."""
 
-    def __init__(self, guard_id: str, silence_s: float) -> None:
-        self._topics, self._silence_s = Topics(guard_id), silence_s
+    def __init__(self, guard_id: str, silence_s: float, feedback: bool = False) -> None:
+        self._topics, self._silence_s, self._feedback = Topics(guard_id), silence_s, feedback
         self._newest: dict[str, int] = {}
         self._stopped: Stop | None = None
         self._heard: dict[str, float] = {}
@@ -48,7 +62,7 @@ class Filter:
         previous, self._stopped = self._stopped, Stop(reason)
         return None if previous == self._stopped else self._stopped
 
-    def take(self, topic: str, payload: bytes, retained: bool) -> Command | Stop | None:
+    def take(self, topic: str, payload: bytes, retained: bool) -> Command | Stop | Feedback | None:
         try:
             if topic == self._topics.status:
                 return self._status(Status.from_json(payload))
@@ -75,7 +89,7 @@ class Filter:
         self._stopped = None
         return None
 
-    def _decision(self, decision: Decision) -> Command | Stop | None:
+    def _decision(self, decision: Decision) -> Command | Stop | Feedback | None:
         if decision.guard != self._topics.guard_id or decision.seq <= self._newest.get(decision.run, -1):
             return None
         self._newest[decision.run] = decision.seq
@@ -91,7 +105,7 @@ class Filter:
         if decision.accepted and decision.mode == "enforce" and decision.command is not None:
             self._stopped = None
             return Command(decision.command, decision)
-        return None
+        return Feedback(decision) if self._feedback and decision.mode == "enforce" else None
 
     def _is_contested(self, run: str) -> bool:
         """A new run is a restart. A run that speaks again after another has spoken is one of two."""
@@ -104,20 +118,29 @@ class Filter:
         return now < self._contested_until
 
 
+@overload
+def commands(
+    url: str = ..., guard_id: str = ..., *, silence_s: float = ..., feedback: Literal[False] = ...
+) -> AsyncGenerator[Command | Stop, None]: ...
+@overload
+def commands(
+    url: str = ..., guard_id: str = ..., *, silence_s: float = ..., feedback: bool
+) -> AsyncGenerator[Command | Stop | Feedback, None]: ...
 async def commands(
-    url: str = DEFAULT_URL, guard_id: str = "default", *, silence_s: float = 0.75
-) -> AsyncGenerator[Command | Stop, None]:
+    url: str = DEFAULT_URL, guard_id: str = "default", *, silence_s: float = 0.75, feedback: bool = False
+) -> AsyncGenerator[Command | Stop | Feedback, None]:
     """Yield each fresh, accepted command once, and a Stop whenever the guard cannot be relied on.
 
     That is when it has been silent for `silence_s`, is offline, has no stream, has raised its alarm or shares
-    its id with another, or the broker is lost. The iterator reconnects for ever.
+    its id with another, or the broker is lost. The iterator reconnects for ever. With `feedback` it also
+    yields each reject, with the command that is building up.
     """
-    endpoint, topics, rules = Endpoint.parse(url), Topics(guard_id), Filter(guard_id, silence_s)
+    endpoint, topics, rules = Endpoint.parse(url), Topics(guard_id), Filter(guard_id, silence_s, feedback)
     inbox: asyncio.Queue[aiomqtt.Message | str] = asyncio.Queue(1000)
     listener = asyncio.create_task(_listen(endpoint, topics, inbox))
     try:
         while True:
-            event: Command | Stop | None
+            event: Command | Stop | Feedback | None
             try:
                 async with asyncio.timeout(max(rules.deadline - time.monotonic(), 0)):
                     message = await inbox.get()
