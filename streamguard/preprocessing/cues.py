@@ -46,14 +46,21 @@ def cues_among(markers: Collection[str], config: Config, recording: Recording) -
 
 def labelled_cues(config: Config, recording: Recording) -> list[Event]:
     """With each one's class as its marker. Where a file marks only the targets, the other flashes are non-targets."""
-    markers, target = config.epochs.markers, config.commands.target
+    markers = config.epochs.markers
     cues = [replace(one, marker=markers[one.marker]) for one in cues_among(markers, config, recording)]
-    if not config.commands.flashes or {one.marker for one in cues} != {target}:
-        return cues
+    if config.commands.flashes and {one.marker for one in cues} == {config.commands.target}:
+        return labelled_flashes(config, recording)
+    return cues
+
+
+def labelled_flashes(config: Config, recording: Recording) -> list[Event]:
+    """A selection's flashes, each with its class as the marker and the flash as the code."""
+    markers, target = config.epochs.markers, config.commands.target
     (other,) = set(config.epochs.labels) - {target}
-    targets = {one.sample for one in cues}
+    targets = {one.sample for one in cues_among(markers, config, recording) if markers[one.marker] == target}
     reach = int(config.epochs.cue_gap_s * recording.sfreq)
     return [
-        replace(one, marker=other if targets.isdisjoint(range(one.sample - reach, one.sample + reach + 1)) else target)
+        Event(at, other if targets.isdisjoint(range(at - reach, at + reach + 1)) else target, one.marker)
         for one in cues_among(config.commands.flashes, config, recording)
+        for at in [one.sample]
     ]

@@ -1,6 +1,7 @@
 """A whole recording put through the streaming pipeline, for fitting and for planning attacks."""
 
 import copy
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -16,7 +17,7 @@ from streamguard.preprocessing.resampler import Resampler
 from streamguard.preprocessing.screen import LARGEST_UV
 from streamguard.preprocessing.standardiser import Moments, MovingStandardiser, robust_sd
 from streamguard.preprocessing.stream import Format, Stream
-from streamguard.recordings import Array, Recording
+from streamguard.recordings import Array, Event, Recording
 
 _ATTACK_BAND_HZ = (4.0, 40.0)
 _ATTACK_FILTER_ORDER = 5
@@ -29,6 +30,7 @@ class Cue:
     label: int
     starts: tuple[int, ...]
     """First samples of its epochs, at the classifier's rate."""
+    code: str | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,16 +72,17 @@ class Prepared:
         history.baseline = replace(self.baseline, head=head, unit_uv=unit_uv, covariance=covariance)
         return replace(self, history=history)
 
-    def cues(self) -> list[Cue]:
-        """The labelled cues whose epochs lie inside the recording."""
+    def cues(self, events: Sequence[Event] | None = None) -> list[Cue]:
+        """The cues whose epochs lie inside the recording. `events` have classes as markers, as the labelled cues do."""
         offsets = sorted(round(start_s * self.config.signal.rate_hz) for start_s in self.config.epochs.starts_s)
         cues = [
             Cue(
                 event.sample,
                 self.config.epochs.labels.index(event.marker),
                 tuple(self.resampler.to_output(event.sample) + offset for offset in offsets),
+                event.code,
             )
-            for event in labelled_cues(self.config, self.recording)
+            for event in (labelled_cues(self.config, self.recording) if events is None else events)
         ]
         return [cue for cue in cues if self.holds(cue.starts[0]) and self.holds(cue.starts[-1])]
 

@@ -20,6 +20,7 @@ from streamguard.guard.bundle import Bundle
 from streamguard.preprocessing.prepared import attack_band
 from streamguard.preprocessing.standardiser import robust_sd
 from streamguard.recordings import Array, Recording
+from streamguard.simulator.intentions import Intentions
 from streamguard.simulator.trials import Inject, Trials, practice_surface
 from streamguard.simulator.truth import TrueAttack, TrueEpoch, Truth
 
@@ -65,7 +66,7 @@ def inject(
         return _without_bundle(recording, plan)
     trials = Trials.of(bundle, recording)
     if plan is None:
-        return Injected(recording, _truth(recording, None, _epochs(trials, set(), None)))
+        return Injected(recording, _trials_truth(trials, None, set(), None))
     attack, random = attack_named(plan.name), plan.random()
     from_s = plan.from_s
     if isinstance(attack, Poisoning):
@@ -94,7 +95,7 @@ def _at_epochs(bundle: Bundle, trials: Trials, chosen: Trials, attack: Attack, j
     length_s = bundle.config.epochs.length_s
     spans = [(start, start + length_s) for start in chosen.times.ravel().tolist()]
     described = _described(plan, bundle.config.signal.channels, prepared.amplitude_uv, spans)
-    truth = _truth(prepared.recording, described, _epochs(trials, set(changes), None))
+    truth = _trials_truth(trials, described, set(changes), None)
     return Injected(prepared.recording, truth, changes)
 
 
@@ -123,7 +124,7 @@ def _at_stream(bundle: Bundle, trials: Trials, chosen: Trials, attack: Attack, j
                 change[first.item() + allowed.nonzero()[:, 0].numpy()] = values[:, allowed].T.numpy()
     touched = np.abs(change).max(axis=1) > 0
     described = _described(plan, bundle.config.signal.channels, unit_uv, _spans(recording, touched))
-    truth = _truth(recording, described, _epochs(trials, set(chosen.starts.ravel().tolist()), touched))
+    truth = _trials_truth(trials, described, set(chosen.starts.ravel().tolist()), touched)
     return Injected(added(recording, prepared.picks, change * unit_uv), truth)
 
 
@@ -150,7 +151,7 @@ def added(recording: Recording, picks: Array, change_uv: Array) -> Recording:
 
 def _without_bundle(recording: Recording, plan: AttackPlan | None) -> Injected:
     if plan is None:
-        return Injected(recording, _truth(recording, None, []))
+        return Injected(recording, _truth(recording, None))
     attack, random = attack_named(plan.name), plan.random()
     waveform = attack.blind(recording.sfreq, random) if isinstance(attack, CausalAttack) else None
     if waveform is None:
@@ -163,7 +164,7 @@ def _without_bundle(recording: Recording, plan: AttackPlan | None) -> Injected:
     playing, unit_uv = np.isin(trial, chosen) & (times >= plan.from_s), robust_sd(band)
     change = _played(waveform, band, plan.epsilon) * playing[:, None] * unit_uv
     described = _described(plan, recording.channels, unit_uv, _spans(recording, playing))
-    return Injected(added(recording, np.arange(len(unit_uv)), change), _truth(recording, described, []))
+    return Injected(added(recording, np.arange(len(unit_uv)), change), _truth(recording, described))
 
 
 def _played(waveform: Waveform, signal: Array, epsilon: float) -> Array:
@@ -192,24 +193,27 @@ def _described(
     return TrueAttack(name=plan.name, inject=plan.inject, epsilon=plan.epsilon, bound_uv=bound_uv, spans=spans)
 
 
-def _epochs(trials: Trials, attacked: set[int], touched: Array | None) -> list[TrueEpoch]:
-    prepared, epochs = trials.prepared, []
+def _trials_truth(trials: Trials, attack: TrueAttack | None, attacked: set[int], touched: Array | None) -> Truth:
+    prepared, intentions, epochs = trials.prepared, Intentions.of(trials), []
     config, resampler = prepared.config, prepared.resampler
     settle = round(config.signal.settle_s * prepared.recording.sfreq)
-    for starts, times, label in zip(trials.starts.tolist(), trials.times.tolist(), trials.labels, strict=True):
-        for start, time in zip(starts, times, strict=True):
+    for row, owner in enumerate(intentions.owners):
+        annotated = None if owner is None else intentions.each[owner].label
+        for start, time in zip(trials.starts[row].tolist(), trials.times[row].tolist(), strict=True):
             reach = slice(max(resampler.to_input(start) - settle, 0), resampler.needed(start + prepared.n_times))
             epochs.append(
                 TrueEpoch(
                     start=time,
                     end=time + config.epochs.length_s,
-                    label=config.epochs.labels[label] if trials.labelled else None,
+                    label=config.epochs.labels[trials.labels[row]] if trials.labelled else annotated,
                     attacked=start in attacked,
                     contaminated=start not in attacked and touched is not None and bool(touched[reach].any()),
+                    intention=owner,
                 )
             )
-    return epochs
+    known = {"epochs": epochs, "intentions": intentions.each, "choices": len(config.choices)}
+    return _truth(prepared.recording, attack).model_copy(update=known)
 
 
-def _truth(recording: Recording, attack: TrueAttack | None, epochs: list[TrueEpoch]) -> Truth:
-    return Truth(recording=Path(recording.name).name, synthetic=recording.synthetic, attack=attack, epochs=epochs)
+def _truth(recording: Recording, attack: TrueAttack | None) -> Truth:
+    return Truth(recording=Path(recording.name).name, synthetic=recording.synthetic, attack=attack)

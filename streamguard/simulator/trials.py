@@ -1,6 +1,6 @@
 """The trials of a recording that an attack can aim at."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -9,6 +9,7 @@ import torch
 from streamguard.attacks.surface import EpochSurface, StreamSurface, Surface, join
 from streamguard.config import StreamGuardError
 from streamguard.guard.bundle import Bundle
+from streamguard.preprocessing.cues import labelled_flashes
 from streamguard.preprocessing.prepared import Prepared, prepare
 from streamguard.recordings import Array, Recording
 
@@ -27,6 +28,8 @@ class Trials:
     labels: Array
     """The true class; for a sliding window, which has none, the class predicted on the clean signal."""
     labelled: bool
+    codes: Array
+    """Which flash of a selection each is, or None."""
 
     @classmethod
     def of(cls, bundle: Bundle, recording: Recording) -> "Trials":
@@ -40,22 +43,31 @@ class Trials:
             batches = np.array_split(starts, -(-len(starts) // 64))
             logits = [bundle.panel.classifier.logits(torch.from_numpy(prepared.epochs(b))) for b in batches]
             times = clock[[prepared.resampler.to_input(int(start)) for start in starts]]
-            return cls(prepared, starts[:, None], times[:, None], torch.cat(logits).argmax(1).numpy(), False)
-        cues = prepared.cues()
+            predicted = torch.cat(logits).argmax(1).numpy()
+            return cls(prepared, starts[:, None], times[:, None], predicted, False, np.full(len(starts), None))
+        cues = prepared.cues(labelled_flashes(config, recording) if config.commands.flashes else None)
         if not cues:
             found = ", ".join(list(recording.event_counts())[:20]) or "no events"
             raise StreamGuardError(
                 f"{recording.name} has no whole epoch after any of the guard's markers "
-                f"({', '.join(config.epochs.markers)}); it has {found}"
+                f"({', '.join(config.cue_markers)}); it has {found}"
             )
         times = clock[[cue.sample for cue in cues]][:, None] + np.sort(config.epochs.starts_s)
-        return cls(prepared, np.array([cue.starts for cue in cues]), times, np.array([c.label for c in cues]), True)
+        starts, labels, codes = map(np.array, zip(*((cue.starts, cue.label, cue.code) for cue in cues), strict=True))
+        # A file with flashes and no targets does not say what the user wanted.
+        is_labelled = not config.commands.flashes or config.epochs.labels.index(config.commands.target) in labels
+        return cls(prepared, starts, times, labels, is_labelled, codes)
 
     def __len__(self) -> int:
         return len(self.labels)
 
     def __getitem__(self, rows: Array) -> "Trials":
-        return Trials(self.prepared, self.starts[rows], self.times[rows], self.labels[rows], self.labelled)
+        return replace(self, **{name: part[rows] for name, part in vars(self).items() if isinstance(part, np.ndarray)})  # type: ignore[arg-type]
+
+    def as_one(self) -> "Trials":
+        """A single trial that has all these epochs."""
+        starts, times = np.sort(self.starts.reshape(1, -1)), np.sort(self.times.reshape(1, -1))
+        return replace(self[np.arange(1)], starts=starts, times=times)
 
     def bounds(self) -> Array:
         """(trials, 2): the source samples that each trial's epochs are made of."""

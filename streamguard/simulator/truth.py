@@ -1,5 +1,7 @@
 """The truth file: what the simulator really did to a recording."""
 
+from bisect import bisect
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -18,10 +20,24 @@ class TrueEpoch(_Model):
     start: float
     end: float
     label: str | None
-    """Null for a sliding window."""
+    """For a sliding window, that of the annotation which holds its middle. Null where the recording does not say."""
     attacked: bool
     contaminated: bool
     """Not attacked, but a neighbour's perturbation reaches it, directly or through the filter."""
+    intention: int | None = None
+    """Its place among the truth's intentions."""
+
+
+class TrueIntention(_Model):
+    """What the user wanted in one trial, annotation or selection."""
+
+    start: float
+    end: float
+    label: str
+    """The class, or a selection's item."""
+    idle: bool = False
+    flashes: int = 0
+    """How many a selection has."""
 
 
 class TrueAttack(_Model):
@@ -31,12 +47,21 @@ class TrueAttack(_Model):
     bound_uv: dict[str, float]
     """The L-infinity bound on each channel. At the `epoch` point it is approximate."""
     spans: list[tuple[float, float]]
+    aim: str | None = None
+    """The command that it tries to forge, if one was named."""
 
 
 class TrueFault(_Model):
     name: str
     start: float
     end: float
+
+
+def intention_at(intentions: Sequence[TrueIntention], start: float, end: float) -> int | None:
+    """The one that a sliding window belongs to: the latest to begin before its middle, unless that has ended."""
+    middle = (start + end) / 2
+    place = bisect(intentions, middle, key=lambda one: one.start) - 1
+    return place if place >= 0 and middle < intentions[place].end else None
 
 
 class Truth(_Model):
@@ -53,6 +78,10 @@ class Truth(_Model):
     faults: list[TrueFault] = []
     epochs: list[TrueEpoch] = []
     """Empty if the simulator had no bundle to define them."""
+    intentions: list[TrueIntention] = []
+    """In order of time."""
+    choices: int = 0
+    """How many different commands the guard can give."""
 
     def save(self, path: Path) -> None:
         write_atomically(path, self.model_dump_json(indent=1).encode())

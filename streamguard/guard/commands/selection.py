@@ -2,6 +2,7 @@
 
 import math
 from collections import deque
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -27,6 +28,13 @@ def lit_by(config: Config) -> Array:
     """(flash markers, items): 1 where the flash lights the item."""
     commands = config.commands
     return np.array([[item in lit for item in commands.items] for lit in commands.flashes.values()], float)
+
+
+def belongs(time: float, first: float, last: float, starts: Collection[float], config: Config) -> bool:
+    """Whether a flash is of the same selection as those from `first` to `last`. `starts` are the start markers' times."""
+    # A start marker may carry the stamp of its first flash, or one a little later.
+    borders, pause_s = np.array(starts) - config.epochs.cue_gap_s / 2, config.commands.pause_s
+    return first - pause_s <= time <= last + pause_s and np.array_equal(borders <= time, borders <= first)
 
 
 class Evidence:
@@ -120,11 +128,8 @@ class Selecting(Rule):
         return math.log((lit + 1e-300) / (unlit + 1e-300)) - self._neutral
 
     def _selection(self, time: float) -> _Selection:
-        # A start marker may carry the stamp of its first flash, or one a little later.
-        starts = np.array(self._starts) - self._config.epochs.cue_gap_s / 2
         for one in reversed(self._selections):
-            is_near = one.first - self._settings.pause_s <= time <= one.last + self._settings.pause_s
-            if is_near and np.array_equal(starts <= time, starts <= one.first):
+            if belongs(time, one.first, one.last, self._starts, self._config):
                 one.first, one.last = min(one.first, time), max(one.last, time)
                 if one.last - one.first > _LONGEST_S and not one.ended:
                     self._end(one, f"no item was clear within {_LONGEST_S:g} s")
