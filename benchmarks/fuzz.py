@@ -23,7 +23,8 @@ import torch
 import streamguard
 from streamguard.guard.bundle import _checksum
 from streamguard.models.loading import adopt
-from streamguard.reporting.report import Log, score
+from streamguard.reporting.log import Log
+from streamguard.reporting.report import score
 from streamguard.simulator.truth import Truth
 
 FIXTURES = Path(__file__).resolve().parents[1] / "tests/fixtures/v1"

@@ -18,7 +18,8 @@ def report(
     force: options.Force = False,
 ) -> None:
     """Score a log: attacks caught, false rejects, and wrong commands with and without the guard."""
-    from streamguard.reporting.report import Log, score
+    from streamguard.reporting.log import Log
+    from streamguard.reporting.report import score
     from streamguard.simulator.truth import Truth
 
     outputs.check_output(output, (outputs.REPORT,), force, log, truth)

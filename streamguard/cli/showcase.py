@@ -20,7 +20,8 @@ from streamguard.live.service import Options, Service
 from streamguard.messages import Decision
 from streamguard.recordings import Recording, read_recording
 from streamguard.recordings.synthetic import synthetic
-from streamguard.reporting.report import Log, score
+from streamguard.reporting.log import Log
+from streamguard.reporting.report import score
 from streamguard.reporting.statistics import Share
 from streamguard.simulator.injection import AttackPlan
 from streamguard.simulator.outlet import Player

@@ -7,7 +7,9 @@ from sklearn import metrics
 
 from streamguard.messages import Decision
 from streamguard.reporting import pages
-from streamguard.reporting.report import Log, Report, pair_up, sides, suspicion
+from streamguard.reporting.log import Log
+from streamguard.reporting.pairs import pair_up, sides, suspicion
+from streamguard.reporting.report import Report
 from streamguard.simulator.truth import Truth
 
 

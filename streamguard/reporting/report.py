@@ -1,65 +1,18 @@
 """A log, scored against what the simulator really did."""
 
-import json
-from bisect import bisect
 from collections import Counter
 from dataclasses import asdict, dataclass, field, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from streamguard.config import StreamGuardError
-from streamguard.messages import Decision
+from streamguard.reporting.log import Log
+from streamguard.reporting.pairs import pair_up, sides, suspicion
 from streamguard.reporting.statistics import Share, auc, balanced_accuracy
-from streamguard.simulator.truth import TrueEpoch, Truth
+from streamguard.simulator.truth import Truth
 
-_MATCH_S = 0.03
-_OPENING = '{"schema": 1,'
 _NOTHING = Share.among([])
-
-
-@dataclass(frozen=True)
-class Log:
-    decisions: list[Decision]
-    torn_lines: list[int]
-
-    @classmethod
-    def read(cls, path: Path) -> "Log":
-        """A kill while writing leaves a torn line, and a power cut one of NUL bytes. Both are passed over."""
-        decisions, torn = [], []
-        with path.open(encoding="utf-8-sig", errors="replace") as file:
-            for number, written in enumerate(file, 1):
-                line = written.replace("\0", " ").strip()
-                try:
-                    decisions += [Decision.from_json(line)] if line else []
-                except ValueError as error:
-                    is_cut = line.startswith(_OPENING) or _OPENING.startswith(line) or written.startswith("\0" * 8)
-                    if not is_cut or _is_json(line):
-                        raise StreamGuardError(f"{path}, line {number}, is not a decision of schema 1") from error
-                    torn.append(number)
-                else:
-                    torn += [number] if "\0" in written and not line else []
-        return cls(decisions, torn)
-
-
-def _is_json(line: str) -> bool:
-    try:
-        json.loads(line)
-    except (ValueError, RecursionError):
-        return False
-    return True
-
-
-@dataclass(frozen=True)
-class Pair:
-    decision: Decision
-    truth: TrueEpoch
-
-    @property
-    def is_wrong(self) -> bool:
-        prediction = self.decision.prediction
-        return prediction is not None and self.truth.label not in (None, prediction.label)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -107,51 +60,6 @@ class Report:
         if self.latency_ms:
             rows.append(("Latency", f"median {self.latency_ms['p50']:.1f} ms, p99 {self.latency_ms['p99']:.1f} ms"))
         return rows
-
-
-def pair_up(decisions: list[Decision], truth: Truth) -> list[Pair]:
-    """Each decision with its true epoch. Without those, the attack's spans say what was attacked."""
-    epochs, spans = sorted(truth.epochs, key=_start), sorted(truth.attack.spans) if truth.attack else []
-    pairs = []
-    for decision in decisions:
-        start, end = decision.epoch.start - truth.origin, decision.epoch.end - truth.origin
-        near = epochs[bisect(epochs, start - _MATCH_S, key=_start) : bisect(epochs, start + _MATCH_S, key=_start)]
-        if near:
-            pairs.append(Pair(decision, min(near, key=lambda epoch: abs(epoch.start - start))))
-        elif not epochs or decision.epoch.marker is None:
-            around = spans[max(bisect(spans, (start, start)) - 1, 0) : bisect(spans, (end, end))]
-            inside = any(a - _MATCH_S <= start and end <= b + _MATCH_S for a, b in around)
-            touched = not inside and any(a < end and start < b for a, b in around)
-            pairs.append(
-                Pair(decision, TrueEpoch(start=start, end=end, label=None, attacked=inside, contaminated=touched))
-            )
-    return pairs
-
-
-def _start(epoch: TrueEpoch) -> float:
-    return epoch.start
-
-
-def sides(pairs: list[Pair], truth: Truth) -> tuple[list[Pair], list[Pair]]:
-    """The clean and the attacked pairs. Warm-up, contaminated epochs and injected faults belong to neither."""
-
-    def is_faulty(epoch: TrueEpoch) -> bool:
-        return any(fault.start < epoch.end and epoch.start < fault.end for fault in truth.faults)
-
-    judged = [pair for pair in pairs if pair.decision.reason != "warming_up" and not is_faulty(pair.truth)]
-    clean = [pair for pair in judged if not pair.truth.attacked and not pair.truth.contaminated]
-    return clean, [pair for pair in judged if pair.truth.attacked]
-
-
-def suspicion(pairs: list[Pair]) -> dict[str, list[float]]:
-    """Minus the p-values of the scored epochs: fused, and by detector."""
-    scores: dict[str, list[float]] = {"fused": []}
-    for decision in (pair.decision for pair in pairs):
-        if decision.p_value is not None:
-            scores["fused"].append(-decision.p_value)
-            for name, reading in decision.detectors.items():
-                scores.setdefault(name, []).append(-reading.p_value)
-    return scores
 
 
 def score(log: Log, truth: Truth | None) -> Report:

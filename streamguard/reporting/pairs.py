@@ -1,0 +1,65 @@
+"""Decisions beside what was true of their epochs."""
+
+from bisect import bisect
+from dataclasses import dataclass
+
+from streamguard.messages import Decision
+from streamguard.simulator.truth import TrueEpoch, Truth
+
+_MATCH_S = 0.03
+
+
+@dataclass(frozen=True)
+class Pair:
+    decision: Decision
+    truth: TrueEpoch
+
+    @property
+    def is_wrong(self) -> bool:
+        prediction = self.decision.prediction
+        return prediction is not None and self.truth.label not in (None, prediction.label)
+
+
+def pair_up(decisions: list[Decision], truth: Truth) -> list[Pair]:
+    """Each decision with its true epoch. Without those, the attack's spans say what was attacked."""
+    epochs, spans = sorted(truth.epochs, key=_start), sorted(truth.attack.spans) if truth.attack else []
+    pairs = []
+    for decision in decisions:
+        start, end = decision.epoch.start - truth.origin, decision.epoch.end - truth.origin
+        near = epochs[bisect(epochs, start - _MATCH_S, key=_start) : bisect(epochs, start + _MATCH_S, key=_start)]
+        if near:
+            pairs.append(Pair(decision, min(near, key=lambda epoch: abs(epoch.start - start))))
+        elif not epochs or decision.epoch.marker is None:
+            around = spans[max(bisect(spans, (start, start)) - 1, 0) : bisect(spans, (end, end))]
+            inside = any(a - _MATCH_S <= start and end <= b + _MATCH_S for a, b in around)
+            touched = not inside and any(a < end and start < b for a, b in around)
+            pairs.append(
+                Pair(decision, TrueEpoch(start=start, end=end, label=None, attacked=inside, contaminated=touched))
+            )
+    return pairs
+
+
+def _start(epoch: TrueEpoch) -> float:
+    return epoch.start
+
+
+def sides(pairs: list[Pair], truth: Truth) -> tuple[list[Pair], list[Pair]]:
+    """The clean and the attacked pairs. Warm-up, contaminated epochs and injected faults belong to neither."""
+
+    def is_faulty(epoch: TrueEpoch) -> bool:
+        return any(fault.start < epoch.end and epoch.start < fault.end for fault in truth.faults)
+
+    judged = [pair for pair in pairs if pair.decision.reason != "warming_up" and not is_faulty(pair.truth)]
+    clean = [pair for pair in judged if not pair.truth.attacked and not pair.truth.contaminated]
+    return clean, [pair for pair in judged if pair.truth.attacked]
+
+
+def suspicion(pairs: list[Pair]) -> dict[str, list[float]]:
+    """Minus the p-values of the scored epochs: fused, and by detector."""
+    scores: dict[str, list[float]] = {"fused": []}
+    for decision in (pair.decision for pair in pairs):
+        if decision.p_value is not None:
+            scores["fused"].append(-decision.p_value)
+            for name, reading in decision.detectors.items():
+                scores.setdefault(name, []).append(-reading.p_value)
+    return scores
