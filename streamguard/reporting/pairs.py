@@ -3,8 +3,9 @@
 from bisect import bisect
 from dataclasses import dataclass
 
+from streamguard.guard.verdict import IDLE, PENDING
 from streamguard.messages import Decision
-from streamguard.simulator.truth import TrueEpoch, Truth
+from streamguard.simulator.truth import TrueEpoch, Truth, intention_at
 
 _MATCH_S = 0.03
 
@@ -18,6 +19,11 @@ class Pair:
     def is_wrong(self) -> bool:
         prediction = self.decision.prediction
         return prediction is not None and self.truth.label not in (None, prediction.label)
+
+    @property
+    def is_rejected(self) -> bool:
+        """An epoch that only finds the user idle, or a command unfinished, has passed every check."""
+        return not self.decision.accepted and self.decision.cause not in (IDLE, PENDING)
 
 
 def pair_up(decisions: list[Decision], truth: Truth) -> list[Pair]:
@@ -33,9 +39,10 @@ def pair_up(decisions: list[Decision], truth: Truth) -> list[Pair]:
             around = spans[max(bisect(spans, (start, start)) - 1, 0) : bisect(spans, (end, end))]
             inside = any(a - _MATCH_S <= start and end <= b + _MATCH_S for a, b in around)
             touched = not inside and any(a < end and start < b for a, b in around)
-            pairs.append(
-                Pair(decision, TrueEpoch(start=start, end=end, label=None, attacked=inside, contaminated=touched))
-            )
+            owner = intention_at(truth.intentions, start, end)
+            label = None if owner is None else truth.intentions[owner].label
+            found = TrueEpoch(start=start, end=end, label=label, attacked=inside, contaminated=touched, intention=owner)
+            pairs.append(Pair(decision, found))
     return pairs
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from streamguard.config import StreamGuardError
+from streamguard.reporting.commands import Commands, score_commands
 from streamguard.reporting.log import Log
 from streamguard.reporting.pairs import pair_up, sides, suspicion
 from streamguard.reporting.statistics import Share, auc, balanced_accuracy
@@ -23,6 +24,7 @@ class Report:
     decisions: int
     accepted: int
     reasons: dict[str, int]
+    causes: dict[str, int]
     latency_ms: dict[str, float]
     attack: dict[str, Any] | None = None
     contaminated: int = 0
@@ -34,6 +36,7 @@ class Report:
     wrong_with_guard: Share = _NOTHING
     clean_balanced_accuracy: float | None = None
     auc: dict[str, float | None] = field(default_factory=dict)
+    commands: Commands | None = None
     notes: list[str] = field(default_factory=list)
 
     def to_dict(self) -> dict[str, Any]:
@@ -42,6 +45,8 @@ class Report:
     def rows(self) -> list[tuple[str, str]]:
         reasons = ", ".join(f"{count} {reason}" for reason, count in self.reasons.items())
         rows = [("Decisions", f"{self.decisions}: {reasons}" if reasons else "0")]
+        if self.causes:
+            rows.append(("Causes of rejects", ", ".join(f"{count} {cause}" for cause, count in self.causes.items())))
         if self.data != "unknown":
             rows += [("Data", f"{self.data} EEG"), ("Clean epochs rejected", str(self.false_rejects))]
         if self.clean_balanced_accuracy is not None:
@@ -54,9 +59,13 @@ class Report:
                     f"{'{name} at the {inject}, epsilon {epsilon:g}'.format(**self.attack)} ({bound})",
                 ),
                 ("Attacked epochs rejected", str(self.attacks_caught)),
+            ]
+        if self.wrong_with_guard.of:
+            rows += [
                 ("Wrong commands, no guard", str(self.wrong_without_guard)),
                 ("Wrong commands, guarded", str(self.wrong_with_guard)),
             ]
+        rows += self.commands.rows() if self.commands else []
         if self.latency_ms:
             rows.append(("Latency", f"median {self.latency_ms['p50']:.1f} ms, p99 {self.latency_ms['p99']:.1f} ms"))
         return rows
@@ -70,6 +79,7 @@ def score(log: Log, truth: Truth | None) -> Report:
         decisions=len(decisions),
         accepted=sum(decision.accepted for decision in decisions),
         reasons=dict(Counter(str(decision.reason) for decision in decisions).most_common()),
+        causes=dict(Counter(decision.cause for decision in decisions if decision.cause).most_common()),
         latency_ms={f"p{q}": float(np.percentile(latencies, q)) for q in (50, 99) if latencies},
         notes=[
             f"Line {number} of the log is torn or holds only NUL bytes, and was passed over."
@@ -88,10 +98,12 @@ def score(log: Log, truth: Truth | None) -> Report:
         notes.append(f"{len(decisions) - len(pairs)} decisions fall on no epoch of the truth file and are not scored.")
     if not any(pair.truth.label for pair in pairs):
         notes.append(
-            "The truth file has no labels (sliding windows, or no --bundle), so wrong commands are not counted."
+            "The truth file has no labels (no annotations, or no --bundle), so wrong commands are not counted."
         )
     clean, attacked = sides(pairs, truth)
-    labelled = [pair for pair in attacked if pair.truth.label is not None]
+    # A flash is no command.
+    is_selection = any(one.flashes for one in truth.intentions)
+    labelled = [pair for pair in attacked if pair.truth.label is not None and not is_selection]
     scored = [(p.truth.label, p.decision.prediction.label) for p in clean if p.truth.label and p.decision.prediction]
     benign, hostile = suspicion(clean), suspicion(attacked)
     return replace(
@@ -100,11 +112,12 @@ def score(log: Log, truth: Truth | None) -> Report:
         attack=truth.attack.model_dump(exclude={"spans"}) if truth.attack else None,
         contaminated=sum(pair.truth.contaminated for pair in pairs),
         missing=len({epoch.start for epoch in truth.epochs} - {pair.truth.start for pair in pairs}),
-        attacks_caught=Share.among(not pair.decision.accepted for pair in attacked),
-        false_rejects=Share.among(not pair.decision.accepted for pair in clean),
+        attacks_caught=Share.among(pair.is_rejected for pair in attacked),
+        false_rejects=Share.among(pair.is_rejected for pair in clean),
         wrong_without_guard=Share.among(pair.is_wrong for pair in labelled),
         wrong_with_guard=Share.among(pair.is_wrong and pair.decision.accepted for pair in labelled),
         clean_balanced_accuracy=balanced_accuracy([label for label, _ in scored], [guess for _, guess in scored]),
         auc={name: auc(values, hostile.get(name, [])) for name, values in benign.items()},
+        commands=score_commands(pairs, truth),
         notes=notes,
     )

@@ -31,7 +31,7 @@ def lit_by(config: Config) -> Array:
 
 
 def belongs(time: float, first: float, last: float, starts: Collection[float], config: Config) -> bool:
-    """Whether a flash is of the same selection as those from `first` to `last`. `starts` are the start markers' times."""
+    """Whether a flash is of the same selection as those from `first` to `last`, given the start markers' times."""
     # A start marker may carry the stamp of its first flash, or one a little later.
     borders, pause_s = np.array(starts) - config.epochs.cue_gap_s / 2, config.commands.pause_s
     return first - pause_s <= time <= last + pause_s and np.array_equal(borders <= time, borders <= first)

@@ -1,0 +1,110 @@
+"""Whole commands against the user's intentions: what a device would have done."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from streamguard.reporting.pairs import Pair
+from streamguard.reporting.statistics import Share
+from streamguard.simulator.truth import Truth
+
+
+@dataclass(frozen=True, kw_only=True)
+class Commands:
+    """Each accept counts once: as right, repeated, wrong, a false activation or unannotated."""
+
+    minutes: float
+    served: Share
+    """Intentions that got their command. These are the right commands."""
+    repeated: int
+    wrong: int
+    false_activations: int
+    unannotated: int
+    """Given when the recording does not say what the user wanted."""
+    idle_minutes: float
+    right_per_minute: float
+    wrong_per_minute: float
+    false_activations_per_idle_minute: float | None
+    time_to_command_s: float | None
+    """The median, from an intention's start to the end of the epoch that completes its command."""
+    bits_per_minute: float
+    flashes_saved: float | None
+    """The share of a speller's flashes that came after their selection's command."""
+    forged: Share
+    """Attacked intentions that got a command which the user did not want: the attack's aim, if it names one."""
+
+    def rows(self) -> list[tuple[str, str]]:
+        right = f"{self.served} intentions, {self.right_per_minute:.1f} a minute"
+        rows = [
+            ("Right commands", right + f"; {self.repeated} more repeat one" * bool(self.repeated)),
+            ("Wrong commands", f"{self.wrong}, {self.wrong_per_minute:.1f} a minute"),
+        ]
+        if (rate := self.false_activations_per_idle_minute) is not None:
+            idle = f"{self.false_activations} in {self.idle_minutes:.1f} idle minutes, {rate:.1f} a minute"
+            rows.append(("False activations", idle))
+        if self.unannotated:
+            rows.append(("Between annotations", f"{self.unannotated} commands, not scored"))
+        if self.time_to_command_s is not None:
+            rows.append(("Time to a command", f"median {self.time_to_command_s:.1f} s"))
+        rows.append(("Information transfer", f"{self.bits_per_minute:.1f} bits a minute"))
+        if self.flashes_saved is not None:
+            rows.append(("Flashes saved", f"{self.flashes_saved:.0%}"))
+        return rows + [("Attacked intentions forged", str(self.forged))] * bool(self.forged.of)
+
+
+def bits(accuracy: float, n_choices: int) -> float:
+    """Wolpaw's bits for each command: log2 N + P log2 P + (1 - P) log2((1 - P) / (N - 1)), and none below chance."""
+    if accuracy * n_choices <= 1:
+        return 0.0
+    missed = special.xlogy(1 - accuracy, (1 - accuracy) / (n_choices - 1))
+    return float(math.log(n_choices) + special.xlogy(accuracy, accuracy) + missed) / math.log(2)
+
+
+def score_commands(pairs: Sequence[Pair], truth: Truth) -> Commands | None:
+    """Over the time from the end of warm-up to the last decision. None if the recording names no intention there."""
+    pairs = [pair for pair in pairs if pair.decision.reason != "warming_up"]
+    owned: defaultdict[int | None, list[Pair]] = defaultdict(list)
+    for pair in pairs:
+        owned[pair.truth.intention].append(pair)
+    scored = [(truth.intentions[place], own) for place, own in owned.items() if place is not None]
+    if not scored:
+        return None
+    first, last = min(pair.truth.start for pair in pairs), max(pair.truth.end for pair in pairs)
+    waits_s, forged, repeated, wrong, false, saved = [], [], 0, 0, 0, 0
+    aim = truth.attack.aim if truth.attack else None
+    for intention, own in scored:
+        accepted = [pair for pair in own if pair.decision.accepted]
+        right = [pair for pair in accepted if not intention.idle and pair.decision.command == intention.label]
+        unwanted = [
+            pair.decision.command for pair in accepted if intention.idle or pair.decision.command != intention.label
+        ]
+        waits_s += [pair.truth.end - intention.start for pair in right[:1]]
+        repeated += len(right[1:])
+        wrong += len(unwanted) * (not intention.idle)
+        false += len(unwanted) * intention.idle
+        saved += sum(pair.truth.start > accepted[0].truth.start for pair in own) if accepted else 0
+        if any(pair.truth.attacked for pair in own):
+            forged.append(aim in unwanted if aim else bool(unwanted))
+    minutes, given = (last - first) / 60, len(waits_s) + wrong + false
+    idle_minutes = sum(min(one.end, last) - max(one.start, first) for one, _ in scored if one.idle) / 60
+    flashes = sum(one.flashes for one, _ in scored)
+    return Commands(
+        minutes=minutes,
+        served=Share.among(np.arange(sum(not one.idle for one, _ in scored)) < len(waits_s)),
+        repeated=repeated,
+        wrong=wrong,
+        false_activations=false,
+        unannotated=sum(pair.decision.accepted for pair in owned[None]),
+        idle_minutes=idle_minutes,
+        right_per_minute=len(waits_s) / minutes,
+        wrong_per_minute=wrong / minutes,
+        false_activations_per_idle_minute=false / idle_minutes if idle_minutes else None,
+        time_to_command_s=float(np.median(waits_s)) if waits_s else None,
+        bits_per_minute=bits(len(waits_s) / max(given, 1), truth.choices) * given / minutes,
+        flashes_saved=saved / flashes if flashes else None,
+        forged=Share.among(forged),
+    )
