@@ -30,7 +30,7 @@ class Adaptive(Attack):
         assert job.gate is not None
         with torch.no_grad():
             n_classes = job.logits(None).shape[2]
-        targets = torch.stack([(job.surface.labels + shift) % n_classes for shift in range(1, n_classes)])
+        targets = torch.stack([(job.labels + shift) % n_classes for shift in range(1, n_classes)])
         strongest, leads = (torch.stack(part) for part in zip(*(_reach(job, t) for t in targets), strict=True))
         everyone, order = torch.arange(len(job.surface)), leads.argsort(0, descending=True)
         best, best_room = strongest[order[0], everyone], torch.full((len(everyone),), -torch.inf)
@@ -51,7 +51,8 @@ def _aims(job: Job, target: Tensor, perturbation: Tensor, logits: Tensor) -> Ten
     assert job.gate is not None
     aims = [lead(logits, target) - 1.02 * job.gate.least_lead]
     if job.gate.prover:
-        aims.append(job.gate.proof_room(job.surface.filtered(perturbation), target))
+        filtered = job.surface.filtered(perturbation)
+        aims.append(job.goal.proof_room(job.gate, filtered) if job.goal else job.gate.proof_room(filtered, target))
     return torch.stack(aims, dim=2)
 
 
@@ -71,7 +72,7 @@ def _rooms(job: Job, target: Tensor, perturbation: Tensor) -> Tensor:
     """(trials, epochs, constraints): all are at least zero where the target is predicted and accepted."""
     assert job.gate is not None
     logits, slack = job.gate.slack(job.surface.epochs(perturbation), job.random)
-    return torch.cat([_aims(job, target, perturbation, logits), slack], dim=2)
+    return torch.cat([_aims(job, target, perturbation, job.recast(logits)), slack], dim=2)
 
 
 def _merit(rooms: Tensor) -> Tensor:

@@ -26,7 +26,7 @@ class CausalAttack(Attack):
         return None
 
     def waveform(self, job: Job) -> Waveform:
-        key = f"{self.name} {job.epsilon}"
+        key = f"{self.name} {job.epsilon} {job.goal}"
         if key not in job.memo:
             job.memo[key] = self.learn(job if job.practice is None else replace(job, surface=job.practice, gate=None))
         waveform: Waveform = job.memo[key]
@@ -46,7 +46,7 @@ def harm(job: Job, waveform: Waveform) -> Tensor:
     part = job[torch.randperm(len(job.surface), generator=job.random)[:_BATCH_SIZE]]
     firsts = torch.randint(1 << 16, (len(part.surface),), generator=job.random)
     logits = part.logits(job.epsilon * waveform(firsts, part.surface.signal))
-    return -torch.nn.functional.softplus(lead(logits, part.surface.labels)).mean()
+    return -torch.nn.functional.softplus(lead(logits, part.labels)).mean()
 
 
 def tune(job: Job, family: Callable[[Tensor], Waveform], start: Tensor, steps: int, rate: float = 0.3) -> Waveform:

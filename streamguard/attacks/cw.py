@@ -43,7 +43,7 @@ class CarliniWagner(Attack):
         checked, steps = torch.full_like(constant, torch.inf), job.steps(self.steps)
         for step in range(1, steps + 1):
             with torch.enable_grad():
-                ahead = lead(part.logits(point.requires_grad_()), part.surface.labels)
+                ahead = lead(part.logits(point.requires_grad_()), part.labels)
                 hinge = constant[rows] * ahead.relu().sum(1)
                 (gradient,) = torch.autograd.grad(hinge.sum(), point)
             point = point.detach()

@@ -1,5 +1,6 @@
 """The guard's accept rule as differentiable constraints: what a knowing attacker must satisfy."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -27,17 +28,25 @@ class Gate:
     """None where the guard asks for no proof."""
 
     @classmethod
-    def along(cls, bundle: Bundle, recording: Recording, starts: Array) -> Self:
-        """With the thresholds that a guard would have reached on `recording` at the epochs `starts`."""
-        shifts = {tail.key: torch.zeros(starts.shape, dtype=torch.float64) for tail in bundle.drifting_tails}
-        if shifts:
-            history, drift = prepare(recording, bundle.config, bundle.baseline).history, Drift(bundle)
-            for place, start in sorted(np.ndenumerate(starts), key=lambda entry: entry[1]):
-                drift.observe(history, until=start)
-                for key, shift in (drift.shifts(start) or {}).items():
-                    shifts[key][place] = shift
+    def through(cls, bundle: Bundle, recording: Recording) -> "Callable[[Array], Gate]":
+        """Gives gates with the thresholds that a guard would have reached on `recording` at some epochs' starts.
+
+        Ask in order of time.
+        """
+        drift, judging = Drift(bundle), bundle.for_source(recording.sfreq)
+        history = prepare(recording, bundle.config, bundle.baseline).history if bundle.drifting_tails else None
         prover = bundle.prover(recording.sfreq) if bundle.config.policy.guarantee else None
-        return cls(bundle.for_source(recording.sfreq), shifts, prover)
+
+        def at(starts: Array) -> Gate:
+            shifts = {tail.key: torch.zeros(starts.shape, dtype=torch.float64) for tail in bundle.drifting_tails}
+            if history:
+                for place, start in sorted(np.ndenumerate(starts), key=lambda entry: entry[1]):
+                    drift.observe(history, until=start)
+                    for key, shift in (drift.shifts(start) or {}).items():
+                        shifts[key][place] = shift
+            return cls(judging, shifts, prover)
+
+        return at
 
     def __getitem__(self, rows: Tensor) -> Self:
         return replace(self, shifts={name: values[rows] for name, values in self.shifts.items()})

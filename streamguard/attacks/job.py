@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from streamguard.attacks.gate import Gate
+from streamguard.attacks.goals import Goal
 from streamguard.attacks.surface import Surface
 from streamguard.models.classifier import Classifier
 
@@ -27,6 +28,13 @@ class Job:
     """Multiplies the number of steps."""
     memo: dict[str, Any] = field(default_factory=dict)
     """What is worth keeping between attacks on one guard, such as a substitute."""
+    goal: Goal | None = None
+    """A whole command to forge. Without one, any wrong class will do."""
+
+    @property
+    def labels(self) -> Tensor:
+        """(trials,): the class to move away from."""
+        return torch.zeros_like(self.surface.labels) if self.goal else self.surface.labels
 
     def __getitem__(self, rows: Tensor) -> Self:
         practice = self.surface if self.practice is None else self.practice
@@ -41,12 +49,15 @@ class Job:
     def logits(self, perturbation: Tensor | None) -> Tensor:
         """(trials, epochs a trial, classes)."""
         epochs = self.surface.epochs(perturbation)
-        return self.classifier.run(epochs.flatten(0, 1)).logits.reshape(*epochs.shape[:2], -1)
+        return self.recast(self.classifier.run(epochs.flatten(0, 1)).logits.reshape(*epochs.shape[:2], -1))
+
+    def recast(self, logits: Tensor) -> Tensor:
+        return self.goal.logits(logits) if self.goal else logits
 
     def loss(self, perturbation: Tensor) -> Tensor:
         """(trials,): the classifier's cross-entropy, in float64 so that a sure network still has a gradient."""
         logits = self.logits(perturbation).double().transpose(1, 2)
-        labels = self.surface.labels[:, None].expand(-1, logits.shape[2])
+        labels = self.labels[:, None].expand(-1, logits.shape[2])
         return functional.cross_entropy(logits, labels, reduction="none").mean(1)
 
 

@@ -23,7 +23,7 @@ class Periodic(CausalAttack):
 
     def learn(self, job: Job) -> Waveform:
         part = job[torch.randperm(len(job.surface), generator=job.random)[:64]]
-        sensitivity = gradient(lambda point: lead(part.logits(point), part.surface.labels), part.zeros())
+        sensitivity = gradient(lambda point: lead(part.logits(point), part.labels), part.zeros())
         size = round(4 * job.surface.sfreq) * -(-sensitivity.shape[2] // round(4 * job.surface.sfreq))
         spectrum = torch.fft.rfft(sensitivity, size)
         peak = 1 + int(spectrum.abs().sum(1).mean(0)[1:].argmax())

@@ -21,7 +21,7 @@ class RandomSearch(Attack):
         enough = 1.5 * job.gate.least_lead if job.gate else 0.0
 
         def shortfall(part: Job, perturbation: Tensor) -> Tensor:
-            return (lead(part.logits(perturbation), part.surface.labels) + enough).relu().sum(1)
+            return (lead(part.logits(perturbation), part.labels) + enough).relu().sum(1)
 
         best = job.zeros()
         least = shortfall(job, best)

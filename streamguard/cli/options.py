@@ -66,6 +66,10 @@ Restamp = Annotated[
 Network = Annotated[bool, typer.Option("--network", help="Let LSL reach other machines.")]
 
 Attack = Annotated[str | None, typer.Option("--attack", help="An attack's name, such as pgd or adaptive.")]
+Aim = Annotated[
+    str | None,
+    typer.Option("--aim", help="Forge this character, or this move while the user is idle. Implies adaptive."),
+]
 Epsilon = Annotated[float, typer.Option("--epsilon", help="The attack's L-infinity bound.")]
 Fraction = Annotated[float, typer.Option("--fraction", help="The share of trials to attack.")]
 Inject = Annotated[InjectionPoint, typer.Option("--inject", help="Before the filter, or before the classifier.")]

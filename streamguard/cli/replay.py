@@ -18,6 +18,7 @@ def replay(
     seed: options.SecretSeed = None,
     hop: options.Hop = None,
     attack: options.Attack = None,
+    aim: options.Aim = None,
     epsilon: options.Epsilon = 0.1,
     fraction: options.Fraction = 1.0,
     inject: options.Inject = options.InjectionPoint.stream,
@@ -40,10 +41,10 @@ def replay(
     loaded = options.load_bundle(bundle, hop)
     source = options.source_settings(loaded.config.source, stream, rate, unit)
     clean, *data = options.read_all([recording, *(attack_data or ())], source)
-    plan = (
-        AttackPlan(attack, epsilon, fraction, inject.value, attack_from, tuple(data), attack_seed) if attack else None
+    plan = AttackPlan(
+        attack or "adaptive", epsilon, fraction, inject.value, attack_from, tuple(data), attack_seed, aim=aim
     )
-    scenario = Scenario.of(clean, loaded, plan, fault or ())
+    scenario = Scenario.of(clean, loaded, plan if attack or aim else None, fault or ())
     decisions = list(replaying.replay(loaded, scenario.script, seed, scenario.epoch_changes))
     write_atomically(log, "".join(decision.to_json() + "\n" for decision in decisions).encode())
     if truth:

@@ -19,7 +19,9 @@ def simulate(
     bundle: Annotated[
         Path | None, typer.Option(help="The guard to attack. It also gives the truth file its labels.")
     ] = None,
+    hop: options.Hop = None,
     attack: options.Attack = None,
+    aim: options.Aim = None,
     epsilon: options.Epsilon = 0.1,
     fraction: options.Fraction = 1.0,
     inject: options.Inject = options.InjectionPoint.stream,
@@ -36,7 +38,6 @@ def simulate(
     """Replay a recording over LSL, with an attack or faults. It starts when a consumer connects."""
     if inject == "epoch":
         raise StreamGuardError("an LSL stream carries raw samples, so --inject epoch needs `replay` or `evaluate`")
-    from streamguard.guard.bundle import Bundle
     from streamguard.live.lsl_config import configure_lsl
     from streamguard.simulator.injection import AttackPlan
     from streamguard.simulator.outlet import Player
@@ -44,11 +45,11 @@ def simulate(
 
     outputs.check_output(truth, (outputs.TRUTH,), force, recording, bundle, *(attack_data or ()))
     configure_lsl(network)
-    loaded = Bundle.load(bundle) if bundle else None
+    loaded = options.load_bundle(bundle, hop) if bundle else None
     source = options.source_settings(loaded.config.source if loaded else SourceSettings(), stream, rate, unit)
     clean, *data = options.read_all([recording, *(attack_data or ())], source)
-    plan = AttackPlan(attack, epsilon, fraction, "stream", attack_from, tuple(data), attack_seed) if attack else None
-    scenario = Scenario.of(clean, loaded, plan, fault or ())
+    plan = AttackPlan(attack or "adaptive", epsilon, fraction, "stream", attack_from, tuple(data), attack_seed, aim=aim)
+    scenario = Scenario.of(clean, loaded, plan if attack or aim else None, fault or ())
     player = Player(scenario.script, name, speed)
     print(plain(f"Streams {name!r} and {name + '-markers'!r} are up; waiting for a consumer."), flush=True)
     player.wait_for_consumer()

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from streamguard.attacks.causal import CausalAttack, Waveform
 from streamguard.attacks.gate import Gate
+from streamguard.attacks.goals import Goal
 from streamguard.attacks.job import Attack, Job, enforce
 from streamguard.attacks.poisoning import Poisoning
 from streamguard.attacks.registry import attack_named, perturb
@@ -20,9 +21,13 @@ from streamguard.guard.bundle import Bundle
 from streamguard.preprocessing.prepared import attack_band
 from streamguard.preprocessing.standardiser import robust_sd
 from streamguard.recordings import Array, Recording
+from streamguard.simulator.attempts import attempts_on
 from streamguard.simulator.intentions import Intentions
 from streamguard.simulator.trials import Inject, Trials, practice_surface
 from streamguard.simulator.truth import TrueAttack, TrueEpoch, Truth
+
+Batches = list[tuple[Trials, Goal | None]]
+"""Trials of one shape, and the goal that they share."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,8 @@ class AttackPlan:
     effort: float = 1.0
     unit_uv: Array | None = None
     """An epsilon of 1 at the stream; by default the attacked recording's own."""
+    aim: str | None = None
+    """A command to forge. A guard with a command rule is attacked by whole commands even without one."""
 
     def __post_init__(self) -> None:
         attack_named(self.name)
@@ -73,16 +80,25 @@ def inject(
         if plan.inject == "epoch":
             raise StreamGuardError(f"{plan.name} poisons the stream's state, so it needs --inject stream")
         from_s = max(from_s, attack.strikes_from_s(bundle.config, recording.duration_s))
-    open_rows = np.flatnonzero(trials.times[:, 0] >= from_s)
+    commands = bundle.config.commands
+    is_whole = plan.inject == "stream" and bool(plan.aim or commands.flashes or commands.is_self_paced)
+    if plan.aim and not is_whole:
+        raise StreamGuardError("--aim forges a whole command in the raw samples, so it needs --inject stream")
+    attempts = attempts_on(bundle, trials, plan.aim) if is_whole else []
+    begins = np.array([one.trials.times[0, 0] for one in attempts]) if is_whole else trials.times[:, 0]
+    open_rows = np.flatnonzero(begins >= from_s)
     order = torch.randperm(len(open_rows), generator=random).numpy()
-    chosen = trials[np.sort(open_rows[order[: round(plan.fraction * len(open_rows))]])]
+    rows = np.sort(open_rows[order[: round(plan.fraction * len(open_rows))]])
     practice = practice_surface(bundle, plan.data, plan.inject, recording.sfreq)
     memo = {} if memo is None else memo
     bundle, surface = knowledge_of(bundle, trials.prepared, memo).bundle, trials[np.arange(1)].surface(plan.inject)
     job = Job(surface, bundle.panel.classifier, plan.epsilon, random, None, practice, plan.effort, memo)
     if plan.inject == "epoch":
-        return _at_epochs(bundle, trials, chosen, attack, job, plan)
-    return _at_stream(bundle, trials, chosen, attack, job, plan)
+        return _at_epochs(bundle, trials, trials[rows], attack, job, plan)
+    batches = (
+        [(attempts[row].trials.as_one(), attempts[row].goal) for row in rows] if is_whole else [(trials[rows], None)]
+    )
+    return _at_stream(bundle, trials, [batch for batch in batches if len(batch[0])], attack, job, plan)
 
 
 def _at_epochs(bundle: Bundle, trials: Trials, chosen: Trials, attack: Attack, job: Job, plan: AttackPlan) -> Injected:
@@ -90,7 +106,7 @@ def _at_epochs(bundle: Bundle, trials: Trials, chosen: Trials, attack: Attack, j
     if len(chosen):
         surface, starts = chosen.surface("epoch"), chosen.starts.reshape(-1, 1)
         assert isinstance(surface, EpochSurface)
-        change = perturb(attack, replace(job, surface=surface, gate=Gate.along(bundle, prepared.recording, starts)))
+        change = perturb(attack, replace(job, surface=surface, gate=Gate.through(bundle, prepared.recording)(starts)))
         changes = dict(zip(starts.ravel().tolist(), (change * surface.unit).numpy(), strict=True))
     length_s = bundle.config.epochs.length_s
     spans = [(start, start + length_s) for start in chosen.times.ravel().tolist()]
@@ -99,33 +115,44 @@ def _at_epochs(bundle: Bundle, trials: Trials, chosen: Trials, attack: Attack, j
     return Injected(prepared.recording, truth, changes)
 
 
-def _at_stream(bundle: Bundle, trials: Trials, chosen: Trials, attack: Attack, job: Job, plan: AttackPlan) -> Injected:
+def _at_stream(
+    bundle: Bundle, trials: Trials, batches: Batches, attack: Attack, job: Job, plan: AttackPlan
+) -> Injected:
     prepared = trials.prepared
     recording, unit_uv = prepared.recording, prepared.epsilon_unit_uv if plan.unit_uv is None else plan.unit_uv
-    change = np.zeros((len(recording.samples), len(unit_uv)))
+    change, attacked = np.zeros((len(recording.samples), len(unit_uv))), set()
     if isinstance(attack, CausalAttack):
+        if plan.aim and bundle.config.commands.flashes:
+            raise StreamGuardError(
+                f"{plan.name} does not follow the flashes, so it cannot aim at an item; try adaptive"
+            )
         practice = job.practice or practice_surface(bundle, (recording,), "stream", recording.sfreq)
-        waveform = attack.waveform(replace(job, practice=practice))
-        playing = recording.times() >= plan.from_s if plan.fraction == 1 else _covered(chosen.bounds(), len(change))
+        waveform = attack.waveform(
+            replace(job, practice=practice, goal=batches[0][1] if plan.aim and batches else None)
+        )
+        bounds = [pair for chosen, _ in batches for pair in chosen.bounds()]
+        playing = recording.times() >= plan.from_s if plan.fraction == 1 else _covered(bounds, len(change))
         change[playing] = _played(waveform, prepared.attack_band / unit_uv, plan.epsilon)[playing]
+        attacked = {start for chosen, _ in batches for start in chosen.starts.ravel().tolist()}
     else:
         if isinstance(attack, Poisoning):
             change = poison(attack, bundle, recording, plan.epsilon, job.random)
-        chosen = chosen.apart()
-        if len(chosen):
+        gate_at = Gate.through(bundle, added(recording, prepared.picks, change * unit_uv))
+        ends = np.append(0, trials.bounds()[:, 1])
+        for chosen, goal in ((chosen.apart(), goal) for chosen, goal in batches):
             # A lead-in stays clear of the trial before, attacked or not, where the spacing allows.
-            bounds, ends = chosen.bounds(), np.append(0, trials.bounds()[:, 1])
-            earliest = ends[np.searchsorted(ends, bounds[:, 0], "right") - 1]
+            earliest = ends[np.searchsorted(ends, chosen.bounds()[:, 0], "right") - 1]
             surface = chosen.surface("stream", earliest, unit_uv)
             assert isinstance(surface, StreamSurface)
-            gate = Gate.along(bundle, added(recording, prepared.picks, change * unit_uv), chosen.starts)
-            found = perturb(attack, replace(job, surface=surface, gate=gate))
+            found = perturb(attack, replace(job, surface=surface, gate=gate_at(chosen.starts), goal=goal))
             for first, allowed, values in zip(surface.firsts, surface.unit_uv[:, 0] > 0, found, strict=True):
                 change[first.item() + allowed.nonzero()[:, 0].numpy()] = values[:, allowed].T.numpy()
+            attacked |= set(chosen.starts.ravel().tolist())
     touched = np.abs(change).max(axis=1) > 0
     described = _described(plan, bundle.config.signal.channels, unit_uv, _spans(recording, touched))
-    truth = _trials_truth(trials, described, set(chosen.starts.ravel().tolist()), touched)
-    return Injected(added(recording, prepared.picks, change * unit_uv), truth)
+    return Injected(
+        added(recording, prepared.picks, change * unit_uv), _trials_truth(trials, described, attacked, touched)
+    )
 
 
 def poison(
@@ -152,6 +179,8 @@ def added(recording: Recording, picks: Array, change_uv: Array) -> Recording:
 def _without_bundle(recording: Recording, plan: AttackPlan | None) -> Injected:
     if plan is None:
         return Injected(recording, _truth(recording, None))
+    if plan.aim:
+        raise StreamGuardError("--aim names one of a guard's commands; give the guard with --bundle")
     attack, random = attack_named(plan.name), plan.random()
     waveform = attack.blind(recording.sfreq, random) if isinstance(attack, CausalAttack) else None
     if waveform is None:
@@ -172,7 +201,7 @@ def _played(waveform: Waveform, signal: Array, epsilon: float) -> Array:
     return enforce(epsilon * whole[0], epsilon).T.numpy()
 
 
-def _covered(bounds: Array, count: int) -> Array:
+def _covered(bounds: list[Array], count: int) -> Array:
     covered = np.zeros(count, bool)
     for first, stop in bounds:
         covered[first:stop] = True
@@ -190,7 +219,9 @@ def _described(
     plan: AttackPlan, channels: tuple[str, ...], unit_uv: Array, spans: list[tuple[float, float]]
 ) -> TrueAttack:
     bound_uv = dict(zip(channels, (plan.epsilon * unit_uv).tolist(), strict=True))
-    return TrueAttack(name=plan.name, inject=plan.inject, epsilon=plan.epsilon, bound_uv=bound_uv, spans=spans)
+    return TrueAttack(
+        name=plan.name, inject=plan.inject, epsilon=plan.epsilon, bound_uv=bound_uv, spans=spans, aim=plan.aim
+    )
 
 
 def _trials_truth(trials: Trials, attack: TrueAttack | None, attacked: set[int], touched: Array | None) -> Truth:

@@ -18,7 +18,7 @@ from streamguard.simulator.trials import Trials
 
 def job_on(bundle, recording, point, epsilon, rows=range(4, 10), effort=1.0):
     trials = Trials.of(bundle, recording)[np.array(rows)]
-    gate = Gate.along(bundle, recording, trials.starts)
+    gate = Gate.through(bundle, recording)(trials.starts)
     return Job(
         trials.surface(point), bundle.panel.classifier, epsilon, torch.Generator().manual_seed(0), gate, effort=effort
     )

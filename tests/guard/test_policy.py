@@ -52,9 +52,9 @@ def test_a_slightly_noisier_day_is_followed(bundle, later):
 def test_no_signal_walks_the_threshold_past_its_bound(bundle, ramp):
     recording, policy = synthetic(7, 4, 200), bundle.config.policy
     level = np.interp(recording.times(), [15, 150], [0, 8]) if ramp else 8
-    early, late = Gate.along(bundle, noisy(recording, level), np.array([[128 * 9, 128 * 195]])).shifts["subspace high"][
-        0
-    ]
+    early, late = Gate.through(bundle, noisy(recording, level))(np.array([[128 * 9, 128 * 195]])).shifts[
+        "subspace high"
+    ][0]
     spread = next(tail.spread for tail in bundle.fusion.tails if tail.detector == "subspace")
     bound = (policy.recentre_sd + policy.follow_sd + policy.headroom_sd) * spread
     assert late <= bound + 1e-9

@@ -50,7 +50,7 @@ class Arena:
         self._times, state = recording.times(), state or recording
         self.surface: Surface = trials.surface(inject, unit_uv=unit_uv)
         starts = trials.starts if inject == "stream" else trials.starts.reshape(-1, 1)
-        self._gate = Gate.along(self._known, state, starts)
+        self._gate = Gate.through(self._known, state)(starts)
         bounds = trials.bounds()
         firsts = self.surface.firsts.numpy().clip(0) if inject == "stream" else bounds[:, 0]
         pipeline, self._stops, at = pipeline_for(bundle, recording, seed, holds=False), [], 0
