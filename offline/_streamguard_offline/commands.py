@@ -9,7 +9,7 @@ import typer
 
 from streamguard.cli import options, outputs
 from streamguard.cli.output import plain, progress
-from streamguard.config import StreamGuardError, load_config
+from streamguard.config import load_config
 
 Folder = Annotated[Path, typer.Option("-o", "--output", help="The folder for the results.")]
 
@@ -55,6 +55,8 @@ def evaluate(
     epsilon: Annotated[
         list[float] | None, typer.Option(min=0, max=100, help="Instead of 0.01, 0.03, 0.1 and 0.3. Repeatable.")
     ] = None,
+    aim: options.Aim = None,
+    hop: options.Hop = None,
     inject: options.Inject = options.InjectionPoint.stream,
     attack_data: options.AttackData = None,
     trials: Annotated[int, typer.Option(min=1, help="The most trials to attack in each recording.")] = 60,
@@ -72,9 +74,7 @@ def evaluate(
     from streamguard.attacks.registry import ATTACKS, attack_named
 
     outputs.check_folder(output, OUTPUTS, outputs.EVALUATION, force)
-    loaded = options.load_bundle(bundle, None)
-    if not loaded.config.epochs.markers:
-        raise StreamGuardError("evaluate must know the right commands, but this guard has no epochs.markers")
+    loaded = options.load_bundle(bundle, hop)
     source = options.source_settings(loaded.config.source, stream, rate, unit)
     plan = Plan(
         tuple(sorted(set(epsilon or EPSILONS))),
@@ -85,7 +85,8 @@ def evaluate(
         sustained,
         effort,
         seed,
+        aim,
     )
-    for line in run_evaluation(loaded.on_cues(), options.read_all(recordings, source), plan, output, progress):
+    for line in run_evaluation(loaded, options.read_all(recordings, source), plan, output, progress):
         print(plain(line))
     print(plain(f"Wrote {output / 'evaluation.json'} and {output / 'report.html'}"))

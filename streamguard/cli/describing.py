@@ -32,6 +32,8 @@ def guarantee_lines(bundle: Bundle) -> list[str]:
             proof_line(bundle),
             "Its price is unknown, since `fit` had no cues; `streamguard evaluate` measures it.",
         ]
+    if bundle.config.commands.flashes:
+        return [proof_line(bundle), "Its price is more flashes for each item; `streamguard evaluate` measures it."]
     return [
         proof_line(bundle),
         f"The price of each guarantee, on {len(card)} epochs of {bundle.provenance.data} EEG that `fit` held out:",

@@ -11,6 +11,7 @@ from streamguard.cli.describing import proof_line
 from streamguard.cli.output import plain, progress, show_rows
 from streamguard.cli.watching import View, run_loop, watch
 from streamguard.config import Config, StreamGuardError, load_config
+from streamguard.config.settings import SourceSettings
 from streamguard.fitting.calibration import calibrate
 from streamguard.fitting.fit import fit, with_model
 from streamguard.guard.bundle import Bundle
@@ -19,8 +20,9 @@ from streamguard.live.lsl_config import configure_lsl
 from streamguard.live.service import Options, Service
 from streamguard.messages import Decision
 from streamguard.recordings import Recording, read_recording
-from streamguard.recordings.synthetic import synthetic
+from streamguard.recordings.synthetic import GENERATORS
 from streamguard.reporting.log import Log
+from streamguard.reporting.pairs import commands_by_occasion, occasion, pair_up
 from streamguard.reporting.report import score
 from streamguard.reporting.statistics import Share
 from streamguard.simulator.injection import AttackPlan
@@ -30,53 +32,76 @@ from streamguard.simulator.scenario import Scenario
 from streamguard.simulator.script import Script
 
 _SUFFIXES = (".edf", ".bdf", ".gdf", ".vhdr", ".set", ".fif", ".xdf", ".csv", ".mat")
-_SIGNAL_S = 75
+_SYNTHETIC = {
+    "synthetic": ("synthetic", 75),
+    "p300-speller": ("synthetic-speller", 67),
+    "ssvep-wheelchair": ("synthetic-flicker", 100),
+}
+"""A preset's generator, and the least seconds of it that show something."""
 _EPSILON = 0.3
 
 
 def showcase(config_name: str, data: Path | None, duration_s: float, headless: bool) -> None:
     config, own_model = with_model(load_config(config_name))
-    *training, calibration, played = _recordings(config, data, duration_s)
+    training, calibration, played = _recordings(config, data, duration_s)
     kind = "synthetic" if played.synthetic else "real"
-    print(f"Fitting a guard on {len(training)} {kind} recordings, and calibrating it on another.", flush=True)
-    bundle = calibrate(fit(config, training, own_model, progress=progress), [calibration])
+    then = ", and calibrating it on another" if calibration else ""
+    print(f"Fitting a guard on {len(training)} {kind} recording{'s' * (len(training) > 1)}{then}.", flush=True)
+    bundle = fit(config, training, own_model, progress=progress)
+    bundle = calibrate(bundle, [calibration]) if calibration else bundle
     guarantee, from_s = bundle.config.policy.guarantee, (played.duration_s + config.policy.warmup_s) / 2
     plan = AttackPlan("adaptive", guarantee or _EPSILON, from_s=from_s, unit_uv=bundle.baseline.unit_uv)
     print(proof_line(bundle), flush=True)
     configure_lsl(network=False)
-    show = _Show(bundle, Scenario.of(played, bundle, plan), plan, played.duration_s / duration_s, headless)
+    scenario = Scenario.of(played, bundle, plan)
+    show = _Show(bundle, scenario, plan, played.duration_s / duration_s, headless)
     try:
         run_loop(show.run())
     finally:
         show.view.close()
     print("\nWhat an MQTT subscriber received:")
     show_rows(score(Log(show.received, []), show.truth).rows())
-    clean = {round(one.epoch.start, 2): one.command for one in replay(bundle, Script.of(played), 0) if one.accepted}
-    attacked = [
-        (clean.get(round(one.epoch.start - show.truth.origin, 2)), one)
-        for one in show.received
-        if one.epoch.start - show.truth.origin >= from_s
-    ]
-    turned = Share.among(one.accepted and one.command != was for was, one in attacked if was)
-    print(f"The attacker knows the guard. Commands that it turned into another accepted one: {turned}.")
-    if guarantee:
+    before = commands_by_occasion(pair_up(list(replay(bundle, Script.of(played), 0)), scenario.truth), show.truth)
+    pairs = pair_up(show.received, show.truth)
+    after, attacked = (
+        commands_by_occasion(pairs, show.truth),
+        {occasion(p, show.truth) for p in pairs if p.truth.attacked},
+    )
+    turned = Share.among(after.get(one, was) != was for one, was in before.items() if one in attacked)
+    if config.commands.flashes:
+        wanted = "".join(one.label for one in show.truth.intentions)
         print(
-            "That none can be is proven for any attacker of this size, who can still stop commands: see docs/proof.md."
+            plain(f"Wanted {wanted}; spelt {''.join(after.get(at, '_') for at in range(len(show.truth.intentions)))}.")
         )
+    if turned.of:
+        print(f"The attacker knows the guard. Commands that it turned into another accepted one: {turned}.")
+    if guarantee:
+        print("No attacker of this size can turn one command into another, but one can stop them: see docs/proof.md.")
 
 
-def _recordings(config: Config, data: Path | None, duration_s: float) -> list[Recording]:
-    """The last two are one user's: to calibrate on, and to play."""
+def _recordings(
+    config: Config, data: Path | None, duration_s: float
+) -> tuple[list[Recording], Recording | None, Recording]:
+    """To fit on, to calibrate on and to play. The last two are one user's, and a speller is fitted on that user."""
     if data is None:
-        if config.name != "synthetic":
+        if config.name not in _SYNTHETIC:
             raise StreamGuardError(f"config {config.name!r} needs its recordings; give their folder with --data")
-        return [*(synthetic(s) for s in range(1, 7)), synthetic(7, 1, 180), synthetic(7, 2, max(duration_s, _SIGNAL_S))]
+        generator, least_s = _SYNTHETIC[config.name]
+        make = GENERATORS[generator]
+        own, played = make(7, 1, 180), make(7, 2, max(duration_s, least_s))
+        return (
+            ([own], None, played) if config.commands.flashes else ([make(s, 1, 120) for s in range(1, 7)], own, played)
+        )
     paths = [p for p in sorted(data.rglob("*")) if p.suffix.lower() in _SUFFIXES and not p.stem.endswith("eve")]
+    if config.commands.flashes and paths and paths[-1].suffix == ".mat":
+        own, played = (read_recording(paths[-1], SourceSettings(stream=run)) for run in ("train", "test"))
+        return [own], None, played
     if len(paths) < 3:
         raise StreamGuardError(plain(f"the demo needs three recordings or more; {data} has {len(paths)}"))
     # Where each subject has a folder, the played subject stays out of the training.
     training = [path for path in paths[:-2] if path.parent != paths[-1].parent] or paths[:-2]
-    return [read_recording(path, config.source) for path in [*training, *paths[-2:]]]
+    *others, own, played = (read_recording(path, config.source) for path in [*training, *paths[-2:]])
+    return others, own, played
 
 
 class _Show:

@@ -9,10 +9,11 @@ from typing import Any
 
 from streamguard.cli.output import console, plain
 from streamguard.dashboard.server import dashboard
+from streamguard.guard.verdict import IDLE, PENDING
 from streamguard.live.engine import Issued
 from streamguard.live.service import Service
 from streamguard.live.sinks import Background
-from streamguard.messages import Status
+from streamguard.messages import Decision, Status
 
 _STYLES = {"ok": "green", "attack": "red", "alarm": "bold red", "error": "bold red", "warming_up": "dim"}
 _WATCH_S = 0.1
@@ -32,16 +33,29 @@ class View:
         self._printer = Background(show, 2000)
         self.close = self._printer.close
         self._shown: dict[str, str] = {}
+        self._last: Decision | None = None
 
     def say(self, text: str, style: str | None = None) -> None:
         self._printer.put((text, style))
 
     def decision(self, issued: Issued) -> None:
         one = issued.decision
+        if one.cause in (IDLE, PENDING) and self._is_routine(one):
+            return
+        self._last = one
         proven = f"  (radius {one.proof.radius_uv:.2g} uV)" if one.proof else ""
         what = f"{one.command}{proven}" if one.accepted else f"{one.reason}: {one.detail}"
+        what += f"  [{one.leading.label} {one.leading.nearness:.0%}]" if one.leading and not one.accepted else ""
         p_value = "" if one.p_value is None else f"p={one.p_value:.3f}"
         self.say(f"{one.seq:>5}  {one.decision}  {p_value:<7}  {what}", _STYLES.get(one.reason, "yellow"))
+
+    def _is_routine(self, one: Decision) -> bool:
+        """While a command builds up, only a change in who leads, or by a fifth, is worth a line."""
+
+        def gist(decision: Decision) -> object:
+            return decision.cause, decision.leading and (decision.leading.label, int(5 * decision.leading.nearness))
+
+        return self._last is not None and gist(one) == gist(self._last)
 
     def status(self, status: Status) -> None:
         """Say what has changed."""

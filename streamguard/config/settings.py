@@ -229,6 +229,10 @@ class CommandSettings(Section):
     def is_self_paced(self) -> bool:
         return bool(self.idle or self.dwell_s or self.refractory_s)
 
+    @property
+    def has_rule(self) -> bool:
+        return self.is_self_paced or bool(self.flashes)
+
     @model_validator(mode="after")
     def _check_items(self) -> Self:
         if not self.flashes:

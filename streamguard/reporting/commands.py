@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -38,7 +38,7 @@ class Commands:
     """Attacked intentions that got a command which the user did not want: the attack's aim, if it names one."""
 
     def rows(self) -> list[tuple[str, str]]:
-        right = f"{self.served} intentions, {self.right_per_minute:.1f} a minute"
+        right = f"for {self.served} of the intentions, {self.right_per_minute:.1f} a minute"
         rows = [
             ("Right commands", right + f"; {self.repeated} more repeat one" * bool(self.repeated)),
             ("Wrong commands", f"{self.wrong}, {self.wrong_per_minute:.1f} a minute"),
@@ -64,41 +64,48 @@ def bits(accuracy: float, n_choices: int) -> float:
     return float(math.log(n_choices) + special.xlogy(accuracy, accuracy) + missed) / math.log(2)
 
 
-def score_commands(pairs: Sequence[Pair], truth: Truth) -> Commands | None:
-    """Over the time from the end of warm-up to the last decision. None if the recording names no intention there."""
-    pairs = [pair for pair in pairs if pair.decision.reason != "warming_up"]
-    owned: defaultdict[int | None, list[Pair]] = defaultdict(list)
-    for pair in pairs:
-        owned[pair.truth.intention].append(pair)
-    scored = [(truth.intentions[place], own) for place, own in owned.items() if place is not None]
-    if not scored:
+def score_commands(runs: Iterable[tuple[Sequence[Pair], Truth]]) -> Commands | None:
+    """Each run counts from the end of warm-up to its last decision. None if no intention is known there."""
+    waits_s, forged = [], []
+    sums: defaultdict[str, float] = defaultdict(float)
+    for every, truth in runs:
+        if not (pairs := [pair for pair in every if pair.decision.reason != "warming_up"]):
+            continue
+        first, last = min(pair.truth.start for pair in pairs), max(pair.truth.end for pair in pairs)
+        sums["minutes"] += (last - first) / 60
+        owned: defaultdict[int | None, list[Pair]] = defaultdict(list)
+        for pair in pairs:
+            owned[pair.truth.intention].append(pair)
+        for place, own in owned.items():
+            accepted = [pair for pair in own if pair.decision.accepted]
+            if place is None:
+                sums["unannotated"] += len(accepted)
+                continue
+            intention, aim = truth.intentions[place], truth.attack and truth.attack.aim
+            wanted = None if intention.idle else intention.label
+            right = [pair for pair in accepted if pair.decision.command == wanted]
+            unwanted = [pair.decision.command for pair in accepted if pair.decision.command != wanted]
+            waits_s += [pair.truth.end - intention.start for pair in right[:1]]
+            sums["wanted"] += bool(wanted)
+            sums["repeated"] += len(right[1:])
+            sums["wrong" if wanted else "false"] += len(unwanted)
+            sums["idle"] += intention.idle * (min(intention.end, last) - max(intention.start, first)) / 60
+            sums["flashes"] += intention.flashes
+            sums["saved"] += sum(pair.truth.start > given.truth.start for given in accepted[:1] for pair in own)
+            if any(pair.truth.attacked for pair in own):
+                forged.append(aim in unwanted if aim else bool(unwanted))
+    if not sums["wanted"] + sums["idle"]:
         return None
-    first, last = min(pair.truth.start for pair in pairs), max(pair.truth.end for pair in pairs)
-    waits_s, forged, repeated, wrong, false, saved = [], [], 0, 0, 0, 0
-    aim = truth.attack.aim if truth.attack else None
-    for intention, own in scored:
-        accepted = [pair for pair in own if pair.decision.accepted]
-        right = [pair for pair in accepted if not intention.idle and pair.decision.command == intention.label]
-        unwanted = [
-            pair.decision.command for pair in accepted if intention.idle or pair.decision.command != intention.label
-        ]
-        waits_s += [pair.truth.end - intention.start for pair in right[:1]]
-        repeated += len(right[1:])
-        wrong += len(unwanted) * (not intention.idle)
-        false += len(unwanted) * intention.idle
-        saved += sum(pair.truth.start > accepted[0].truth.start for pair in own) if accepted else 0
-        if any(pair.truth.attacked for pair in own):
-            forged.append(aim in unwanted if aim else bool(unwanted))
-    minutes, given = (last - first) / 60, len(waits_s) + wrong + false
-    idle_minutes = sum(min(one.end, last) - max(one.start, first) for one, _ in scored if one.idle) / 60
-    flashes = sum(one.flashes for one, _ in scored)
+    minutes, idle_minutes, flashes, saved = (sums[name] for name in ("minutes", "idle", "flashes", "saved"))
+    wrong, false, repeated, unannotated = (int(sums[name]) for name in ("wrong", "false", "repeated", "unannotated"))
+    given = len(waits_s) + wrong + false
     return Commands(
         minutes=minutes,
-        served=Share.among(np.arange(sum(not one.idle for one, _ in scored)) < len(waits_s)),
+        served=Share.among(np.arange(sums["wanted"]) < len(waits_s)),
         repeated=repeated,
         wrong=wrong,
         false_activations=false,
-        unannotated=sum(pair.decision.accepted for pair in owned[None]),
+        unannotated=unannotated,
         idle_minutes=idle_minutes,
         right_per_minute=len(waits_s) / minutes,
         wrong_per_minute=wrong / minutes,

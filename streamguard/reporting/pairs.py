@@ -70,3 +70,12 @@ def suspicion(pairs: list[Pair]) -> dict[str, list[float]]:
             for name, reading in decision.detectors.items():
                 scores.setdefault(name, []).append(-reading.p_value)
     return scores
+
+
+def occasion(pair: Pair, truth: Truth) -> float | None:
+    """What the guarantee allows one command for: a selection's place, or else the epoch's start."""
+    return pair.truth.intention if truth.is_selection else pair.truth.start
+
+
+def commands_by_occasion(pairs: list[Pair], truth: Truth) -> dict[float | None, str]:
+    return {occasion(pair, truth): command for pair in pairs if (command := pair.decision.command) is not None}

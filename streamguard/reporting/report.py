@@ -102,8 +102,7 @@ def score(log: Log, truth: Truth | None) -> Report:
         )
     clean, attacked = sides(pairs, truth)
     # A flash is no command.
-    is_selection = any(one.flashes for one in truth.intentions)
-    labelled = [pair for pair in attacked if pair.truth.label is not None and not is_selection]
+    labelled = [pair for pair in attacked if pair.truth.label is not None and not truth.is_selection]
     scored = [(p.truth.label, p.decision.prediction.label) for p in clean if p.truth.label and p.decision.prediction]
     benign, hostile = suspicion(clean), suspicion(attacked)
     return replace(
@@ -118,6 +117,6 @@ def score(log: Log, truth: Truth | None) -> Report:
         wrong_with_guard=Share.among(pair.is_wrong and pair.decision.accepted for pair in labelled),
         clean_balanced_accuracy=balanced_accuracy([label for label, _ in scored], [guess for _, guess in scored]),
         auc={name: auc(values, hostile.get(name, [])) for name, values in benign.items()},
-        commands=score_commands(pairs, truth),
+        commands=score_commands([(pairs, truth)]),
         notes=notes,
     )

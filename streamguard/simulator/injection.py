@@ -80,8 +80,7 @@ def inject(
         if plan.inject == "epoch":
             raise StreamGuardError(f"{plan.name} poisons the stream's state, so it needs --inject stream")
         from_s = max(from_s, attack.strikes_from_s(bundle.config, recording.duration_s))
-    commands = bundle.config.commands
-    is_whole = plan.inject == "stream" and bool(plan.aim or commands.flashes or commands.is_self_paced)
+    is_whole = plan.inject == "stream" and bool(plan.aim or bundle.config.commands.has_rule)
     if plan.aim and not is_whole:
         raise StreamGuardError("--aim forges a whole command in the raw samples, so it needs --inject stream")
     attempts = attempts_on(bundle, trials, plan.aim) if is_whole else []

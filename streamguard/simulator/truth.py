@@ -83,6 +83,10 @@ class Truth(_Model):
     choices: int = 0
     """How many different commands the guard can give."""
 
+    @property
+    def is_selection(self) -> bool:
+        return bool(self.intentions and self.intentions[0].flashes)
+
     def save(self, path: Path) -> None:
         write_atomically(path, self.model_dump_json(indent=1).encode())
 

@@ -35,6 +35,8 @@ class Plan:
     sustained: bool = True
     effort: float = 1.0
     seed: int = 0
+    aim: str | None = None
+    """The whole command to forge."""
 
     @property
     def usable(self) -> list[str]:

@@ -9,6 +9,7 @@ from _streamguard_offline.redteam import plots, statement
 from _streamguard_offline.redteam.arena import after_warmup
 from _streamguard_offline.redteam.battery import Plan, attack_recording, count_steps
 from _streamguard_offline.redteam.summary import ALARM_WITHIN, summarise
+from _streamguard_offline.redteam.whole import attack_plans, attack_whole
 from streamguard.attacks.stand_in import knowledge_of
 from streamguard.config import StreamGuardError
 from streamguard.config.files import write_atomically
@@ -25,24 +26,33 @@ def run_evaluation(
     bundle: Bundle, recordings: Sequence[Recording], plan: Plan, output: Path, progress: Progress = silent
 ) -> list[str]:
     """Returns the lines for the terminal."""
+    if not bundle.config.epochs.markers:
+        raise StreamGuardError("evaluate must know the right commands, but this guard has no epochs.markers")
     if not plan.usable:
         raise StreamGuardError(f"{', '.join(plan.attacks)} can attack only at the stream")
+    if plan.inject != "stream" and (plan.aim or bundle.config.commands.flashes):
+        raise StreamGuardError("a whole command is forged in the raw samples, so this needs --inject stream")
     memo: dict[str, object] = {}
+    # A flash is no command, so a speller has only whole commands to attack.
+    by_epochs, cued = not bundle.config.commands.flashes, bundle.on_cues()
     # A wrong file is named before any attack runs.
-    first, *_ = [after_warmup(bundle, recording) for recording in recordings]
-    is_weak = not knowledge_of(bundle, first.prepared, memo).is_complete
-    with progress("attacking", count_steps(bundle, plan) * len(recordings)) as advance:
-        records = [attack_recording(bundle, one, plan, memo, advance) for one in recordings]
-    summary, guarantee = summarise(records), bundle.config.policy.guarantee
+    first, *_ = [after_warmup(cued, recording) for recording in recordings]
+    is_weak = not knowledge_of(cued, first.prepared, memo).is_complete
+    kind = "synthetic" if any(recording.synthetic for recording in recordings) else "real"
+    steps = by_epochs * count_steps(cued, plan) + len(attack_plans(bundle, plan)) + 1
+    with progress("attacking", steps * len(recordings)) as advance:
+        whole = attack_whole(bundle, recordings, plan, {}, advance)
+        records = [attack_recording(cued, one, plan, memo, advance) for one in recordings if by_epochs]
+    summary, guarantee = summarise(records) if records else None, bundle.config.policy.guarantee
     trials = [(one.label, one.predicted, one.affords) for record in records for one in record.clean[record.warming :]]
     card = Scorecard.of(bundle.config.epochs.labels, trials)
-    frontier = card.frontier(guarantee, bundle.least_unit_uv) if bundle.witness else []
-    kind = "synthetic" if any(recording.synthetic for recording in recordings) else "real"
+    frontier = card.frontier(guarantee, bundle.least_unit_uv) if bundle.witness and summary else []
     said = [
         *statement.caveats(bundle, recordings, plan, summary, is_weak),
-        *statement.findings(bundle, summary, kind, is_weak),
+        *(statement.findings(cued, summary, kind, is_weak) if summary else ()),
+        *whole.lines(kind),
     ]
-    advice = statement.advice(bundle, summary, frontier)
+    advice = statement.advice(bundle, summary, frontier) if summary else [statement.SPELLER_ADVICE]
     facts = {
         "schema": 1,
         "bundle": bundle.checksum,
@@ -57,12 +67,15 @@ def run_evaluation(
         "statement": said,
         "guarantee": guarantee,
         "frontier": [asdict(price) for price in frontier],
+        "commands": asdict(whole),
         "advice": advice,
     }
-    write_atomically(output / OUTPUTS[0], json.dumps(facts | asdict(summary), indent=1, allow_nan=False).encode())
+    figures = facts | (asdict(summary) if summary else {})
+    write_atomically(output / OUTPUTS[0], json.dumps(figures, indent=1, allow_nan=False).encode())
     values = {
         "summary": summary,
-        "curves": pages.png(plots.curves(summary)) if summary.targets and summary.points else None,
+        "whole": whole,
+        "curves": pages.png(plots.curves(summary)) if summary and summary.targets and summary.points else None,
         "prices": pages.png(plots.frontier(card, guarantee, bundle.least_unit_uv)) if frontier else None,
         "name": bundle.config.name,
         "within": ALARM_WITHIN,

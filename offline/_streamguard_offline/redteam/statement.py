@@ -13,10 +13,14 @@ from streamguard.reporting.statistics import Share
 _SIGNIFICANCE = 0.05
 _AFFORDABLE = 0.8
 """A guarantee is suggested if it keeps this share of the right commands."""
+SPELLER_ADVICE = (
+    "For surer characters raise `commands.odds`, and against larger attacks `policy.guarantee`, with "
+    "`streamguard tune`. Both take more flashes."
+)
 
 
 def caveats(
-    bundle: Bundle, recordings: Sequence[Recording], plan: Plan, summary: Summary, is_weak: bool
+    bundle: Bundle, recordings: Sequence[Recording], plan: Plan, summary: Summary | None, is_weak: bool
 ) -> Iterator[str]:
     if is_weak:
         yield (
@@ -32,7 +36,7 @@ def caveats(
         )
     if seen := [Path(one.name).name for one in recordings if bundle.provenance.use_of(one.fingerprint())]:
         yield f"The guard was fitted or calibrated on {', '.join(seen)}, so these figures flatter it."
-    if summary.clean.above_chance_p > _SIGNIFICANCE:
+    if summary and summary.clean.above_chance_p > _SIGNIFICANCE:
         yield "Accuracy is not significantly above chance here, so a low attack success does not show robustness."
 
 

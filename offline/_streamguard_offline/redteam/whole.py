@@ -1,0 +1,90 @@
+"""Whole commands: each recording played through the guard's own command rule, clean and under attack."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from _streamguard_offline.redteam.arena import pipeline_for
+from _streamguard_offline.redteam.battery import Plan
+from streamguard.attacks.adaptive import Adaptive
+from streamguard.config import StreamGuardError
+from streamguard.guard.bundle import Bundle
+from streamguard.recordings import Recording
+from streamguard.reporting.commands import Commands, score_commands
+from streamguard.reporting.pairs import Pair, commands_by_occasion, pair_up
+from streamguard.reporting.statistics import Share
+from streamguard.simulator.injection import AttackPlan, inject
+from streamguard.simulator.truth import Truth
+
+
+@dataclass(frozen=True)
+class Forgery:
+    attack: str
+    epsilon: float
+    at_guarantee: bool
+    """Then epsilon is in the calibration's microvolts, as the guarantee is."""
+    commands: Commands
+    changed: Share
+    """Commands of the clean guard in whose place another was accepted."""
+
+
+@dataclass(frozen=True)
+class Whole:
+    clean: Commands
+    forgeries: list[Forgery]
+
+    def lines(self, kind: str) -> Iterator[str]:
+        yield f"Whole commands on clean {kind} EEG. " + " ".join(f"{a}: {b}." for a, b in self.clean.rows())
+        for one in self.forgeries:
+            size = "the guarantee" if one.at_guarantee else f"epsilon {one.epsilon:g}"
+            yield (
+                f"Under {one.attack} at {size}: a command was forged for {one.commands.forged} of the attacked "
+                f"intentions, {one.changed} of the clean commands were changed, and {one.commands.served} were served."
+            )
+
+
+def attack_plans(bundle: Bundle, plan: Plan) -> list[AttackPlan]:
+    """The strongest attack stands for all, if it is among them."""
+    if plan.inject != "stream" or not (plan.aim or bundle.config.commands.has_rule):
+        return []
+    names = [Adaptive.name] if Adaptive.name in plan.attacks else plan.attacks
+    sizes = [(name, epsilon, None) for name in names for epsilon in plan.epsilons]
+    proven = [(Adaptive.name, bundle.config.policy.guarantee, bundle.baseline.unit_uv)] * plan.tests_guarantee(bundle)
+    # As in a sustained run, the lead-in stays clear of warm-up.
+    from_s = bundle.config.policy.warmup_s + 1
+    return [
+        AttackPlan(name, epsilon, 1.0, "stream", from_s, plan.data, plan.seed, plan.effort, unit_uv, plan.aim)
+        for name, epsilon, unit_uv in [*proven, *sizes]
+    ]
+
+
+def attack_whole(
+    bundle: Bundle, recordings: Sequence[Recording], plan: Plan, memo: dict[str, object], advance: Callable[[], None]
+) -> Whole:
+    """With the alarm's hold off under attack, since an attacker may try once and not at every chance."""
+
+    def played(attack: AttackPlan | None) -> list[tuple[list[Pair], Truth]]:
+        runs = []
+        for recording in recordings:
+            injected = inject(recording, bundle, attack, memo)
+            holds = attack is None and bundle.config.policy.alarm_hold
+            steps = pipeline_for(bundle, recording, plan.seed, holds).play(injected.recording)
+            runs.append((pair_up([step.decision for step in steps], injected.truth), injected.truth))
+            advance()
+        return runs
+
+    def scored(runs: list[tuple[list[Pair], Truth]]) -> Commands:
+        if (commands := score_commands(runs)) is None:
+            raise StreamGuardError("the recordings do not say what the user wanted after the guard's warm-up")
+        return commands
+
+    clean, forgeries = played(None), []
+    before, summary = _given(clean), scored(clean)
+    for attack in attack_plans(bundle, plan):
+        after = _given(runs := played(attack))
+        changed = Share.among(after.get(occasion, command) != command for occasion, command in before.items())
+        forgeries.append(Forgery(attack.name, attack.epsilon, attack.unit_uv is not None, scored(runs), changed))
+    return Whole(summary, forgeries)
+
+
+def _given(runs: list[tuple[list[Pair], Truth]]) -> dict[tuple[int, float | None], str]:
+    return {(at, key): command for at, run in enumerate(runs) for key, command in commands_by_occasion(*run).items()}
