@@ -48,7 +48,7 @@ def main():
     for dataset in arguments.parts:
         numbers = subjects(arguments.data, dataset)
         guards = [guard_for(arguments.data, arguments.output, dataset, number) for number in numbers]
-        guards = [(bundle.run_with(policy={"alarm_hold": False}), later) for bundle, later in guards]
+        guards = [(bundle.run_with(policy={"alarm_hold": False, "guarantee": 0}), later) for bundle, later in guards]
         print(f"== {dataset}: real EEG, {len(guards)} subjects, with the alarm's hold off")
         for title, quality in (("off", {"check_head": False, "loop_s": 0}), ("on", {})):
             clean = [one for b, later in guards for r in later for one in decisions(b.run_with(quality=quality), r)]

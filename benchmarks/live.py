@@ -1,4 +1,7 @@
-"""Latency and load of `streamguard run`, on synthetic noise: python benchmarks/live.py [latency|load|guards|scaling]"""
+"""Latency and load of `streamguard run`, on synthetic noise: python benchmarks/live.py [PART]...
+
+The parts are latency, load, guards, scaling and flashes.
+"""
 
 import contextlib
 import json
@@ -19,8 +22,9 @@ from playwright.sync_api import sync_playwright
 from threadpoolctl import threadpool_limits
 
 import streamguard
-from rigging import Mosquitto, Subscriber, noise_bundle, outlet, process, read_log, send, unique, until
+from rigging import Mosquitto, Playing, Subscriber, noise_bundle, outlet, process, read_log, send, unique, until
 from streamguard.live.streams import choose, open_inlet, search
+from streamguard.recordings.synthetic import speller
 
 RATE, HOP, LENGTH, CHUNK = 160, 16, 320, 2
 
@@ -109,6 +113,20 @@ def guards(folder):
             break
 
 
+def flashes(folder):
+    """The speller preset on synthetic EEG, in real time, at 12.8 flashes a second."""
+    name, recording = unique(), speller(7, 2, 67)
+    streamguard.fit("p300-speller", [speller(7, 1, 180)]).save(folder / "guard.sg")
+    with Mosquitto(folder) as broker, Subscriber(broker.port, "streamguard/+/decisions") as subscriber:
+        running = process(folder / "out", "run", folder / "guard.sg", "--stream", name, "--mqtt", broker.url)
+        with running, Playing(recording, name) as playing:
+            playing.join()
+    heard = subscriber.on("decisions")
+    late, spelt = sum(one["reason"] == "late" for one in heard), "".join(one["command"] or "" for one in heard)
+    p50, p99 = np.percentile([one["latency_ms"] for one in heard], [50, 99])
+    print(f"{len(heard)} of {len(recording.events)} flashes, {late} late, p50 {p50:.1f} ms, p99 {p99:.1f} ms: {spelt}")
+
+
 def scaling(folder):
     """The guard alone on one thread: processor time for each second of signal, at 10 decisions a second."""
     threadpool_limits(1)
@@ -126,6 +144,6 @@ if __name__ == "__main__":
     if sys.argv[1:2] == ["relay"]:
         relay(*sys.argv[2:])
     with tempfile.TemporaryDirectory() as scratch:
-        for part in (latency, load, guards, scaling):
+        for part in (latency, load, guards, scaling, flashes):
             if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
                 part(Path(scratch))
