@@ -18,6 +18,7 @@ from streamguard.messages import Status
 from streamguard.messages.status import HEARTBEAT_S
 from streamguard.messages.topics import Topics
 
+_STALLED_S = 0.5
 _MOST_WAITING = 5000
 _BACK_OFF_S = (0.1, 3.0)
 _RETAINED_S = 0.1
@@ -115,14 +116,20 @@ class Publisher:
 
     async def _decide(self, client: aiomqtt.Client, topic: str, may_speak: asyncio.Event) -> None:
         await may_speak.wait()
-        # What expired while there was no broker is in the log, and is of no use to a device.
-        self._waiting = deque((one for one in self._waiting if one[1] > time.time()), _MOST_WAITING)
+        self._drop_expired()
         while self._waiting or not self._closing:
             if self._waiting:
+                sent = time.monotonic()
                 await self._publish(client, topic, self._waiting.popleft()[0])
+                if time.monotonic() - sent > _STALLED_S:
+                    self._drop_expired()
             else:
                 self._wake.clear()
                 await self._wake.wait()
+
+    def _drop_expired(self) -> None:
+        """What expired while the broker was away or stalled is in the log, and is of no use to a device."""
+        self._waiting = deque((one for one in self._waiting if one[1] > time.time()), _MOST_WAITING)
 
     async def _publish(self, client: aiomqtt.Client, topic: str, payload: str, retain: bool = False) -> None:
         self._echoes.sent(topic)
