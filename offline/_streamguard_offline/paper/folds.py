@@ -14,6 +14,8 @@ from streamguard.preprocessing.survey import prepare_alone
 from streamguard.recordings import Array
 from streamguard.recordings.recording import refuse_duplicates
 
+_SAME_CUE_S = 1e-4
+"""A data set's every event is a trial, however close the next."""
 LEAST_SUBJECTS = 4
 
 
@@ -71,7 +73,7 @@ def load_subjects(subjects: Subjects, config: Config, advance: Callable[[], None
             names.append(recording.name)
             fingerprints.append(recording.fingerprint())
             refuse_duplicates(names, fingerprints)
-            prepared = prepare_alone(recording, config)
+            prepared = prepare_alone(recording, revised(config, epochs={"cue_gap_s": _SAME_CUE_S}))
             cut = np.array([(start, cue.label) for cue in prepared.cues() for start in cue.starts])
             if not len(cut):
                 raise StreamGuardError(
