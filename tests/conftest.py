@@ -13,7 +13,7 @@ import streamguard
 from rig import Mosquitto, brisk_config, brisk_recording, lacking
 from streamguard.config import load_config, revised
 from streamguard.live.lsl_config import configure_lsl
-from streamguard.recordings.synthetic import synthetic
+from streamguard.recordings.synthetic import flicker, speller, synthetic
 
 torch.set_num_threads(1)
 configure_lsl(network=False)
@@ -81,3 +81,14 @@ def brisk_path(brisk, tmp_path_factory):
 def mosquitto(tmp_path):
     with Mosquitto(tmp_path) as broker:
         yield broker
+
+
+@pytest.fixture(scope="session")
+def spelling():
+    return streamguard.fit(revised(load_config("p300-speller"), training={"steps": 150}), [speller(7, 1, 120)])
+
+
+@pytest.fixture(scope="session")
+def wheelchair():
+    config = revised(load_config("ssvep-wheelchair"), training={"steps": 100})
+    return streamguard.calibrate(streamguard.fit(config, [flicker(s) for s in range(1, 5)]), [flicker(7, 1, 180)])

@@ -50,12 +50,13 @@ class Item:
 
     def proof_room(self, gate: Gate, filtered: Tensor) -> Tensor:
         rooms = [gate.proof_room(filtered, torch.full((len(filtered),), at)) for at in (self.target, 1 - self.target)]
-        return self._lead(rooms[0] - rooms[1])
+        # The difference is 8 for a lead of one guarantee. The proof needs half of one, and more to stop early.
+        return self._lead(rooms[0] - rooms[1]) - 6
 
     def _lead(self, evidence: Tensor) -> Tensor:
         """(trials, flashes), the same for each flash: a soft least, over the rivals, of the mean lead."""
         signs = self.lit[:, self.item, None] - self.lit[:, torch.arange(self.lit.shape[1]) != self.item]
         centred = evidence - evidence.mean(1, keepdim=True)
         leads = centred @ signs / signs.abs().sum(0).clamp_min(1)
-        weights = torch.softmax(-4 * leads / centred.std(1, keepdim=True).clamp_min(1e-9), dim=1).detach()
+        weights = torch.softmax(-30 * leads / centred.std(1, keepdim=True).clamp_min(1e-9), dim=1).detach()
         return (weights * leads).sum(1, keepdim=True).expand_as(evidence)

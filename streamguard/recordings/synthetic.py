@@ -95,7 +95,7 @@ def speller(
         codes = [str(code) for _ in range(_ROUNDS) for code in head.rng.permutation(list(flashes))]
         for sample, code in zip(range(first, first + span, _FLASH_SAMPLES), codes, strict=True):
             is_target = text[place % len(text)] in flashes[code]
-            sizes[sample] = is_target * head.rng.normal(7, 2)
+            sizes[sample] = is_target * head.rng.normal(9, 2)
             events.append(Event(sample, "target" if is_target else "nontarget", code))
     times = np.arange(round(0.6 * sfreq)) / sfreq
     wave = np.exp(-(((times - 0.3) / 0.07) ** 2)) - 0.5 * np.exp(-(((times - 0.18) / 0.04) ** 2))
@@ -114,7 +114,7 @@ def flicker(subject: int = 1, session: int = 1, duration_s: float = 120.0) -> Re
         events.append(Event(cue, str(lights[place // 2]) if place % 2 else "1", duration_s=trial_s))
         if hz := _FLICKER_HZ.get(events[-1].marker):
             phase = 2 * np.pi * (hz * times + head.rng.random())
-            response[cue : cue + len(times)] = head.rng.normal(2.5, 0.5) * (np.sin(phase) + 0.3 * np.sin(2 * phase))
+            response[cue : cue + len(times)] = head.rng.normal(6, 1) * (np.sin(phase) + 0.3 * np.sin(2 * phase))
     head.eeg += head.field(np.array([(0.0, -1.0)]), 1.0) * response
     return head.recorded(_FLICKER_CHANNELS, events, f"synthetic-flicker:{subject}:{session}")
 

@@ -89,7 +89,7 @@ def test_verify_says_go_and_compares_with_the_last_check(proven_path, tmp_path):
         (exchanged(TODAY), "mirrored", "exchanged"),
         (changed(loose), "bad_channel", "--without Cz"),
         (changed(averaged), "rank", "from 8 to 7"),
-        (changed(lambda x: x - 0.9 * x.mean(axis=1, keepdims=True)), "reference", "another reference"),
+        (changed(lambda x: x + 3 * x[:, :1]), "reference", "another reference"),
         (changed(lambda x: x * [1, 1.6, 1, 1.6, 1, 1, 1.6, 1]), "changed", "unlike the calibration"),
         (changed(lambda x: x * 1e-6), "bad_signal", "unit"),
     ],

@@ -54,6 +54,12 @@ def test_no_order_of_calls_breaks_the_rules(brisk):
             assert {cue for cue in self.cues if cue[0] + 2.01 < now} <= set(self.decided())
 
         @rule()
+        def mark_just_after_a_break(self):
+            self.push(RATE, "lost")
+            self.mark("right", 1)
+            self.push(2 * RATE, None)
+
+        @rule()
         def mark_what_has_expired(self):
             self.tick(3)
             self.mark("left", -6)

@@ -15,6 +15,8 @@ from streamguard.reporting.statistics import Share
 from streamguard.simulator.injection import AttackPlan, inject
 from streamguard.simulator.truth import Truth
 
+Run = tuple[list[Pair], Truth]
+
 
 @dataclass(frozen=True)
 class Forgery:
@@ -57,34 +59,42 @@ def attack_plans(bundle: Bundle, plan: Plan) -> list[AttackPlan]:
     ]
 
 
+def played(
+    bundle: Bundle,
+    recording: Recording,
+    attack: AttackPlan | None = None,
+    memo: dict[str, object] | None = None,
+    seed: int = 0,
+) -> Run:
+    """With the alarm's hold off under attack, since an attacker may try once and not at every chance."""
+    injected = inject(recording, bundle, attack, memo)
+    pipeline = pipeline_for(bundle, recording, seed, holds=attack is None and bundle.config.policy.alarm_hold)
+    return pair_up([step.decision for step in pipeline.play(injected.recording)], injected.truth), injected.truth
+
+
 def attack_whole(
     bundle: Bundle, recordings: Sequence[Recording], plan: Plan, memo: dict[str, object], advance: Callable[[], None]
 ) -> Whole:
-    """With the alarm's hold off under attack, since an attacker may try once and not at every chance."""
-
-    def played(attack: AttackPlan | None) -> list[tuple[list[Pair], Truth]]:
+    def under(attack: AttackPlan | None) -> list[Run]:
         runs = []
         for recording in recordings:
-            injected = inject(recording, bundle, attack, memo)
-            holds = attack is None and bundle.config.policy.alarm_hold
-            steps = pipeline_for(bundle, recording, plan.seed, holds).play(injected.recording)
-            runs.append((pair_up([step.decision for step in steps], injected.truth), injected.truth))
+            runs.append(played(bundle, recording, attack, memo, plan.seed))
             advance()
         return runs
 
-    def scored(runs: list[tuple[list[Pair], Truth]]) -> Commands:
+    def scored(runs: list[Run]) -> Commands:
         if (commands := score_commands(runs)) is None:
             raise StreamGuardError("the recordings do not say what the user wanted after the guard's warm-up")
         return commands
 
-    clean, forgeries = played(None), []
+    clean, forgeries = under(None), []
     before, summary = _given(clean), scored(clean)
     for attack in attack_plans(bundle, plan):
-        after = _given(runs := played(attack))
+        after = _given(runs := under(attack))
         changed = Share.among(after.get(occasion, command) != command for occasion, command in before.items())
         forgeries.append(Forgery(attack.name, attack.epsilon, attack.unit_uv is not None, scored(runs), changed))
     return Whole(summary, forgeries)
 
 
-def _given(runs: list[tuple[list[Pair], Truth]]) -> dict[tuple[int, float | None], str]:
+def _given(runs: list[Run]) -> dict[tuple[int, float | None], str]:
     return {(at, key): command for at, run in enumerate(runs) for key, command in commands_by_occasion(*run).items()}
