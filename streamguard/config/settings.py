@@ -216,6 +216,8 @@ class CommandSettings(Section):
     markers, and `epochs.markers` only label training data."""
     target: Name = "target"
     """Of a selection's two classes, the one for a flash that lights the wanted item."""
+    last_flash: int = Field(0, ge=0)
+    """How many flashes a whole selection has, if that is fixed. At the last one, `odds` alone suffice."""
     start_markers: tuple[Name, ...] = ()
     """Markers that begin a selection."""
     pause_s: float = Field(2.0, gt=0, le=600)

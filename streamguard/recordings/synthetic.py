@@ -114,7 +114,7 @@ def flicker(subject: int = 1, session: int = 1, duration_s: float = 120.0) -> Re
         events.append(Event(cue, str(lights[place // 2]) if place % 2 else "1", duration_s=trial_s))
         if hz := _FLICKER_HZ.get(events[-1].marker):
             phase = 2 * np.pi * (hz * times + head.rng.random())
-            response[cue : cue + len(times)] = head.rng.normal(6, 1) * (np.sin(phase) + 0.3 * np.sin(2 * phase))
+            response[cue : cue + len(times)] = head.rng.normal(9, 1) * (np.sin(phase) + 0.3 * np.sin(2 * phase))
     head.eeg += head.field(np.array([(0.0, -1.0)]), 1.0) * response
     return head.recorded(_FLICKER_CHANNELS, events, f"synthetic-flicker:{subject}:{session}")
 

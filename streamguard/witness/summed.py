@@ -13,12 +13,12 @@ from streamguard.witness.witness import Prover
 _EARLY_LEAD = 64.0
 
 
-def early_lead(apart: Array) -> Array:
+def early_lead(apart: Array, is_last: bool) -> Array:
     """The log odds asked of a lead, by how many flashes have told the two items apart.
 
     Chance makes large leads in the first rounds, and waiting then costs least. Any such rule keeps the proof.
     """
-    return np.asarray(_EARLY_LEAD / (apart + 1e-200))
+    return np.asarray(np.where(is_last & (apart > 0), 0.0, _EARLY_LEAD / (apart + 1e-200)))
 
 
 @dataclass
@@ -67,14 +67,24 @@ class Summed:
         self._sums, self._clearance_sd = np.zeros(n_items), np.inf
         self._apart, self._doubts, self._leaks, self._sizes = np.zeros((4, n_items, n_items))
         """For each two items, sums over the flashes that tell them apart."""
+        self._is_last = False
         self._norms: dict[int, Array] = {}
         self._contenders: set[int] = set()
         """The items that a stream within the guarantee of this one might have given by now."""
 
-    def add(self, row: int, window: Window) -> None:
-        self._clearance_sd = min(self._clearance_sd, window.clearance_sd)
-        if window.restart >= window.first:
-            return
+    def add(self, row: int, window: Window | None, is_last: bool) -> None:
+        self._is_last = is_last
+        if window:
+            self._clearance_sd = min(self._clearance_sd, window.clearance_sd)
+            if window.restart < window.first:
+                self._hear(row, window)
+        if self._half:
+            beyond = self._beyond_early() + self._doubts
+            for item in np.flatnonzero((beyond + self._half * self._sizes >= 0).all(axis=1)).tolist():
+                if item not in self._contenders and (beyond[item] + self._half * self._sway(item) >= 0).all():
+                    self._contenders.add(item)
+
+    def _hear(self, row: int, window: Window) -> None:
         reading, template = self._prover.read(window.filtered), self._prover.template(self._target, window.index)
         lit = self._lit[row]
         apart = lit[:, None] != lit
@@ -87,11 +97,6 @@ class Summed:
         stretch = self._stretches.setdefault(window.restart, _Stretch(window.first, empty))
         stretch.add(row, window.first, template.weights)
         self._norms.clear()
-        if self._half:
-            beyond = self._beyond_early() + self._doubts
-            for item in np.flatnonzero((beyond + self._half * self._sizes >= 0).all(axis=1)).tolist():
-                if item not in self._contenders and (beyond[item] + self._half * self._sway(item) >= 0).all():
-                    self._contenders.add(item)
 
     def proof(self, items: Sequence[str]) -> Proof:
         """Of the witness's own leader."""
@@ -113,7 +118,7 @@ class Summed:
 
     def _beyond_early(self) -> Array:
         """(items, items): each lead, less what is asked of it so early."""
-        beyond = self._sums[:, None] - self._sums - self._temperature * early_lead(self._apart)
+        beyond = self._sums[:, None] - self._sums - self._temperature * early_lead(self._apart, self._is_last)
         np.fill_diagonal(beyond, np.inf)
         return np.asarray(beyond)
 

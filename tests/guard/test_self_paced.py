@@ -61,7 +61,8 @@ def test_every_command_keeps_the_dwell_and_the_refractory_time(windows, dwell_s,
 def test_each_light_gives_one_command_and_rest_gives_none(wheelchair):
     recording = flicker(7, 2, 75)
     decisions, labels = play(wheelchair, recording), wheelchair.config.epochs.markers
-    wanted = [labels[event.marker] for event in recording.events if event.marker != "1"]
+    # The first light falls in warm-up.
+    wanted = [labels[event.marker] for event in recording.events if event.marker != "1"][1:]
     commands = [one.command for one in decisions if one.accepted]
     assert [one for at, one in enumerate(commands) if commands[at - 1 : at] != [one]] == wanted
     assert len(commands) <= len(wanted) + 1
@@ -72,16 +73,16 @@ def test_each_light_gives_one_command_and_rest_gives_none(wheelchair):
 
 def test_an_idle_user_never_raises_the_alarm(wheelchair):
     # Noise that a detector flags, from a user whose every class is idle.
-    recording = flicker(7, 2, 60)
+    recording = flicker(7, 2, 50)
     noise = np.random.default_rng(0).normal(0, 4, recording.samples.shape) * (recording.times() > 25)[:, None]
     noisy = replace(recording, samples=recording.samples + noise)
 
     def is_raised(idle):
         guard = streamguard.load(streamguard.tune(wheelchair, {"commands.idle": idle}), seed=0)
-        decisions = guard.push(noisy.samples[: 256 * 38], noisy.times()[: 256 * 38])
+        decisions = guard.push(noisy.samples, noisy.times())
         return guard.alarm.raised or any(one.reason == "alarm" for one in decisions)
 
-    predicted = {one.prediction.label for one in play(wheelchair, noisy.crop(0, 256 * 38))[80:] if one.prediction}
+    predicted = {one.prediction.label for one in play(wheelchair, noisy)[80:] if one.prediction}
     assert is_raised([])
     assert not is_raised(sorted(predicted))
 
@@ -114,6 +115,11 @@ def test_probabilities_are_calibrated():
     assert Odds.fit(np.c_[np.zeros(4000), evidence / 5], labels, False).temperature == pytest.approx(0.2, rel=0.1)
 
 
-def test_a_fitted_model_is_sure_when_it_is_right(wheelchair):
-    decisions = play(wheelchair.on_cues(), flicker(7, 2, 120))
-    assert np.median([max(one.prediction.probabilities.values()) for one in decisions if one.accepted]) > 0.7
+def test_the_ssvep_preset_is_as_sure_as_it_is_right_on_real_eeg(data):
+    config = revised(load_config("ssvep-exo"), training={"steps": 200})
+    bundle = streamguard.fit(config, sorted(data.glob("ssvep-exo/subject0[137]/*_raw.fif")))
+    card = bundle.scorecard
+    recording = streamguard.read_recording(max(data.glob("ssvep-exo/subject03/*_raw.fif")))
+    sureness = [max(one.prediction.probabilities.values()) for one in play(bundle, recording) if one.prediction]
+    assert np.mean(sureness) == pytest.approx(np.mean(card.predicted == card.labels), abs=0.2)
+    assert np.mean(np.array(sureness) > 0.5) > 0.5

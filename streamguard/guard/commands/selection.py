@@ -54,10 +54,10 @@ class Evidence:
         else:
             self._sums += lit * min(max(log_odds, -STRONGEST), STRONGEST)
 
-    def nearness(self) -> Array:
+    def nearness(self, is_last: bool = False) -> Array:
         """Each item's least share of the lead that it needs, whatever the rejected flashes would have said."""
         leads = self._sums[:, None] - self._sums - STRONGEST * self._missed
-        shares = leads / (self._least + early_lead(self._apart))
+        shares = leads / (self._least + early_lead(self._apart, is_last) + 1e-9)
         np.fill_diagonal(shares, np.inf)
         return np.asarray(shares[:-1].min(axis=1))
 
@@ -68,6 +68,7 @@ class _Selection:
     last: float
     evidence: Evidence
     summed: Summed | None
+    count: int = 0
     ended: str | None = None
     """Why it gives nothing more."""
 
@@ -101,15 +102,16 @@ class Selecting(Rule):
     def __call__(self, verdict: Verdict, due: Due, window: Window | None) -> Ruling:
         selection, row = self._selection(due.start - self._config.epochs.starts_s[0]), self._rows[due.marker or ""]
         prediction, verdict = verdict.prediction if verdict.reason == "ok" else None, replace(verdict, proof=None)
+        selection.count += 1
+        is_last = selection.count == self._settings.last_flash
         if selection.ended:
             return Ruling(_unless_rejected(verdict, PENDING, f"{selection.ended}; waiting for the next selection"))
         selection.evidence.add(self._lit[row], self._log_odds(prediction) if prediction else None)
-        nearness = selection.evidence.nearness()
+        nearness = selection.evidence.nearness(is_last)
         leader, summed = int(nearness.argmax()), selection.summed
         item, obstacle = self._settings.items[leader], None
         if summed:
-            if window:
-                summed.add(row, window)
+            summed.add(row, window, is_last)
             verdict, obstacle = replace(verdict, proof=summed.proof(self._settings.items)), summed.obstacle(leader)
         is_clear = nearness[leader] > 1
         if is_clear and prediction and not obstacle:
