@@ -209,7 +209,7 @@ class CommandSettings(Section):
     """How long accepted windows must agree before a command is given. On cues, at most all the epochs of one cue."""
     refractory_s: float = Field(0.0, ge=0, le=3600)
     """The least time between two commands."""
-    odds: float = Field(2.0, ge=1, le=1e12)
+    odds: float = Field(1.5, ge=1, le=1e12)
     """How many times as likely a command must be as each idle class, or an item at least as each other."""
     flashes: dict[Name, Annotated[tuple[Name, ...], Field(min_length=1)]] = Field({}, max_length=limits.MAX_ITEMS)
     """Makes it a selection: each flash's marker, and the items that it lights. The guard then hears only these

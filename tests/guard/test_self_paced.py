@@ -45,8 +45,8 @@ def test_a_command_needs_an_unbroken_second(windows, expected):
 
 
 def test_a_command_needs_its_odds_over_idle():
-    assert commands_for("a" * 8, rest=0.4) == {}
-    assert commands_for("a" * 8, rest=0.4, odds=1.4) == {4: "13"}
+    assert commands_for("a" * 8, rest=0.45) == {}
+    assert commands_for("a" * 8, rest=0.45, odds=1.2) == {4: "13"}
 
 
 @given(st.text("aaab.!?", max_size=80), st.sampled_from([0, 0.25, 1]), st.sampled_from([0, 0.5, 2]))
