@@ -19,6 +19,7 @@ from streamguard.models.classifier import Classifier
 from streamguard.models.decoder_network import load_decoder_weights
 from streamguard.models.training import seeded
 from streamguard.preprocessing.prepared import Prepared
+from streamguard.recordings import Array
 from streamguard.witness.training import Course, train
 from streamguard.witness.witness import Prover, Witness
 
@@ -26,6 +27,8 @@ _FOLDS = 4
 _MOST_EXAMPLES = 2000
 _LEAST_GAIN = 1.5
 """In epochs. One more that is right is luck."""
+_LEAST_LOSS_GAIN = 0.04
+"""In cross-entropy, which shows a gain on fewer cues than accuracy needs."""
 _WITNESS_STEPS, _WITNESS_RATE = 150, 0.03
 _WITNESS_PULL = 12.0
 """Over the number of cues: the more there are, the less the old weights count."""
@@ -60,17 +63,24 @@ def adapt(bundle: Bundle, prepared: Sequence[Prepared], seed: int, progress: Pro
         return Adaptation(None, "Not adapted: your own model is never changed, and this guard has no witness.", [])
     tried: list[Answer] = []
     untouched: list[Answer] = []
+    gains: list[tuple[int, float]] = []
     with progress("adapting", _FOLDS + 1) as advance:
         for fold in _folds(examples):
             apart = [one for one in examples if not any(one.overlaps(other) for other in fold)]
-            tried += _answers(bundle, _adapted(bundle, old, apart, seed) if apart else old, fold)
+            new = _adapted(bundle, old, apart, seed) if apart else old
+            gains += zip(
+                (one.label for one in fold), _losses(bundle, old, fold) - _losses(bundle, new, fold), strict=True
+            )
+            tried += _answers(bundle, new, fold)
             untouched += _answers(bundle, old, fold)
             advance()
         # An own model's predictions cannot change, so there the question is which of them get through.
         worth, what = (_is_right, "accuracy") if is_built_in else (_net_command, "right less wrong commands")
         before, after = _by_class(untouched, worth), _by_class(tried, worth)
         figures = f"cross-validated {what} on {len(examples)} epochs would go from {before:.0%} to {after:.0%}"
-        if after - before < _LEAST_GAIN / len(examples):
+        surer = np.mean([np.mean([gain for own, gain in gains if own == label]) for label in dict(gains)])
+        figures += f", and the right class's probability by {np.expm1(surer):+.0%}" * is_built_in
+        if after - before < _LEAST_GAIN / len(examples) and surer < _LEAST_LOSS_GAIN:
             return Adaptation(None, f"Not adapted, since it does not clearly help: {figures}.", [])
         parts = _adapted(bundle, old, examples, seed)
     names = " and ".join(["the model"] * is_built_in + ["the witness"] * bool(parts.witness))
@@ -121,6 +131,12 @@ def _fine_tune(network: torch.nn.Module, epochs: Tensor, labels: Tensor, pull: f
             optimiser.step()
     optimiser.zero_grad()
     network.requires_grad_(False)
+
+
+def _losses(bundle: Bundle, parts: Parts, examples: Sequence[Example]) -> Array:
+    epochs, labels = stacked(examples)
+    logits = parts.classifier.logits(epochs) / bundle.odds.temperature
+    return functional.cross_entropy(logits, labels, reduction="none").numpy()
 
 
 def _answers(bundle: Bundle, parts: Parts, examples: Sequence[Example]) -> list[Answer]:
