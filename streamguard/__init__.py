@@ -110,7 +110,7 @@ def calibrate(
     bundle = _bundle(bundle)
     return calibration.calibrate(
         bundle,
-        _recordings(recordings, bundle.config),
+        _recordings(recordings, bundle.config, without),
         seed,
         adapt=adapt,
         without=[without] if isinstance(without, str) else without,
@@ -122,7 +122,7 @@ def verify(bundle: Bundle | AnyPath, recordings: Sequence[Recording | AnyPath]) 
     from streamguard.checking import verifying
 
     bundle = _bundle(bundle)
-    return verifying.verify(bundle, _recordings(recordings, bundle.config))
+    return verifying.verify(bundle, _recordings(recordings, bundle.config, bundle.rebuilt))
 
 
 def tune(bundle: Bundle | AnyPath, settings: Mapping[str, Any]) -> Bundle:
@@ -138,9 +138,10 @@ def _bundle(source: Bundle | AnyPath) -> Bundle:
     return source if isinstance(source, Bundle) else Bundle.load(source)
 
 
-def _recordings(sources: Sequence[Recording | AnyPath], config: Config) -> list[Recording]:
+def _recordings(sources: Sequence[Recording | AnyPath], config: Config, unread: Sequence[str] = ()) -> list[Recording]:
     from streamguard.recordings import Recording, read_recording
 
     if isinstance(sources, str) or not isinstance(sources, Sequence):
         raise StreamGuardError("recordings must be a list, even of one")
-    return [one if isinstance(one, Recording) else read_recording(one, config.source) for one in sources]
+    source, needed = config.source.keeping(unread), config.signal.channels
+    return [one if isinstance(one, Recording) else read_recording(one, source, needed) for one in sources]

@@ -66,6 +66,7 @@ def evaluate(
     stream: options.FileStream = None,
     rate: options.Rate = None,
     unit: options.Unit = None,
+    events: options.Events = None,
     force: options.Force = False,
 ) -> None:
     """Attack one guard with everything, and report what gets through."""
@@ -75,18 +76,18 @@ def evaluate(
 
     outputs.check_folder(output, OUTPUTS, outputs.EVALUATION, force)
     loaded = options.load_bundle(bundle, hop)
-    source = options.source_settings(loaded.config.source, stream, rate, unit)
+    read = partial(options.Reading(stream, rate, unit, events).files, config=loaded.config, unread=loaded.rebuilt)
     plan = Plan(
         tuple(sorted(set(epsilon or EPSILONS))),
         tuple(attack_named(name).name for name in dict.fromkeys(attack or ATTACKS)),
         inject.value,
-        tuple(options.read_all(attack_data, source)),
+        tuple(read(attack_data)),
         trials,
         sustained,
         effort,
         seed,
         aim,
     )
-    for line in run_evaluation(loaded, options.read_all(recordings, source), plan, output, progress):
+    for line in run_evaluation(loaded, read(recordings), plan, output, progress):
         print(plain(line))
     print(plain(f"Wrote {output / 'evaluation.json'} and {output / 'report.html'}"))

@@ -29,6 +29,7 @@ def calibrate(
     channels: options.Channels = None,
     rate: options.Rate = None,
     unit: options.Unit = None,
+    events: options.Events = None,
     network: options.Network = False,
     force: options.Force = False,
 ) -> None:
@@ -40,11 +41,11 @@ def calibrate(
     outputs.check_output(output, (outputs.BUNDLE,), force, *(recordings or ()))
     loaded = Bundle.load(bundle)
     if recordings:
-        clean = options.read_all(recordings, options.source_settings(loaded.config.source, stream, rate, unit))
+        clean = options.Reading(stream, rate, unit, events).files(recordings, loaded.config, without or ())
     elif stream:
         from streamguard.cli.recording_live import LiveSource, record
 
-        given = options.overrides(channels, rate, unit)
+        given = options.Reading(stream, rate, unit, events).live(channels)
         clean = [record(loaded.config, LiveSource(stream, markers, prompt, given, network, duration))]
     else:
         raise StreamGuardError("give recordings, or --stream NAME to record from a live stream")

@@ -17,6 +17,7 @@ def doctor(
     channels: options.Channels = None,
     rate: options.Rate = None,
     unit: options.Unit = None,
+    events: options.Events = None,
     restamp: options.Restamp = False,
     network: options.Network = False,
 ) -> None:
@@ -26,7 +27,7 @@ def doctor(
     from streamguard.live.service import Options
 
     configure_lsl(network)
-    given = options.overrides(channels, rate, unit)
+    given = options.Reading(None, rate, unit, events).live(channels)
     setup = Options(stream, markers, mqtt, broker_port, guard_id, overrides=given, restamp=restamp)
     is_fine, screen = True, console()
     for finding in examine(options.load_bundle(bundle, hop), setup):

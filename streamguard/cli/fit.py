@@ -24,12 +24,13 @@ def fit(
     stream: options.FileStream = None,
     rate: options.Rate = None,
     unit: options.Unit = None,
+    events: options.Events = None,
     force: options.Force = False,
 ) -> None:
     """Train a classifier or take your own, fit the detectors, and write a bundle."""
     settings = load_config(config)
     outputs.check_output(output, (outputs.BUNDLE,), force, config, model, settings.model.file, *recordings)
-    loaded = options.read_all(recordings, options.source_settings(settings.source, stream, rate, unit))
+    loaded = options.Reading(stream, rate, unit, events).files(recordings, settings)
 
     from streamguard.cli.describing import accuracy_line, guarantee_lines
     from streamguard.fitting import fit as fitting

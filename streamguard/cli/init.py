@@ -31,12 +31,14 @@ def init(
     stream: options.FileStream = None,
     rate: options.Rate = None,
     unit: options.Unit = None,
+    events: options.Events = None,
 ) -> None:
     """Draft a commented config from your recordings."""
     from streamguard.fitting.template import draft_config
 
     outputs.check_output(output, (), force, model, *recordings)
-    source = options.source_settings(SourceSettings(), stream, rate, unit)
+    reading = options.Reading(stream, rate, unit, events)
     named = Paradigm.motor_imagery if paradigm is Paradigm.mi else paradigm
-    write_atomically(output, draft_config(options.read_all(recordings, source), source, model, output, named).encode())
+    draft = draft_config(reading.files(recordings), reading.over(SourceSettings()), model, output, named)
+    write_atomically(output, draft.encode())
     print(plain(f"Wrote {output}. Go over the lines marked CHECK, then run `streamguard fit {output} ...`."))

@@ -10,10 +10,11 @@ import typer
 
 from streamguard.cli import options, outputs
 from streamguard.cli.output import show_rows
-from streamguard.config.settings import SourceSettings
 
 if TYPE_CHECKING:
     from streamguard.guard.bundle import Bundle
+
+_MOST_GAPS = 12
 
 
 def inspect(
@@ -22,6 +23,7 @@ def inspect(
     stream: options.FileStream = None,
     rate: options.Rate = None,
     unit: options.Unit = None,
+    events: options.Events = None,
 ) -> None:
     """Describe a recording or a bundle."""
     extras: dict[str, Any] = {}
@@ -30,7 +32,7 @@ def inspect(
         facts, check = _bundle(bundle), bundle.provenance.last_check
         extras = {"last_check": check.summary if check else "none"}
     else:
-        facts, extras = _recording(path, options.source_settings(SourceSettings(), stream, rate, unit))
+        facts, extras = _recording(path, options.Reading(stream, rate, unit, events))
     if as_json:
         print(json.dumps(facts))
     else:
@@ -43,23 +45,31 @@ def _text(value: Any) -> str:
     return (", ".join(map(str, value)) or "none") if isinstance(value, list | tuple) else str(value)
 
 
-def _recording(path: Path, source: SourceSettings) -> tuple[dict[str, Any], dict[str, Any]]:
+def _recording(path: Path, reading: options.Reading) -> tuple[dict[str, Any], dict[str, Any]]:
     import numpy as np
 
     from streamguard.preprocessing.standardiser import robust_sd
 
-    (recording,) = options.read_all([path], source)
+    (recording,) = reading.files([path])
+    times = recording.times().tolist()
     facts = {
         "channels": list(recording.channels),
         "sfreq": recording.sfreq,
         "n_samples": len(recording.samples),
         "events": recording.event_counts(),
+        "flash_codes": sorted(
+            {event.code for event in recording.events if event.code}, key=lambda code: (len(code), code)
+        ),
+        "events_from": recording.events_from,
+        "left_out": dict(recording.left_out),
+        "gaps": [{"at_s": round(times[at] - lost_s, 3), "lost_s": round(lost_s, 3)} for at, lost_s in recording.gaps],
     }
     whole = recording.samples[np.isfinite(recording.samples).all(axis=1)]
     return facts, {
         "duration_s": f"{recording.duration_s:.1f}",
         "robust_sd_uv": [f"{spread:.4g}" for spread in robust_sd(whole)] if len(whole) else "n/a",
-        "gaps": len(recording.gaps),
+        "gaps": [f"{lost_s:.3g} s at {times[at] - lost_s:.2f} s" for at, lost_s in recording.gaps[:_MOST_GAPS]]
+        + [f"{len(recording.gaps)} in all"] * (len(recording.gaps) > _MOST_GAPS),
         "non_finite_samples": len(recording.samples) - len(whole),
     }
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -10,10 +11,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from pydantic import ValidationError
 
-from streamguard.config import StreamGuardError
+from streamguard.config import Config, StreamGuardError
 from streamguard.config.errors import explain
 from streamguard.config.settings import SourceSettings
-from streamguard.config.units import microvolts_per
+from streamguard.config.units import plain_unit
 
 if TYPE_CHECKING:
     from streamguard.guard.bundle import Bundle
@@ -39,12 +40,22 @@ FileStream = Annotated[str | None, typer.Option("--stream", help="The EEG stream
 Rate = Annotated[float | None, typer.Option("--rate", help="The true sampling rate in Hz, if unstated or wrong.")]
 Unit = Annotated[str | None, typer.Option("--unit", help="V, mV, uV or nV, if unstated or wrong.")]
 
+Events = Annotated[
+    list[str] | None,
+    typer.Option("--events", help="The channel that holds the events, if its name does not say. Repeatable."),
+]
+
 LiveStream = Annotated[str, typer.Option("--stream", help="The name or source id of the LSL EEG stream.")]
 AnyStream = Annotated[
     str | None, typer.Option("--stream", help="The LSL stream to record; with files, an XDF's stream or a MAT's run.")
 ]
 Prompt = Annotated[bool, typer.Option("--prompt", help="Show the cues in the terminal, in place of a marker stream.")]
-Markers = Annotated[str | None, typer.Option("--markers", help="The LSL marker stream. Default: STREAM-markers.")]
+Markers = Annotated[
+    str | None,
+    typer.Option(
+        "--markers", help="The LSL marker stream. Default: STREAM-markers, STREAM-annotations or a trigger channel."
+    ),
+]
 Channels = Annotated[
     str | None, typer.Option("--channels", help="The stream's labels in order, comma-separated, if unstated or wrong.")
 ]
@@ -84,29 +95,40 @@ Faults = Annotated[
 TruthOutput = Annotated[Path | None, typer.Option("--truth", help="Write what was really done here, for `report`.")]
 
 
-def source_settings(base: SourceSettings, stream: str | None, rate: float | None, unit: str | None) -> SourceSettings:
-    spelt = unit and {1e6: "V", 1e3: "mV", 1.0: "uV", 1e-3: "nV"}[microvolts_per(unit)]
-    given = {key: value for key, value in (("stream", stream), ("rate_hz", rate), ("unit", spelt)) if value is not None}
-    try:
-        return SourceSettings.model_validate(base.model_dump() | given)
-    except ValidationError as error:
-        raise StreamGuardError(f"--rate: {explain(error)}") from error
+@dataclass(frozen=True)
+class Reading:
+    """What the options say of the files or the stream that a command reads."""
 
+    stream: str | None
+    rate: float | None
+    unit: str | None
+    events: list[str] | None
 
-def read_all(paths: Sequence[Path] | None, source: SourceSettings) -> list[Recording]:
-    from streamguard.recordings import read_recording
+    def over(self, base: SourceSettings) -> SourceSettings:
+        unit = self.unit and plain_unit(self.unit)
+        given = {"stream": self.stream, "rate_hz": self.rate, "unit": unit, "events": self.events or None}
+        try:
+            return SourceSettings.model_validate(base.model_dump() | {k: v for k, v in given.items() if v is not None})
+        except ValidationError as error:
+            raise StreamGuardError(f"--rate: {explain(error)}") from error
 
-    return [read_recording(path, source) for path in paths or ()]
+    def files(
+        self, paths: Sequence[Path] | None, config: Config | None = None, unread: Sequence[str] = ()
+    ) -> list[Recording]:
+        """`unread` are channels that a guard rebuilds, so a file may mark them bad."""
+        from streamguard.recordings import read_recording
+
+        source = self.over(config.source if config else SourceSettings()).keeping(unread)
+        return [read_recording(path, source, config.signal.channels if config else ()) for path in paths or ()]
+
+    def live(self, channels: str | None) -> Overrides:
+        from streamguard.live.streams import Overrides
+
+        given, labels = self.over(SourceSettings()), tuple(map(str.strip, channels.split(","))) if channels else None
+        return Overrides(labels, given.rate_hz, given.unit, given.events)
 
 
 def load_bundle(path: Path, hop_s: float | None) -> Bundle:
     from streamguard.guard.bundle import Bundle
 
     return Bundle.load(path) if hop_s is None else Bundle.load(path).with_hop(hop_s)
-
-
-def overrides(channels: str | None, rate: float | None, unit: str | None) -> Overrides:
-    from streamguard.live.streams import Overrides
-
-    checked = source_settings(SourceSettings(), None, rate, unit)
-    return Overrides(tuple(map(str.strip, channels.split(","))) if channels else None, checked.rate_hz, checked.unit)

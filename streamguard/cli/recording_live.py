@@ -14,7 +14,7 @@ from streamguard.guard.pipeline import Moment, Step
 from streamguard.guard.provenance import Check
 from streamguard.live.capture import Capture, Piece
 from streamguard.live.lsl_config import configure_lsl
-from streamguard.live.streams import Overrides
+from streamguard.live.streams import Overrides, marker_names
 from streamguard.preprocessing.stream import Format
 from streamguard.recordings import Recording
 
@@ -64,11 +64,15 @@ def verify_live(bundle: Bundle, source: LiveSource) -> Check:
 
 
 def _opened(config: Config, source: LiveSource, needs_cues: bool) -> tuple[Capture, Iterator[Piece]]:
-    prompter, markers = Prompter(config, _show) if source.prompt else None, source.markers or f"{source.stream}-markers"
+    prompter = Prompter(config, _show) if source.prompt else None
     configure_lsl(source.network)
-    capture = Capture(source.stream, config, source.overrides, _WAIT_S, None if prompter else markers)
-    if needs_cues and not (prompter or capture.has_markers):
-        raise StreamGuardError(f"no stream is named {markers!r}; name the cues' stream with --markers, or add --prompt")
+    capture = Capture(source.stream, config, source.overrides, _WAIT_S, source.markers, listens=not prompter)
+    if needs_cues and not (prompter or capture.cue_source):
+        markers = marker_names(source.stream, source.markers)[0]
+        raise StreamGuardError(
+            f"no stream is named {markers!r}; name the cues' stream with --markers, their channel with --events, "
+            "or add --prompt"
+        )
     _show(f"Recording up to {source.duration_s:g} s from {source.stream!r}. The user should work as usual.")
     return capture, capture.pieces(source.duration_s, prompter)
 

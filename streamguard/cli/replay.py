@@ -29,6 +29,7 @@ def replay(
     stream: options.FileStream = None,
     rate: options.Rate = None,
     unit: options.Unit = None,
+    events: options.Events = None,
     force: options.Force = False,
 ) -> None:
     """Put a recording through the guard at full speed, with no network."""
@@ -39,8 +40,8 @@ def replay(
     outputs.check_output(log, (outputs.REPLAY_LOG,), force, bundle, recording, truth, *(attack_data or ()))
     outputs.check_output(truth, (outputs.TRUTH,), force, bundle, recording, *(attack_data or ()))
     loaded = options.load_bundle(bundle, hop)
-    source = options.source_settings(loaded.config.source, stream, rate, unit)
-    clean, *data = options.read_all([recording, *(attack_data or ())], source)
+    reading = options.Reading(stream, rate, unit, events)
+    clean, *data = reading.files([recording, *(attack_data or ())], loaded.config, loaded.rebuilt)
     plan = AttackPlan(
         attack or "adaptive", epsilon, fraction, inject.value, attack_from, tuple(data), attack_seed, aim=aim
     )

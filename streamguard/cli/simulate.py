@@ -8,7 +8,6 @@ import typer
 from streamguard.cli import options, outputs
 from streamguard.cli.output import plain, progress
 from streamguard.config import StreamGuardError
-from streamguard.config.settings import SourceSettings
 
 
 def simulate(
@@ -32,6 +31,7 @@ def simulate(
     stream: options.FileStream = None,
     rate: options.Rate = None,
     unit: options.Unit = None,
+    events: options.Events = None,
     network: options.Network = False,
     force: options.Force = False,
 ) -> None:
@@ -46,8 +46,8 @@ def simulate(
     outputs.check_output(truth, (outputs.TRUTH,), force, recording, bundle, *(attack_data or ()))
     configure_lsl(network)
     loaded = options.load_bundle(bundle, hop) if bundle else None
-    source = options.source_settings(loaded.config.source if loaded else SourceSettings(), stream, rate, unit)
-    clean, *data = options.read_all([recording, *(attack_data or ())], source)
+    reading, paths = options.Reading(stream, rate, unit, events), [recording, *(attack_data or ())]
+    clean, *data = reading.files(paths, loaded.config, loaded.rebuilt) if loaded else reading.files(paths)
     plan = AttackPlan(attack or "adaptive", epsilon, fraction, "stream", attack_from, tuple(data), attack_seed, aim=aim)
     scenario = Scenario.of(clean, loaded, plan if attack or aim else None, fault or ())
     player = Player(scenario.script, name, speed)

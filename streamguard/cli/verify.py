@@ -30,6 +30,7 @@ def verify(
     channels: options.Channels = None,
     rate: options.Rate = None,
     unit: options.Unit = None,
+    events: options.Events = None,
     network: options.Network = False,
     force: options.Force = False,
 ) -> None:
@@ -40,13 +41,13 @@ def verify(
 
     outputs.check_output(output, (outputs.BUNDLE,), force, *(recordings or ()))
     loaded = Bundle.load(bundle)
+    reading = options.Reading(stream, rate, unit, events)
     if recordings:
-        source = options.source_settings(loaded.config.source, stream, rate, unit)
-        check = verifying.verify(loaded, options.read_all(recordings, source))
+        check = verifying.verify(loaded, reading.files(recordings, loaded.config, loaded.rebuilt))
     elif stream:
         from streamguard.cli.recording_live import LiveSource, verify_live
 
-        given = options.overrides(channels, rate, unit)
+        given = reading.live(channels)
         check = verify_live(loaded, LiveSource(stream, markers, prompt, given, network, duration))
     else:
         raise StreamGuardError("give recordings, or --stream NAME to check on a live stream")

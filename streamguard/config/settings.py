@@ -24,9 +24,16 @@ class SourceSettings(Section):
     stream: str | None = None
     """The EEG stream of an XDF file (name or id), or the run of a MAT file."""
     rate_hz: Rate | None = None
-    """The sampling rate of a text file, or the true rate of an XDF stream."""
+    """The true sampling rate, if the file leaves it out or has it wrong."""
     unit: Unit | None = None
-    """The unit of the stored numbers, for text and XDF files."""
+    """The unit of the stored numbers, likewise."""
+    events: tuple[str, ...] = ()
+    """The channels or columns that hold the events, in files and live streams. By default they are told by name."""
+    keep: tuple[str, ...] = ()
+    """Channels to read as EEG whatever their names, or the file, say. A guard's own need listing only if marked bad."""
+
+    def keeping(self, channels: Collection[str]) -> Self:
+        return self.model_copy(update={"keep": (*self.keep, *channels)})
 
 
 class SignalSettings(Section):

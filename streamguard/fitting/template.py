@@ -105,7 +105,7 @@ def draft_config(
     high, start_s = min(usual.band_hz[1], round(0.4 * rate, 1)), usual.start_s
     fitting_s = usual.length_s if usual.overlaps else max(min(usual.length_s, round(spacing_s - start_s - 0.5, 1)), 1)
     source = "your model's training used" if model_file else "you want the classifier to see"
-    stated = [f"{key} = {_toml(value)}" for key, value in given.model_dump(exclude_none=True).items()]
+    stated = [f"{key} = {_toml(value)}" for key, value in given.model_dump(exclude_defaults=True).items()]
     lines = [
         "# StreamGuard config. Check each line marked CHECK; docs/config.md describes every setting.",
         "format = 1",

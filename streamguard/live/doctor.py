@@ -12,13 +12,13 @@ import numpy as np
 
 from streamguard.checking.causes import MOST_SCALE_CHANGE
 from streamguard.client.endpoint import Endpoint
-from streamguard.config import StreamGuardError
+from streamguard.config import Config, StreamGuardError
 from streamguard.guard.bundle import Bundle
 from streamguard.guard.guard import Guard
 from streamguard.live.broker_check import publishing_problem
 from streamguard.live.capture import Capture
 from streamguard.live.service import Options
-from streamguard.live.streams import choose, search
+from streamguard.live.streams import marker_names
 from streamguard.messages import Decision
 from streamguard.messages.topics import Topics
 from streamguard.preprocessing.survey import own_amplitude
@@ -41,11 +41,9 @@ def examine(bundle: Bundle, options: Options) -> Iterator[Finding]:
     check = bundle.provenance.last_check
     unchecked = "this bundle has passed no check on cues; `streamguard verify` tells whether the decoder works today"
     yield Finding("check", not bundle.provenance.failure, f"the last check was {check.summary}" if check else unchecked)
-    if not config.epochs.hop_s:
-        yield _markers(options.markers or f"{options.stream}-markers")
     try:
         duration_s = config.signal.settle_s + config.epochs.length_s + _JUDGED_S
-        captured = Capture(options.stream, config, options.overrides, _WAIT_S)
+        captured = Capture(options.stream, config, options.overrides, _WAIT_S, options.markers, not config.epochs.hop_s)
         captured.take(duration_s)
     except StreamGuardError as error:
         yield Finding("stream", False, str(error))
@@ -54,20 +52,28 @@ def examine(bundle: Bundle, options: Options) -> Iterator[Finding]:
         yield Finding(
             "stream", True, f"{len(found.channels)} channels at {found.sfreq:g} Hz in {found.unit}, all mapped"
         )
+        if not config.epochs.hop_s:
+            yield _markers(config, captured, marker_names(options.stream, options.markers)[0])
         is_fine = captured.clock.problem is None or options.restamp
         yield Finding("clock", is_fine, captured.clock.problem or "the stamps keep step with this machine")
         yield from _signal(bundle, captured)
     yield _broker(options)
 
 
-def _markers(name: str) -> Finding:
-    try:
-        if choose(search(1.0), name, is_eeg=False):
-            return Finding("markers", True, f"found {name!r}")
-    except StreamGuardError as error:
-        return Finding("markers", False, str(error))
+def _markers(config: Config, captured: Capture, name: str) -> Finding:
+    if not captured.cue_source:
+        advice = "name it with --markers, or a trigger channel with --events, or slide windows with --hop"
+        return Finding("markers", False, f"no stream is named {name!r}; {advice}")
+    heard = list(dict.fromkeys(text[:40] for text, _ in captured.marks))
+    if not heard:
+        return Finding("markers", True, f"found {captured.cue_source}, but it sent nothing, so its codes are unchecked")
+    if known := [text for text in heard if text in config.cue_markers]:
+        return Finding("markers", True, f"found {captured.cue_source}, and understood {', '.join(known[:12])}")
     return Finding(
-        "markers", False, f"no stream is named {name!r}; name it with --markers, or slide windows with --hop"
+        "markers",
+        False,
+        f"{captured.cue_source} sent {', '.join(map(repr, heard[:8]))}, but the guard's cues are "
+        f"{', '.join(config.cue_markers)}; send those, or fit with these under epochs.markers",
     )
 
 

@@ -21,6 +21,7 @@ from streamguard.preprocessing.history import Window
 from streamguard.preprocessing.quality import advice_without
 from streamguard.preprocessing.stream import Format
 from streamguard.recordings import Array
+from streamguard.recordings.markers import Triggers
 
 _TICK_S = 0.05
 _STALL_S = 0.5
@@ -54,6 +55,7 @@ class Engine(threading.Thread):
         pipeline: Pipeline,
         log: DecisionLog | None,
         restamp: bool,
+        hears_triggers: Callable[[bool], bool],
         emit: Callable[[Issued], None],
         fail: Callable[[Exception], None],
     ) -> None:
@@ -65,6 +67,8 @@ class Engine(threading.Thread):
         self._feed = Feed(pipeline, Clock(lambda: time.time() - pylsl.local_clock(), restamp))
         self._links = {True: Link(True, "waiting", "looking for the EEG stream")}
         self._format: Format | None = None
+        self._hears_triggers, self._had_markers = hears_triggers, False
+        """Whether there has been a marker stream decides whether trigger channels count."""
         self._counts: Counter[str] = Counter()
         self._heard = 0.0
         self._scoring_problem: str | None = None
@@ -99,6 +103,10 @@ class Engine(threading.Thread):
             self._links[delivery.is_eeg] = delivery
             if delivery.is_eeg:
                 self._relink(delivery)
+            self._had_markers |= not delivery.is_eeg and delivery.state == "connected"
+            source = self._format if self._hears_triggers(self._had_markers) else None
+            if delivery.is_eeg or not source:
+                self._feed.triggers = Triggers(source.channels, source.triggers) if source and source.triggers else None
 
     def _relink(self, link: Link) -> None:
         if link.state == "unfit" and self._format is None:
@@ -137,8 +145,9 @@ class Engine(threading.Thread):
                 f"; {name} is skipped until `calibrate` is run at this rate" for name in self._pipeline.judge.dropped
             )
         broken = self._pipeline.policy.broken_channel
+        lacks_cues = markers and markers.state != "connected" and not self._feed.triggers
         problems = {
-            "markers": markers.detail if markers and markers.state != "connected" else self._feed.marker_problem,
+            "markers": markers.detail if markers and lacks_cues else self._feed.marker_problem,
             "clock": self._feed.clock.problem if link.state == "connected" else None,
             "log": self._log.problem if self._log else None,
             "scoring": self._scoring_problem,

@@ -9,7 +9,7 @@ from streamguard.guard.pipeline import OVERDUE, Moment, Pipeline, Step
 from streamguard.live.clock import Clock
 from streamguard.preprocessing.quality import Problem
 from streamguard.recordings import Array
-from streamguard.recordings.names import marker_text
+from streamguard.recordings.markers import Triggers, marker_text
 
 _MOST_UNKNOWN = 8
 _STILL_ARRIVING_S = 0.5
@@ -42,6 +42,8 @@ class Feed:
         self._unknown: dict[str, None] = {}
         self._has_cue = self._overlong = False
         self._old_until = -math.inf
+        self.triggers: Triggers | None = None
+        """The cues inside the samples."""
 
     @property
     def marker_problem(self) -> str | None:
@@ -64,18 +66,24 @@ class Feed:
             self._old_until = now + _STILL_ARRIVING_S if is_old else -math.inf
             if aligned.follows_jump:
                 stream.interrupt()
+            for row, text in self.triggers(aligned.values) if self.triggers and not self._config.epochs.hop_s else ():
+                if self._is_known(text) and math.isfinite(aligned.stamps[row]):
+                    self.pipeline.mark(text, aligned.stamps[row])
             yield from self.pipeline.push(aligned.values, aligned.stamps, self._moment(now, now - chunk.arrival))
 
     def markers(self, chunk: Markers, now: float) -> Iterator[Step]:
         for value, stamp in zip(chunk.values, chunk.stamps, strict=True):
-            text = marker_text(value)
-            self._overlong = len(text) > limits.MAX_MARKER_CHARS
-            if text in self._config.cue_markers or text in self._config.commands.start_markers:
-                self._has_cue |= text in self._config.cue_markers
+            if self._is_known(text := marker_text(value)):
                 self.pipeline.mark(text, self.clock.marker(float(stamp), chunk.arrival, chunk.correction))
-            elif len(self._unknown) < _MOST_UNKNOWN:
-                self._unknown[text[:40]] = None
         yield from self.pipeline.push([], [], self._moment(now))
+
+    def _is_known(self, text: str) -> bool:
+        self._overlong = len(text) > limits.MAX_MARKER_CHARS
+        self._has_cue |= text in self._config.cue_markers
+        is_known = text in self._config.cue_markers or text in self._config.commands.start_markers
+        if not is_known and len(self._unknown) < _MOST_UNKNOWN:
+            self._unknown[text[:40]] = None
+        return is_known
 
     def tick(self, now: float) -> Iterator[Step]:
         return self.pipeline.tick(self._moment(now), _HELD_UP if now < self._old_until else OVERDUE)

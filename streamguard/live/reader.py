@@ -2,7 +2,7 @@
 
 import queue
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -20,6 +20,7 @@ from streamguard.live.streams import (
     search,
 )
 from streamguard.preprocessing.stream import Format
+from streamguard.recordings.markers import MarkerStream
 
 _PULL_S = 0.1
 _GATHER_S = 0.004
@@ -44,14 +45,16 @@ Delivery = Samples | Markers | Link
 class Reader(threading.Thread):
     def __init__(
         self,
-        stream: str,
+        names: Sequence[str],
         deliveries: "queue.Queue[Delivery]",
         stop: threading.Event,
         map_format: Callable[[Described], Format] | None,
+        events: Sequence[str] = (),
     ) -> None:
-        """`map_format` is None for a marker stream."""
+        """It reads the first of `names` that there is. `map_format` is None for a marker stream, which has `events`."""
+        stream, self._events = names[0], events
         super().__init__(name=f"lsl {stream}", daemon=True)
-        self._stream, self._deliveries, self._stopping, self._map_format = stream, deliveries, stop, map_format
+        self._stream, self._deliveries, self._stopping, self._map_format = names, deliveries, stop, map_format
         self._is_eeg = map_format is not None
         self._what = f"{'EEG' if self._is_eeg else 'marker'} stream {stream!r}"
 
@@ -86,11 +89,11 @@ class Reader(threading.Thread):
             correction = inlet.time_correction(TIMEOUT_S)
             inlet.open_stream(TIMEOUT_S)
             self._put(Link(self._is_eeg, "connected", f"reading the {self._what}", mapped))
-            self._read(inlet, info, correction)
+            self._read(inlet, info, correction, MarkerStream(described.labels, described.sfreq, self._events))
         finally:
             inlet.close_stream()
 
-    def _read(self, inlet: Any, info: Any, correction: float) -> None:
+    def _read(self, inlet: Any, info: Any, correction: float, decode: MarkerStream) -> None:
         corrected = heard = pylsl.local_clock()
         most = int(min(max(info.nominal_srate(), 256), 2048))
         while not self._stopping.is_set():
@@ -102,8 +105,8 @@ class Reader(threading.Thread):
                     self._put(Samples(values, stamps, now, correction))
                     if len(stamps) < 2 * _GATHER_S * info.nominal_srate():
                         self._stopping.wait(_GATHER_S)
-                else:
-                    self._put(Markers(values[:, 0].tolist(), stamps.tolist(), now, correction))
+                elif marks := decode(values.tolist(), stamps):
+                    self._put(Markers([text for text, _ in marks], [stamp for _, stamp in marks], now, correction))
             elif self._is_eeg and now - heard > _LOOK_AGAIN_S:
                 # A frozen outlet keeps its connection, so a successor has to be looked for.
                 heard, successor = now, choose([one for one in search() if one.uid() != info.uid()], self._stream, True)

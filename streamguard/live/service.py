@@ -19,7 +19,7 @@ from streamguard.live.publisher import Publisher
 from streamguard.live.reader import Reader
 from streamguard.live.rivals import LISTEN_S
 from streamguard.live.sinks import MarkerOutlet, RejectStore
-from streamguard.live.streams import Overrides, map_format
+from streamguard.live.streams import Overrides, hears_triggers, map_format, marker_names
 from streamguard.messages import Status
 from streamguard.messages.decision import Mode
 from streamguard.messages.topics import Topics
@@ -34,7 +34,7 @@ _SWITCH_INTERVAL_S = 0.0005
 class Options:
     stream: str
     markers: str | None = None
-    """By default `<stream>-markers`. Sliding windows need none."""
+    """By default see `marker_names`. Sliding windows need none."""
     mqtt: str | None = None
     broker_port: int = 1883
     guard_id: str = "default"
@@ -109,19 +109,20 @@ class Service:
                 self._failure = error
                 loop.call_soon_threadsafe(self.finished.set)
 
-            self.engine = engine = Engine(self._pipeline, log, options.restamp, emit, fail)
+            events = options.overrides.event_channels(config)
+            hears = partial(hears_triggers, bool(events), options.markers)
+            self.engine = engine = Engine(self._pipeline, log, options.restamp, hears, emit, fail)
             readers = [
                 Reader(
-                    options.stream,
+                    [options.stream],
                     engine.deliveries,
                     engine.stopping,
                     partial(map_format, config=config, overrides=options.overrides),
                 )
             ]
             if not config.epochs.hop_s:
-                readers.append(
-                    Reader(options.markers or f"{options.stream}-markers", engine.deliveries, engine.stopping, None)
-                )
+                names = marker_names(options.stream, options.markers)
+                readers.append(Reader(names, engine.deliveries, engine.stopping, None, events))
             sys.setswitchinterval(_SWITCH_INTERVAL_S)
             # A full collection would otherwise walk all of torch's objects in the middle of a decision.
             gc.freeze()

@@ -18,6 +18,7 @@ from streamguard.preprocessing.screen import LARGEST_UV
 from streamguard.preprocessing.standardiser import Moments, MovingStandardiser, robust_sd
 from streamguard.preprocessing.stream import Format, Stream
 from streamguard.recordings import Array, Event, Recording
+from streamguard.recordings.recording import MARKED_BAD
 
 _ATTACK_BAND_HZ = (4.0, 40.0)
 _ATTACK_FILTER_ORDER = 5
@@ -133,7 +134,9 @@ def prepare(recording: Recording, config: Config, baseline: Baseline) -> Prepare
     try:
         stream = Stream(config, Format(recording.channels, recording.sfreq), baseline, recording.duration_s + 1)
     except StreamGuardError as error:
-        raise StreamGuardError(f"{recording.name}: {error}") from error
+        bad = [name for name, why in recording.left_out.items() if why == MARKED_BAD]
+        hint = f". The file marks {', '.join(bad)} as bad: see `calibrate --without`, or `keep` in [source]" * bool(bad)
+        raise StreamGuardError(f"{recording.name}: {error}{hint}") from error
     for _ in stream.push(recording.samples, recording.times()):
         pass
     return Prepared(config, recording, stream.history)

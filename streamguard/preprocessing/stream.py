@@ -14,7 +14,7 @@ from streamguard.preprocessing.epocher import CueEpocher, Due, SlidingEpocher
 from streamguard.preprocessing.history import LONGEST_PUSH_S, History
 from streamguard.preprocessing.quality import Problem
 from streamguard.recordings import Array
-from streamguard.recordings.names import marker_text
+from streamguard.recordings.markers import marker_text
 
 LARGEST_TIME = 1e15
 
@@ -26,6 +26,8 @@ class Format:
     channels: tuple[str, ...]
     sfreq: float
     unit: str = "uV"
+    triggers: tuple[int, ...] = ()
+    """The columns that carry cues."""
 
 
 class Stream:

@@ -8,6 +8,7 @@ import scipy.io
 
 from streamguard.config import StreamGuardError
 from streamguard.config.settings import SourceSettings
+from streamguard.recordings.columns import Column, Contents
 from streamguard.recordings.names import MOTOR_CHANNELS
 from streamguard.recordings.recording import Array, Event, Recording, joined
 
@@ -16,11 +17,15 @@ _CUE_AFTER_TRIAL_START_S = 2.0
 _FIRST_CUE_CODE = 769
 
 
-def read_mat(path: Path, source: SourceSettings) -> Recording:
+def read_mat(path: Path, source: SourceSettings) -> Contents:
     runs = _runs(scipy.io.loadmat(path, simplify_cells=True))
     if source.stream and source.stream not in runs:
         raise StreamGuardError(f"no run {source.stream!r}; --stream takes {', '.join(runs)}")
-    return joined([runs[source.stream]] if source.stream else list(runs.values()), str(path))
+    whole = joined([runs[source.stream]] if source.stream else list(runs.values()), str(path))
+    columns = [
+        Column(name, values.copy, "eeg", "uV") for name, values in zip(whole.channels, whole.samples.T, strict=True)
+    ]
+    return Contents(whole.name, columns, source.rate_hz or whole.sfreq, whole.gaps, {"trials": whole.events})
 
 
 def _runs(content: dict[str, Any]) -> dict[str, Recording]:

@@ -1,6 +1,9 @@
 """Every format that MNE reads: EDF, BDF, GDF, BrainVision, EEGLAB, FIF and more."""
 
 import re
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,71 +12,118 @@ import numpy as np
 
 from streamguard.config import StreamGuardError
 from streamguard.config.settings import SourceSettings
-from streamguard.recordings.names import MOTOR_CHANNELS, is_eeg
-from streamguard.recordings.recording import Event, Recording
+from streamguard.recordings.bids import with_sidecars
+from streamguard.recordings.columns import Column, Contents
+from streamguard.recordings.edf import read_header
+from streamguard.recordings.markers import onsets
+from streamguard.recordings.names import MOTOR_CHANNELS
+from streamguard.recordings.recording import Array, Event, Recording
+from streamguard.recordings.stamped import UNKNOWN_GAP_S
 
 _GRAZ_LABELS = ("EEG-Fz", "EEG-0", "EEG-1", "EEG-2", "EEG-3", "EEG-4", "EEG-5", "EEG-C3")
+_UNITS = {1.0: "V", 1e-3: "mV", 1e-6: "uV", 1e-9: "nV"}
+_BOUNDARY = re.compile(r"((bad|edge)[ _])?boundary|new segment/.*", re.IGNORECASE)
+_SKIP = "BAD_ACQ_SKIP"
+_NEW_EPOCH_BIT = 1 << 16
+"""BioSemi raises it when a paused recording goes on."""
 
 
-def read_mne(path: Path, source: SourceSettings) -> Recording:
+def read_mne(path: Path, source: SourceSettings) -> Contents:
+    suffix = path.suffix.lower()
     with mne.use_log_level("error"):
         raw = mne.io.read_raw(path, preload=True)
-        events = _annotated(raw) + _stimulated(raw, path) + _beside(raw, path)
-    kinds = raw.get_channel_types()
-    picks = [i for i, name in enumerate(raw.ch_names) if kinds[i] == "eeg" and is_eeg(name)]
-    if not picks:
-        raise StreamGuardError(f"no EEG channel among {', '.join(raw.ch_names[:12])}")
-    channels = tuple(raw.ch_names[i] for i in picks)
-    if len(channels) == len(MOTOR_CHANNELS) and channels[: len(_GRAZ_LABELS)] == _GRAZ_LABELS:
-        channels = MOTOR_CHANNELS  # BCI Competition IV 2a names only five of its electrodes.
-    return Recording(
-        samples=np.ascontiguousarray(raw.get_data(picks).T) * 1e6,
-        channels=channels,
-        sfreq=float(raw.info["sfreq"]),
-        events=tuple(sorted(event for event in events if 0 <= event.sample < raw.n_times)),
-        name=str(path),
-        synthetic=raw.info["description"] == "synthetic",
+        header = read_header(path) if suffix in (".edf", ".bdf") else None
+        starts_s = header.record_starts_s if header else None
+        # MNE drops the annotations that lie beyond the samples' own length.
+        notes = raw.annotations if starts_s is None else mne.read_annotations(path)
+        beside = _beside(raw, path)
+    sfreq, columns = float(raw.info["sfreq"]), _columns(raw, suffix, header.units if header else None, source)
+    gaps: dict[int, float] = {}
+    if header and starts_s is not None:
+        lost_s = np.diff(starts_s) - header.record_s
+        gaps = {round((at + 1) * header.record_s * sfreq): lost_s[at] for at in np.flatnonzero(lost_s > 0.5 / sfreq)}
+    sample_at = _locator(raw.n_times, sfreq, dict(gaps))
+    for one in columns if suffix == ".bdf" else ():
+        if one.label.casefold() == "status":
+            is_new = one.numbers().astype(np.int64) & _NEW_EPOCH_BIT
+            gaps |= dict.fromkeys(onsets(is_new, is_new[0]).tolist(), UNKNOWN_GAP_S)
+    annotated, is_kept = [], np.ones(raw.n_times, bool)
+    for onset_s, text, duration_s in zip(notes.onset, map(str.strip, notes.description), notes.duration, strict=True):
+        at = sample_at(onset_s - raw.first_samp / sfreq)
+        if text == _SKIP:
+            stop = at + round(duration_s * sfreq)
+            is_kept[at:stop], gaps[stop] = False, duration_s
+        elif _BOUNDARY.fullmatch(text) and at > 0:
+            gaps[at] = gaps.get(at) or (duration_s if duration_s > 2 / sfreq else UNKNOWN_GAP_S)
+        else:
+            annotated.append(Event(at, str(text), duration_s=float(duration_s)))
+    lost = tuple((int(at), float(lost_s)) for at, lost_s in sorted(gaps.items()))
+    events = {"annotations": annotated, **beside}
+    contents = Contents(str(path), columns, source.rate_hz or sfreq, lost, events, ".fif" in path.suffixes)
+    contents = _only(with_sidecars(contents, path, source, sample_at), is_kept)
+    return replace(contents, synthetic=raw.info["description"] == "synthetic")
+
+
+def _columns(raw: Any, suffix: str, spelt: list[str] | None, source: SourceSettings) -> list[Column]:
+    """With the numbers as the file stores them, before MNE made volts of them."""
+    data, labels, kinds = raw.get_data(), list(raw.ch_names), raw.get_channel_types()
+    if tuple(labels[: len(_GRAZ_LABELS)]) == _GRAZ_LABELS:
+        labels[: len(MOTOR_CHANNELS)] = MOTOR_CHANNELS  # BCI Competition IV 2a names only five of its electrodes.
+    if suffix in (".edf", ".bdf", ".gdf"):
+        volts = raw._raw_extras[0]["units"]  # noqa: SLF001
+    elif suffix == ".vhdr":
+        volts = [one["range"] for one in raw.info["chs"]]
+    elif source.unit and suffix not in (".set", ".fif", ".gz"):
+        raise StreamGuardError(f"--unit cannot be applied to a {suffix} file, whose unit is fixed by its format")
+    else:
+        volts = [1e-6 if suffix == ".set" else 1.0] * len(labels)
+    columns = []
+    for at, (label, kind) in enumerate(zip(labels, kinds, strict=True)):
+        scale = next((one for one in _UNITS if np.isclose(one, volts[at], atol=0) and kind != "stim"), 1.0)
+        stored = partial(np.divide, data[at], scale)
+        unit = _UNITS[scale] if spelt is None or scale != 1 else spelt[at]
+        # A blank is volts to MNE, and to the files that it has written.
+        unit = unit or ("V" if 0 < np.std(data[at]) < 1e-2 else "")
+        columns.append(Column(label, stored, kind, unit, raw.ch_names[at] in raw.info["bads"]))
+    return columns
+
+
+def _locator(count: int, sfreq: float, gaps: dict[int, float]) -> Callable[[float], int]:
+    """From seconds that count the pauses, to samples that do not."""
+
+    def sample_at(time_s: float) -> int:
+        for at, lost_s in sorted(gaps.items()):
+            time_s = time_s if time_s * sfreq < at else max(time_s - lost_s, at / sfreq)
+        return min(round(time_s * sfreq), count)
+
+    return sample_at
+
+
+def _only(contents: Contents, is_kept: Array) -> Contents:
+    """Without the samples that MNE made up for a skip."""
+    places = np.append(0, np.cumsum(is_kept))
+
+    def moved(sample: int) -> int:
+        return int(places[min(sample, len(is_kept))]) if sample > 0 else sample
+
+    return replace(
+        contents,
+        columns=[replace(one, numbers=partial(_chosen, one, is_kept)) for one in contents.columns],
+        gaps=tuple((moved(at), lost_s) for at, lost_s in contents.gaps if 0 < moved(at) < places[-1]),
+        events={origin: [replace(e, sample=moved(e.sample)) for e in own] for origin, own in contents.events.items()},
     )
 
 
-def _annotated(raw: Any) -> list[Event]:
-    notes = raw.annotations
-    onsets = np.round(notes.onset * raw.info["sfreq"]).astype(int) - raw.first_samp
-    return [
-        Event(int(at), str(text).strip(), duration_s=float(duration_s))
-        for at, text, duration_s in zip(onsets, notes.description, notes.duration, strict=True)
-    ]
+def _chosen(column: Column, is_kept: Array) -> Array:
+    return np.asarray(column.numbers()[is_kept])
 
 
-def _stimulated(raw: Any, path: Path) -> list[Event]:
-    names = [name for name, kind in zip(raw.ch_names, raw.get_channel_types(), strict=True) if kind == "stim"]
-    if not names:
-        return []
-    # Neuromag's summed channel repeats the others. BioSemi keeps its own status above bit 16.
-    summed = [name for name in names if name in ("STI101", "STI 014")]
-    found = mne.find_events(
-        raw,
-        stim_channel=summed[:1] or names,
-        shortest_event=1,
-        consecutive=True,
-        mask=0xFFFF if path.suffix.lower() == ".bdf" else None,
-    )
-    return _from_table(found, raw)
-
-
-def _beside(raw: Any, path: Path) -> list[Event]:
-    if ".fif" not in path.suffixes:
-        return []
+def _beside(raw: Any, path: Path) -> dict[str, list[Event]]:
     stem = re.sub(r"([_-](raw|eeg))?\.fif(\.gz)?$", "", path.name)
-    for suffix in ("-eve.fif", "_eve.fif", "_raw-eve.fif"):
+    for suffix in ("-eve.fif", "_eve.fif", "_raw-eve.fif") if ".fif" in path.suffixes else ():
         if (table := path.with_name(stem + suffix)).is_file():
-            known = set(_stimulated(raw, path))
-            return [event for event in _from_table(mne.read_events(table), raw) if event not in known]
-    return []
-
-
-def _from_table(table: Any, raw: Any) -> list[Event]:
-    return [Event(int(sample - raw.first_samp), str(code)) for sample, _, code in table]
+            return {table.name: [Event(int(at - raw.first_samp), str(code)) for at, _, code in mne.read_events(table)]}
+    return {}
 
 
 def write_fif(recording: Recording, path: Path) -> None:

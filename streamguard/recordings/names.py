@@ -1,14 +1,30 @@
-"""What channel labels and marker values mean, however a device spells them."""
+"""What channel labels mean, however a device spells them."""
 
 import re
+from functools import cache
 
 _OLD_NAMES = {"T3": "T7", "T4": "T8", "T5": "P7", "T6": "P8", "P08": "PO8", "P07": "PO7"}
-_NOT_EEG = re.compile(
-    r"(^|[^a-z])(trg|trig(ger)?s?|stim|sti|status|markers?|events?|feedbackevent|labels?|count(er)?|index"
-    r"|samples?|packet|time(stamps?)?|acc(el(erometer)?)?[xyz]?|gyro(scope)?[xyz]?|aux|[hv]?eog|ecg|ekg|emg"
-    r"|ppg|resp|gsr|battery|digital|analog|not used|other|interpolated|validation|unnamed)([^a-z]|$)",
+_NUMBERED = re.compile(r"(EEG|EXG CHANNEL|CH(AN(NEL)?)?|ELECTRODE|[A-W])?[ ._#-]*\d+")
+
+
+def _words(pattern: str) -> re.Pattern[str]:
+    return re.compile(rf"(^|[^a-z])({pattern})([^a-z]|$)", re.IGNORECASE)
+
+
+_HOUSEKEEPING = _words(
+    r"(marker)?(index|type)|count(er)?|samples?|sampling|packet|epoch|date|duration|\w*time(stamps?)?|battery\w*"
+    r"|acc(el(erometer)?)?[xyz]?|gyro(scope)?[xyz]?|interpolated|valid(ation|ity)?|(raw)?[ce]q|quality|impedance|hsi"
+    r"|headbandon|pow|delta|theta|alpha|beta|gamma|not used|other|unnamed"
+)
+_OTHER_SIGNALS = _words(r"aux|[hv]?eog|ecg|ekg|emg|ppg|resp|gsr|digital|analog")
+_TRIGGER_WORDS = r"d?trg|d?trig(ger)?s?|stim(ulus|ulations?)?|sti|status|markers?|(feedback)?events?|labels?"
+_HINT = re.compile(r"trig|trg|stim|marker|event|\bttl|\bcue", re.IGNORECASE)
+_TRIGGER = re.compile(
+    rf"(eeg\.)?({_TRIGGER_WORDS}|annotations?|elements)([ _-]?(ch|channel|in|id|code|value(int)?|hardware))?[ _-]?\d*",
     re.IGNORECASE,
 )
+EEG_TYPES = ("eeg", "exg", "signal")
+"""Of a stream or a channel. The last is OpenViBE's."""
 
 MOTOR_CHANNELS = (
     *("Fz", "FC3", "FC1", "FCz", "FC2", "FC4", "C5", "C3", "C1", "Cz", "C2", "C4", "C6"),
@@ -19,8 +35,8 @@ MOTOR_CHANNELS = (
 
 def canonical(label: str) -> str:
     """`Fc5.`, `EEG FC5-Ref` and `fc5` are one electrode; so are T3 and T7."""
-    name = label.strip().rstrip(".").upper()
-    name = re.sub(r"^EEG[ _-]+(?=[A-Z])|-(REF|LE)$", "", name)
+    name = re.sub(r" *[(\[][^)\]]*V[)\]]$", "", label.strip().rstrip(".").upper())
+    name = re.sub(r"^(EEG|RAW)[ ._-]+(?=[A-Z])|-(REF|LE)$", "", name)
     return _OLD_NAMES.get(name, name)
 
 
@@ -29,18 +45,41 @@ def central(labels: tuple[str, ...]) -> int:
     return next((column for column, label in enumerate(labels) if canonical(label) == "CZ"), 0)
 
 
+@cache
+def _standard() -> frozenset[str]:
+    import mne
+
+    with mne.use_log_level("error"):
+        names = mne.channels.make_standard_montage("spherical_1005").ch_names
+    return frozenset(map(canonical, [*names, "A1", "A2", "M1", "M2", "CB1", "CB2"]))
+
+
+def is_electrode(label: str) -> bool:
+    """A standard position, such as `Cz` or `Fp1-F7`, or a numbered one, such as `EEG 003`, `Ch3` or `E129`."""
+    name = canonical(label)
+    return bool(_NUMBERED.fullmatch(name)) or canonical(re.split("[-:]", name)[0]) in _standard()
+
+
+def is_housekeeping(label: str) -> bool:
+    """Counters, times, battery levels, contact quality and band powers."""
+    return bool(_HOUSEKEEPING.search(label))
+
+
+def is_trigger(label: str, kind: str = "") -> bool:
+    typed = kind.strip().lower() in ("stim", "trig", "trigger", "trg", "marker", "markers", "event")
+    return typed or bool(_TRIGGER.fullmatch(label.strip()))
+
+
+def hints_at_trigger(label: str) -> bool:
+    return bool(_HINT.search(label))
+
+
 def is_eeg(label: str, kind: str = "") -> bool:
-    """False for counters, triggers, accelerometers and the like, which devices often type as EEG."""
-    return kind.strip().lower() in ("", "eeg", "exg", "unknown") and not _NOT_EEG.search(label)
+    """Whether nothing in its name or type speaks against it. Devices often type every channel as EEG."""
+    is_other = is_housekeeping(label) or _OTHER_SIGNALS.search(label) or is_trigger(label) or hints_at_trigger(label)
+    return kind.strip().lower() in ("", "unknown", *EEG_TYPES) and not is_other
 
 
 def numbered(count: int) -> tuple[str, ...]:
     """Names for the channels of a source that gives none."""
     return tuple(f"Ch{number + 1}" for number in range(count))
-
-
-def marker_text(value: object) -> str:
-    """1, 1.0, b"1" and " 1" are the same marker."""
-    if isinstance(value, bytes):
-        value = value.decode(errors="replace")
-    return re.sub(r"^(-?\d+)\.0*$", r"\1", str(value).strip())

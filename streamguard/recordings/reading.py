@@ -2,11 +2,13 @@
 
 import importlib
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from streamguard.config import StreamGuardError
 from streamguard.config.files import AnyPath
 from streamguard.config.settings import SourceSettings
+from streamguard.recordings.columns import assemble
 from streamguard.recordings.recording import Recording
 
 # Named, not imported: a live guard has no use for MNE's and pandas's memory.
@@ -21,9 +23,12 @@ _READERS = {
 _SYNTHETIC = re.compile(r"(synthetic(?:-speller|-flicker)?)(?::(\d{1,6}))?(?::(\d{1,6}))?(?::([1-9]\d{1,4}))?")
 
 
-def read_recording(path: AnyPath, source: SourceSettings | None = None) -> Recording:
-    """Read a file, or generate `synthetic[-speller|-flicker][:SUBJECT[:SESSION[:SECONDS]]]`."""
-    path = Path(path)
+def read_recording(path: AnyPath, source: SourceSettings | None = None, needed: Sequence[str] = ()) -> Recording:
+    """Read a file, or generate `synthetic[-speller|-flicker][:SUBJECT[:SESSION[:SECONDS]]]`.
+
+    The `needed` channels are EEG, whatever they are called.
+    """
+    path, source = Path(path), source or SourceSettings()
     if not path.exists() and (spec := _SYNTHETIC.fullmatch(str(path))):
         from streamguard.recordings.synthetic import GENERATORS
 
@@ -35,10 +40,9 @@ def read_recording(path: AnyPath, source: SourceSettings | None = None) -> Recor
     module, function = _READERS.get(path.suffix.lower(), "mne_files.read_mne").split(".")
     reader = getattr(importlib.import_module(f"streamguard.recordings.{module}"), function)
     try:
-        recording: Recording = reader(path, source or SourceSettings())
+        return assemble(reader(path, source), source, needed)
     except StreamGuardError as error:
         raise StreamGuardError(f"{path}: {error}") from error
     except Exception as error:  # The libraries raise all kinds on a damaged file.
         cause = " ".join(str(error).split())[:300] or type(error).__name__
         raise StreamGuardError(f"cannot read {path} as a recording: {cause}") from error
-    return recording

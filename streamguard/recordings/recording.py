@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -12,6 +12,9 @@ from numpy.typing import NDArray
 from streamguard.config import StreamGuardError, limits
 
 Array = NDArray[Any]
+MARKED_BAD = "marked bad"
+Gaps = tuple[tuple[int, float], ...]
+"""(first sample after a loss, seconds lost)."""
 
 
 @dataclass(frozen=True, order=True)
@@ -34,9 +37,12 @@ class Recording:
     sfreq: float
     events: tuple[Event, ...] = ()
     name: str = "recording"
-    gaps: tuple[tuple[int, float], ...] = ()
-    """(first sample after a loss, seconds lost)."""
+    gaps: Gaps = ()
     synthetic: bool = False
+    events_from: tuple[str, ...] = ()
+    """The channels, streams and files that its events were read from."""
+    left_out: Mapping[str, str] = field(default_factory=dict)
+    """The file's other channels, each with the reason."""
 
     def __post_init__(self) -> None:
         limits.check_format(len(self.channels), self.sfreq)

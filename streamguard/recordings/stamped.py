@@ -1,50 +1,91 @@
-"""Files that stamp each sample (XDF, text) and may leave rate and unit unsaid."""
+"""The rate and the gaps that raw timestamps imply.
+
+Jitter moves a stamp's lag behind a perfect clock up and down. A loss moves it up for good.
+"""
+
+import warnings
+from itertools import pairwise
 
 import numpy as np
 
-from streamguard.config import StreamGuardError
-from streamguard.config.units import microvolts_per
-from streamguard.recordings.recording import Array
+from streamguard.config import StreamGuardError, StreamGuardWarning
+from streamguard.recordings.recording import Array, Gaps
 
 _COMMON_RATES_HZ = np.array(
     [100, 125, 128, 160, 200, 220, 250, 256, 300, 500, 512, 600, 1000, 1024, 1200, 2000, 2048, 4000, 4096]
 )
-_GAP_S = 0.25
+_SURE_GAP_S = 0.25
+_BLOCK_S = 0.25
+_CATCH_UP_S = 2.0
+"""A radio link may pause, and then deliver what it held back."""
+UNKNOWN_GAP_S = 1.0
+"""For a break of unknown length, or a step back. It is enough that no epoch spans it."""
 
 
-def find_gaps(times: Array, sfreq: float) -> tuple[tuple[int, float], ...]:
-    """Where the stamps break. A step back counts as a second lost, so that no epoch spans it."""
-    lost = np.diff(times) - 1 / sfreq
-    breaks = np.flatnonzero(np.abs(lost) > max(_GAP_S, 2 / sfreq))
-    return tuple((int(i) + 1, float(lost[i]) if lost[i] > 0 else 1.0) for i in breaks)
+def timing(times: Array, stated_hz: float | None, given_hz: float | None, what: str) -> tuple[float, Gaps]:
+    """The user's rate wins over the file's, and that over the stamps'."""
+    nominal_hz = given_hz or stated_hz
+    gaps = find_gaps(times, nominal_hz)
+    steps = np.delete(np.diff(times), [at - 1 for at, _ in gaps])
+    measured = len(steps) / steps.sum() if steps.sum() > 0 else None
+    if not nominal_hz:
+        return _nearest_rate(measured, steps), gaps
+    if measured and not given_hz and abs(measured / nominal_hz - 1) > 0.02:
+        warnings.warn(
+            f"{what} is nominally {nominal_hz:g} Hz but its timestamps give {measured:.1f} Hz; "
+            "if that is the true rate, state it with --rate",
+            StreamGuardWarning,
+            stacklevel=2,
+        )
+    return nominal_hz, gaps
 
 
-def rate_from(times: Array) -> float:
-    """The nominal rate that the stamps imply."""
+def find_gaps(times: Array, nominal_hz: float | None) -> Gaps:
     steps = np.diff(times)
-    steps = steps[np.abs(steps) <= _GAP_S]
-    if not steps.sum() > 0:
+    period = _period(steps) or (1 / nominal_hz if nominal_hz else 0)
+    if not period or not len(steps):
+        return ()
+    lag, block = times - times[0] - period * np.arange(len(times)), min(max(round(_BLOCK_S / period), 4), len(times))
+    jitter = np.quantile(np.ptp(lag[len(lag) % block :].reshape(-1, block), axis=1), 0.25)
+    least, span = max(0.75 * period, min(2 * jitter, _SURE_GAP_S)), max(round(_CATCH_UP_S / period), 4)
+    gaps: list[tuple[int, float]] = []
+    for at in (np.flatnonzero(np.abs(steps - period) > least) + 1).tolist():
+        before = lag[max(at - span, gaps[-1][0] if gaps else 0) : at].min()
+        lasting, lost = lag[at : at + span].min() - before, steps[at - 1] - period
+        if lost > 0 and lasting > max(least, lost / 4):
+            gaps.append((at, float(min(lost, lasting) if lasting < 0.9 * lost else lost)))
+        elif lost < -max(_SURE_GAP_S, 2 * period) and lasting < lost / 4:
+            gaps.append((at, UNKNOWN_GAP_S))
+    return tuple(gaps)
+
+
+def smoothed(times: Array, gaps: Gaps) -> Array:
+    """A straight line through each unbroken stretch."""
+    parts = [times[first:stop] for first, stop in pairwise([0, *(at for at, _ in gaps), len(times)])]
+    fits = (np.polynomial.Polynomial.fit(np.arange(len(one)), one, 1) if len(one) > 1 else None for one in parts)
+    return np.concatenate([fit(np.arange(len(one))) if fit else one for one, fit in zip(parts, fits, strict=True)])
+
+
+def _period(steps: Array) -> float:
+    """The mean step where nothing is lost. Where whole packets share a stamp, only long pauses are left out."""
+    if not len(steps):
+        return 0.0
+    usual = float(np.median(steps))
+    even = steps[np.abs(steps - usual) <= max(0.6 * usual, 0.0011)]
+    short = steps[np.abs(steps) <= max(_SURE_GAP_S, 2 * usual)]
+    is_even = len(even) > 0.8 * len(steps) and even.sum() > 0.5 * short.sum()
+    return max(float((even if is_even else short).mean()), 0.0) if len(short) else 0.0
+
+
+def _nearest_rate(measured: float | None, steps: Array) -> float:
+    if measured is None:
         raise StreamGuardError("the timestamps do not give a sampling rate; state it with --rate")
-    measured = len(steps) / steps.sum()
     nearest = _COMMON_RATES_HZ[np.argsort(np.abs(_COMMON_RATES_HZ - measured))]
     if abs(nearest[0] / measured - 1) < 0.01:
         return float(nearest[0])
-    if np.ptp(steps) < 0.5 / measured:
+    if np.ptp(steps) < max(0.5 / measured, 0.0011):
         return float(f"{measured:.4g}")
     raise StreamGuardError(
         f"the timestamps give {measured:.1f} samples a second, which could be {nearest[0]} or {nearest[1]} Hz "
         "with samples lost; state the rate with --rate"
     )
-
-
-def in_microvolts(samples: Array, unit: str | None) -> Array:
-    """Numbers without a unit are taken for microvolts, unless they are far too small for that."""
-    if unit:
-        return samples * microvolts_per(unit)
-    finite = samples[np.isfinite(samples).all(axis=1)]
-    if len(finite) > 1 and 0 < (spread := np.median(finite.std(axis=0))) < 0.1:
-        raise StreamGuardError(
-            f"the file gives no unit, and its values vary by only {spread:.2g}; "
-            "say whether they are V, mV or uV with --unit"
-        )
-    return samples

@@ -2,6 +2,7 @@
 
 import logging
 import warnings
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,41 +11,44 @@ import pyxdf
 
 from streamguard.config import StreamGuardError, StreamGuardWarning
 from streamguard.config.settings import SourceSettings
-from streamguard.config.units import is_voltage, microvolts_per
-from streamguard.recordings.names import is_eeg, marker_text, numbered
-from streamguard.recordings.recording import Array, Event, Recording
-from streamguard.recordings.stamped import find_gaps, in_microvolts, rate_from
+from streamguard.recordings.columns import Column, Contents
+from streamguard.recordings.markers import MarkerStream
+from streamguard.recordings.names import EEG_TYPES, numbered
+from streamguard.recordings.recording import Array, Event
+from streamguard.recordings.stamped import smoothed, timing
 
 
-def read_xdf(path: Path, source: SourceSettings) -> Recording:
+def read_xdf(path: Path, source: SourceSettings) -> Contents:
     logging.getLogger("pyxdf").setLevel(logging.ERROR)
-    streams, _ = pyxdf.load_xdf(path)
+    # pyxdf's own smoothing hides short dropouts, and moves markers.
+    streams, _ = pyxdf.load_xdf(path, dejitter_timestamps=False)
     eeg = _choose(streams, source.stream)
-    times = np.asarray(eeg["time_stamps"], dtype=float)
-    sfreq = source.rate_hz or float(_field(eeg["info"], "nominal_srate")) or rate_from(times)
-    measured = float(eeg["info"]["effective_srate"])
-    if measured and abs(measured / sfreq - 1) > 0.02:
-        warnings.warn(
-            f"{path} is nominally {sfreq:g} Hz but its timestamps give {measured:.1f} Hz; "
-            "if that is the true rate, state it with --rate",
-            StreamGuardWarning,
-            stacklevel=2,
-        )
-    described = _channels(eeg)
-    labels = [_field(entry, "label") or _field(entry, "name") for entry in described]
-    labels = [label or spare for label, spare in zip(labels, numbered(len(labels)), strict=True)]
-    picks = [i for i, entry in enumerate(described) if is_eeg(labels[i], _field(entry, "type"))]
-    if not picks:
-        raise StreamGuardError(f"no EEG channel among {', '.join(labels[:12])}")
-    samples = np.asarray(eeg["time_series"], dtype=float)[:, picks]
-    units = [_field(described[i], "unit") for i in picks]
-    if not source.unit and all(map(is_voltage, units)):
-        samples = samples * [microvolts_per(unit) for unit in units]
-    else:
-        samples = in_microvolts(samples, source.unit)
-    events = [event for stream in streams if _is_markers(stream) for event in _events(stream, times, path)]
-    channels = tuple(labels[i] for i in picks)
-    return Recording(samples, channels, sfreq, tuple(sorted(events)), str(path), find_gaps(times, sfreq))
+    times, values = np.asarray(eeg["time_stamps"], dtype=float), np.asarray(eeg["time_series"])
+    sfreq, gaps = timing(times, _rate(eeg), source.rate_hz, str(path))
+    columns = [
+        Column(label, partial(np.take, values, at, axis=1), _field(entry, "type"), _field(entry, "unit"))
+        for at, (label, entry) in enumerate(zip(_labels(eeg), _channels(eeg), strict=True))
+    ]
+    events: dict[str, list[Event]] = {}
+    for stream in streams:
+        name, labels = _field(stream["info"], "name"), _labels(stream)
+        named = [one for one in source.events if one in (name, *labels)]
+        if stream is not eeg and (named or _is_markers(stream)):
+            marks = MarkerStream(labels, _rate(stream), named)(stream["time_series"], stream["time_stamps"])
+            events.setdefault(name, []).extend(
+                _placed(marks, smoothed(times, gaps), f"{path}: all markers of {name!r}")
+            )
+            events |= {one: [] for one in named if one != name}
+    return Contents(str(path), columns, sfreq, gaps, events)
+
+
+def _rate(stream: Any) -> float:
+    return float(_field(stream["info"], "nominal_srate"))
+
+
+def _labels(stream: Any) -> list[str]:
+    labels = [_field(entry, "label") or _field(entry, "name") for entry in _channels(stream)]
+    return [label or spare for label, spare in zip(labels, numbered(len(labels)), strict=True)]
 
 
 def _field(node: Any, key: str) -> str:
@@ -62,9 +66,8 @@ def _channels(stream: Any) -> list[Any]:
 
 def _is_markers(stream: Any) -> bool:
     info = stream["info"]
-    irregular = float(_field(info, "nominal_srate")) == 0
-    typed = any(word in _field(info, "type").lower() for word in ("marker", "event", "trigger"))
-    return (typed and irregular) or (_field(info, "channel_format") == "string" and (typed or irregular))
+    typed = any(word in _field(info, "type").lower() for word in ("marker", "event", "trigger", "annotation", "stim"))
+    return typed or (_field(info, "channel_format") == "string" and not _rate(stream))
 
 
 def _choose(streams: list[Any], wanted: str | None) -> Any:
@@ -73,7 +76,7 @@ def _choose(streams: list[Any], wanted: str | None) -> Any:
         for stream in streams
         if len(stream["time_stamps"]) and _field(stream["info"], "channel_format") != "string"
     ]
-    typed = [stream for stream in usable if _field(stream["info"], "type").lower() in ("eeg", "exg")]
+    typed = [stream for stream in usable if _field(stream["info"], "type").lower() in EEG_TYPES]
     named = [s for s in usable if wanted in (_field(s["info"], "name"), str(s["info"]["stream_id"]))]
     matches = ([s for s in named if any(s is t for t in typed)] or named) if wanted else typed
     if len(matches) == 1:
@@ -89,17 +92,16 @@ def _choose(streams: list[Any], wanted: str | None) -> Any:
     raise StreamGuardError(f"{problem}; choose one by name or id with --stream. Found {listing or 'none'}")
 
 
-def _events(stream: Any, times: Array, path: Path) -> list[Event]:
-    stamps = np.asarray(stream["time_stamps"], dtype=float)
-    outside = int(((stamps < times.min() - 1) | (stamps > times.max() + 1)).sum())
-    if outside and outside == len(stamps):
+def _placed(marks: list[tuple[str, float]], times: Array, what: str) -> list[Event]:
+    """At the nearest sample. Those from before or after the EEG are left out."""
+    inside = [(text, stamp) for text, stamp in marks if times.min() - 1 <= stamp <= times.max() + 1]
+    if marks and not inside:
         warnings.warn(
-            f"{path}: all markers of {_field(stream['info'], 'name')!r} lie outside the EEG's time span and are "
-            "left out; were the two streams stamped by different clocks?",
+            f"{what} lie outside the EEG's time span and are left out; "
+            "were the two streams stamped by different clocks?",
             StreamGuardWarning,
             stacklevel=2,
         )
-        return []
     order = np.argsort(times, kind="stable")
-    nearest = order[np.round(np.interp(stamps, times[order], np.arange(len(times)))).astype(int)]
-    return [Event(int(at), marker_text(row[0])) for at, row in zip(nearest, stream["time_series"], strict=True)]
+    nearest = np.interp([stamp for _, stamp in inside], times[order], np.arange(len(times))).round().astype(int)
+    return [Event(int(order[at]), text) for at, (text, _) in zip(nearest, inside, strict=True)]
