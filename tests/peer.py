@@ -6,6 +6,7 @@ Run as a script, it is the side that answers. Arrays go both ways as .npz files 
 import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -34,6 +35,32 @@ def braindecode(folder, given, name):
         optimiser.step()
     torch.export.save(torch.export.export(network.eval(), (given["test"][:1],)), folder / "model.pt2")
     return {"probabilities": network(given["test"]).softmax(1).detach()}
+
+
+def architectures(folder, given, *names):
+    """Untrained, but with BatchNorm statistics of their own. Every other one is exported for any batch size."""
+    from braindecode import models
+
+    epochs, answers = given["epochs"], {}
+    for place, name in enumerate(names):
+        torch.manual_seed(0)
+        network = getattr(models, name)(n_chans=epochs.shape[1], n_outputs=2, n_times=epochs.shape[2], sfreq=128)
+        network(epochs)
+        shapes = ({0: torch.export.Dim.AUTO},) if place % 2 else None
+        program = torch.export.export(network.eval(), (epochs[: 1 + place % 2],), dynamic_shapes=shapes)
+        torch.export.save(program, folder / f"{name}.pt2")
+        answers[name] = network(epochs).detach()
+    return answers
+
+
+def player(folder, given):
+    """mne-lsl's player with its defaults, until the folder holds `stop`."""
+    from mne_lsl.player import PlayerLSL
+
+    with PlayerLSL(folder / "played_raw.fif"):
+        while not (folder / "stop").exists():
+            time.sleep(0.05)
+    return {}
 
 
 def oracles(folder, given):
@@ -66,5 +93,5 @@ if __name__ == "__main__":
         tensors = {key: torch.from_numpy(value) for key, value in inputs.items()}
     np.savez(
         place / "out.npz",
-        **{"braindecode": braindecode, "oracles": oracles}[sys.argv[1]](place, tensors, *sys.argv[3:]),
+        **globals()[sys.argv[1]](place, tensors, *sys.argv[3:]),
     )

@@ -21,7 +21,7 @@ from streamguard.config.files import AnyPath, write_atomically
 from streamguard.config.settings import CommandSettings
 from streamguard.detectors.fusion import Fusion, Tail
 from streamguard.detectors.panel import Panel
-from streamguard.detectors.registry import skipped_checks, usable
+from streamguard.detectors.registry import DETECTORS, skipped_checks, usable
 from streamguard.guard.odds import Odds
 from streamguard.guard.provenance import Provenance
 from streamguard.guard.scorecard import Scorecard
@@ -95,6 +95,10 @@ class Bundle:
     def skipped(self) -> dict[str, str]:
         """The checks that it cannot make, and why."""
         skipped = skipped_checks(self.config, self.panel.classifier)
+        unfitted = set(self.config.detectors.weights) - set(self.panel.detectors) - set(skipped)
+        skipped |= {
+            name: "it was not fitted; run `fit` again" for name in sorted(unfitted) if not DETECTORS[name].rate_bound
+        }
         return skipped | ({"living_head": why} if (why := self.head_obstacle) else {})
 
     @cached_property
@@ -217,7 +221,8 @@ def _read(path: Path) -> Bundle:
     config = Config.model_validate(manifest["config"])
     stored = Stored(manifest["model"]["facts"], under("model/"))
     classifier = restore_classifier(manifest["model"]["kind"], stored, config)
-    kinds = usable(config, classifier)
+    # A model may allow more now than it did in the release that fitted it.
+    kinds = {name: kind for name, kind in usable(config, classifier).items() if f"calibration/{name}" in tensors}
     panel = Panel(config, classifier, {name: kind(config, under(f"detector/{name}/")) for name, kind in kinds.items()})
     scores = {name: tensors[f"calibration/{name}"].numpy() for name in kinds}
     baseline = Baseline.of({key: value.numpy() for key, value in tensors.items() if not key.startswith("model/")})

@@ -37,8 +37,13 @@ def in_batches(run: Callable[[Tensor], Tensor], inputs: Tensor, size: int | None
     """For a model that takes only one batch size."""
     if size is None:
         return run(inputs)
+    return torch.cat([run(batch) for batch in grouped(inputs, size)])[: len(inputs)]
+
+
+def grouped(inputs: Tensor, size: int) -> Tensor:
+    """(groups, size, ...), filled up with the first."""
     padded = torch.cat([inputs, inputs[:1].expand(-len(inputs) % size, *inputs.shape[1:])])
-    return torch.cat([run(batch) for batch in padded.split(size)])[: len(inputs)]
+    return padded.reshape(-1, size, *inputs.shape[1:])
 
 
 def probe(config: Config, count: int = 5) -> Tensor:
@@ -47,15 +52,23 @@ def probe(config: Config, count: int = 5) -> Tensor:
     return scale * torch.randn(count, *config.epoch_shape, generator=torch.Generator().manual_seed(0))
 
 
+def per_class(outputs: Tensor, batch: int | None = None) -> Tensor:
+    """(batch, classes). A network for cropped decoding gives (batch, classes, crops), and its crops are averaged."""
+    # A model of one epoch may have squeezed its batch away.
+    outputs = outputs[None] if batch == 1 and outputs.shape[:1] != (1,) else outputs
+    sizes = [size for size in outputs.shape[1:] if size != 1]
+    return outputs.reshape(len(outputs), sizes[0], -1).mean(2) if len(sizes) > 1 else outputs.reshape(len(outputs), -1)
+
+
 def are_probabilities(outputs: Tensor) -> bool:
-    outputs = outputs.flatten(1)
+    outputs = per_class(outputs)
     within = bool(((outputs >= 0) & (outputs <= 1)).all())
     return within and (outputs.shape[1] == 1 or bool(((outputs.sum(1) - 1).abs() < 1e-3).all()))
 
 
 def as_logits(outputs: Tensor, probabilities: bool) -> Tensor:
     """The order of the outputs is kept, and with it the prediction. A single output is the second class's."""
-    outputs = outputs.reshape(len(outputs), -1)
+    outputs = per_class(outputs)
     if outputs.shape[1] == 1:
         outputs = torch.cat([1 - outputs, outputs] if probabilities else [-outputs / 2, outputs / 2], dim=1)
     return (outputs.clamp_min(1e-37).log() if probabilities else outputs).float()

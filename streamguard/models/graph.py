@@ -1,7 +1,6 @@
 """An interpreter for the graphs that `pt2` reads. It calls tensor operators and integer arithmetic, nothing else."""
 
 import operator
-import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -9,9 +8,9 @@ from typing import Any
 import torch
 
 from streamguard.config import StreamGuardError
+from streamguard.models.operators import is_allowed
 
 _ARITHMETIC = ("add", "sub", "mul", "floordiv", "truediv", "mod", "neg", "eq", "ne", "lt", "le", "gt", "ge", "getitem")
-_BEYOND_TENSORS = re.compile(r"file|save|load|print|warn|seed|resize|storage|^set_|unsafe_(?!view|split|chunk)")
 DROPOUTS = ("aten.dropout", "aten.dropout_", "aten.feature_dropout", "aten.feature_dropout_")
 
 
@@ -29,11 +28,11 @@ class Node:
         parts = target.split(".")
         if parts[0] == "_operator" and parts[-1] in _ARITHMETIC:
             return cls(target, getattr(operator, parts[-1]), arguments, keywords, results)
-        if len(parts) != 3 or parts[0] != "aten" or _BEYOND_TENSORS.search(parts[1]):
-            raise StreamGuardError(f"its graph calls {target}, which is not a plain tensor operator")
-        call = getattr(getattr(torch.ops.aten, parts[1]), parts[2])
-        if not isinstance(call, torch._ops.OpOverload):
-            raise StreamGuardError(f"its graph calls {target}, which is not an operator")
+        call = getattr(getattr(torch.ops.aten, parts[1], None), parts[2], None) if len(parts) == 3 else None
+        if parts[0] != "aten" or not isinstance(call, torch._ops.OpOverload) or not is_allowed(parts[1], call):
+            raise StreamGuardError(
+                f"its graph calls {target}, which is not a plain tensor operator that is allowed; export it to ONNX"
+            )
         return cls(f"aten.{parts[1]}", call, arguments, keywords, results)
 
     def argument(self, name: str) -> Any:
@@ -71,8 +70,8 @@ def _resolved(value: Any, values: dict[str, Any]) -> Any:
         return value
     if "ref" in value:
         return values[value["ref"]]
-    constant = getattr(torch, value["torch"])
-    if not isinstance(constant, torch.dtype | torch.memory_format):
+    constant = torch.device("cpu") if value["torch"] == "device" else getattr(torch, value["torch"])
+    if not isinstance(constant, torch.dtype | torch.memory_format | torch.device | torch.layout):
         raise StreamGuardError(f"its graph names torch.{value['torch']}, which is no dtype or memory format")
     return constant
 

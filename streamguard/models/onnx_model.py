@@ -46,7 +46,8 @@ def declared_shapes(path: Path) -> tuple[list[int | None], int | None]:
     """The input's dimensions and the number of outputs, for `init`."""
     session = _session(*_read(path))
     sizes = _scores(session).shape[1:]
-    return _dims(session), int(np.prod(sizes)) if all(isinstance(size, int) for size in sizes) else None
+    count = next((size for size in sizes if size != 1), 1)
+    return _dims(session), count if isinstance(count, int) else None
 
 
 def _scores(session: Any) -> Any:
@@ -87,7 +88,7 @@ class OnnxModel(Classifier):
             return None
 
         def run(batch: Tensor) -> Tensor:
-            return graph(batch.to(getattr(torch, np.dtype(kind).name))).reshape(len(batch), -1)
+            return foreign.per_class(graph(batch.to(getattr(torch, np.dtype(kind).name))), len(batch))
 
         return lambda epochs: foreign.as_logits(
             foreign.in_batches(run, foreign.arrange(epochs, self._dims), self._dims[0]), self._probabilities
@@ -108,6 +109,6 @@ class OnnxModel(Classifier):
     def _outputs(self, epochs: Tensor) -> Tensor:
         def run(batch: Tensor) -> Tensor:
             feed = {self._input.name: np.ascontiguousarray(batch.numpy(), _TYPES[self._input.type])}
-            return torch.from_numpy(self._session.run([self._output.name], feed)[0]).reshape(len(batch), -1)
+            return foreign.per_class(torch.from_numpy(self._session.run([self._output.name], feed)[0]), len(batch))
 
         return foreign.in_batches(run, foreign.arrange(epochs.detach(), self._dims), self._dims[0])

@@ -6,6 +6,7 @@ any code. This reads only the graph's JSON and the weights' raw bytes.
 
 import io
 import json
+import re
 import zipfile
 from typing import Any
 
@@ -22,14 +23,15 @@ _KEYWORD = 2
 
 
 def read_program(content: bytes) -> Stored:
-    """Facts: `input`, `dims`, `dtype`, `output`, and `nodes` as [operator, arguments, keywords, results]."""
+    """Facts: `input`, `dims`, `ranges`, `dtype`, `output`, and `nodes` as [operator, arguments, keywords, results]."""
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         if sum(entry.file_size for entry in archive.infolist()) > limits.MAX_BUNDLE_BYTES:
             raise StreamGuardError(f"it unpacks to more than {limits.MAX_BUNDLE_BYTES} bytes")
         files = {name.partition("/")[2]: archive.read(name) for name in archive.namelist()}
     if "data/weights/model_weights_config.json" not in files:
         raise StreamGuardError("it is not an archive from torch.export.save in PyTorch 2.9 or later")
-    module = json.loads(files["models/model.json"])["graph_module"]
+    program = json.loads(files["models/model.json"])
+    module, ranges = program["graph_module"], program["range_constraints"]
     tensors, inputs = {}, []
     for spec in module["signature"]["input_specs"]:
         ((kind, details),) = spec.items()
@@ -44,12 +46,15 @@ def read_program(content: bytes) -> Stored:
     graph = module["graph"]
     meta = graph["tensor_values"][inputs[0]]
     outputs = [spec["user_output"]["arg"] for spec in module["signature"]["output_specs"] if "user_output" in spec]
+    bounds = [_range(size, ranges) for size in meta["sizes"]]
+    output_sizes = [size.get("as_int") for size in graph["tensor_values"][outputs[0]["as_tensor"]["name"]]["sizes"]]
     facts = {
         "input": inputs[0],
-        "dims": [size.get("as_int") for size in meta["sizes"]],
+        "dims": [least if least == most else None for least, most in bounds],
+        "ranges": bounds,
         "dtype": _DTYPES[meta["dtype"]],
         "output": outputs[0]["as_tensor"]["name"],
-        "classes": graph["tensor_values"][outputs[0]["as_tensor"]["name"]]["sizes"][-1].get("as_int"),
+        "classes": next((size for size in output_sizes[1:] if size != 1), 1),
         "nodes": [
             _node(node)
             for node in graph["nodes"]
@@ -57,6 +62,17 @@ def read_program(content: bytes) -> Stored:
         ],
     }
     return Stored(facts, tensors)
+
+
+def _range(size: dict[str, Any], ranges: dict[str, Any]) -> list[int | None]:
+    """The sizes that an axis was exported for. torch writes a least size of 2 where it means any."""
+    if "as_int" in size:
+        return [size["as_int"]] * 2
+    symbol = re.fullmatch(r"Symbol\('(\w+)'[^()]*\)", size["as_expr"]["expr_str"])
+    if not symbol or symbol[1] not in ranges:
+        return [size["as_expr"]["hint"]["as_int"]] * 2
+    least, most = ranges[symbol[1]]["min_val"] or 1, ranges[symbol[1]]["max_val"]
+    return [least if least > 2 else 1, most]
 
 
 def _tensor(files: dict[str, bytes], name: str) -> Tensor:
@@ -100,8 +116,12 @@ def _value(argument: dict[str, Any]) -> Any:
             return float(value)
         case "as_floats":
             return [float(one) for one in value]
-        case "as_none" | "as_device" | "as_layout":
+        case "as_none":
             return None
+        case "as_device":
+            return {"torch": "device"}
+        case "as_layout":
+            return {"torch": "strided"}
         case "as_name":
             return {"ref": value}
         case "as_tensor":

@@ -2,6 +2,8 @@
 
 import copy
 import io
+import math
+import warnings
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -17,6 +19,8 @@ from streamguard.models.graph import DROPOUTS, Node, needed_for
 from streamguard.models.pt2 import read_program
 
 _HEADS = ("aten.linear", "aten.conv1d", "aten.conv2d", "aten.convolution")
+Drop = Callable[[Node, Tensor], Tensor]
+"""Stands in for a dropout node."""
 
 
 class TorchGraph(Classifier):
@@ -29,12 +33,16 @@ class TorchGraph(Classifier):
         foreign.check_input(self._dims, config)
         if any(node.argument("train") is True or node.argument("training") is True for node in self._nodes):
             raise StreamGuardError("it was exported in training mode; call .eval() before torch.export.export")
-        dropouts = [node for node in self._nodes if node.name in DROPOUTS and 0 < node.argument("p") < 1]
+        dropouts = [node for node in self._nodes if _drops(node)]
         heads = [node for node in self._nodes if node.name in _HEADS]
         self._stem = dropouts[0].arguments[0]["ref"] if dropouts else None
         self._features = heads[-1].arguments[0]["ref"] if heads else None
         self._tail: list[Node] | None = None
-        self._probabilities = False
+        self._probabilities = self._vectorises = False
+        self._mask_shapes: list[torch.Size] = []
+        """What each dropout of a graph with a fixed batch draws."""
+        self._dropouts = dropouts
+        self._keep_within(facts.get("ranges", []), config)
         self._find_shortcuts(foreign.probe(config, (self._dims[0] or 1) + 2))
 
     @classmethod
@@ -58,24 +66,21 @@ class TorchGraph(Classifier):
         return cls(read_program(archive.getvalue()), config)
 
     def run(self, epochs: Tensor) -> Forward:
-        if self._dims[0] is not None:
-            return Forward(epochs, foreign.in_batches(self._whole, epochs, self._dims[0]))
+        if size := self._dims[0]:
+            outputs, *features = self._each(self._answers, [foreign.grouped(epochs, size)])
+            logits = foreign.as_logits(outputs[: len(epochs)], self._probabilities)
+            return Forward(epochs, logits, features[0][: len(epochs)] if features else None)
         values = self._evaluate(epochs)
-        features = values[self._features].flatten(1).float() if self._features else None
-        return Forward(
-            epochs, self._logits(values), features, values[self._stem] if self._stem and self._tail else None
-        )
+        found = values[self._features].flatten(1).float() if self._features else None
+        return Forward(epochs, self._logits(values), found, values[self._stem] if self._stem and self._tail else None)
 
     def dropout_logits(self, forward: Forward, passes: int, masks: Masks) -> Tensor:
+        if self._dims[0]:
+            return torch.stack([self._passes(one, passes, masks.of(row)) for row, one in enumerate(forward.epochs)])
         epochs = forward.epochs[:, None].expand(-1, passes, -1, -1)
-        if self._dims[0] is not None:
-            # One epoch at a time, so that each draws from its own generator whatever the padding.
-            runs = (partial(self._whole, masks=masks.of(row)) for row in range(len(epochs)))
-            return torch.stack(
-                [foreign.in_batches(run, one, self._dims[0]) for run, one in zip(runs, epochs, strict=True)]
-            )
         stem = None if forward.stem is None else forward.stem.repeat_interleave(passes, 0)
-        return self._logits(self._evaluate(epochs.flatten(0, 1), masks, stem)).reshape(len(epochs), passes, -1)
+        values = self._evaluate(epochs.flatten(0, 1), partial(_dropped, masks), stem)
+        return self._logits(values).reshape(len(epochs), passes, -1)
 
     def store(self) -> Stored:
         return self._stored
@@ -84,64 +89,116 @@ class TorchGraph(Classifier):
     def restore(cls, stored: Stored, config: Config) -> Self:
         return cls(stored, config)
 
-    def _whole(self, epochs: Tensor, masks: Masks | None = None) -> Tensor:
-        return self._logits(self._evaluate(epochs, masks))
+    def _keep_within(self, ranges: list[list[Any]], config: Config) -> None:
+        """Outside the shapes that it was exported for, an operator may read past its tensors."""
+        shape = foreign.arrange(torch.zeros(1, *config.epoch_shape), self._dims).shape
+        for axis, (least, most) in enumerate(ranges):
+            if axis == 0 and (least > 1 or most):
+                self._dims[0] = least
+            elif axis and not least <= shape[axis] <= (most or math.inf):
+                raise StreamGuardError(
+                    f"axis {axis} of its input was exported for sizes from {least} to {most or 'any'}, but the config "
+                    f"gives {shape[axis]}; check signal.channels, signal.rate_hz and epochs.length_s"
+                )
+
+    def _each(self, run: Callable[..., tuple[Tensor, ...]], groups: list[Tensor]) -> list[Tensor]:
+        """A fixed batch at a time. vmap does all at once, and the graph still sees only its own shapes."""
+        if self._vectorises and len(groups[0]) > 1:
+            return [part.flatten(0, 1) for part in torch.vmap(run)(*groups)]
+        return [torch.cat(parts) for parts in zip(*map(run, *groups), strict=True)]
+
+    def _answers(self, batch: Tensor, drop: Drop | None = None) -> tuple[Tensor, ...]:
+        values = self._evaluate(batch, drop)
+        outputs = foreign.per_class(values[self._stored.facts["output"]], len(batch))
+        return (outputs, values[self._features].flatten(1).float()) if self._features else (outputs,)
+
+    def _passes(self, epoch: Tensor, passes: int, masks: Masks) -> Tensor:
+        size, drawn = self._dims[0], []
+        for node, shape in zip(self._dropouts, self._mask_shapes, strict=True):
+            kept = masks.apply(torch.ones(passes, -(-shape.numel() // size)), node.argument("p"))
+            drawn.append(foreign.grouped(kept, size).flatten(1)[:, : shape.numel()].unflatten(1, shape))
+
+        def once(*own: Tensor) -> tuple[Tensor, ...]:
+            remaining = iter(own)
+            return self._answers(epoch.expand(size, -1, -1), lambda _, values: values * next(remaining))[:1]
+
+        return foreign.as_logits(self._each(once, drawn)[0][:passes], self._probabilities)
 
     def _logits(self, values: dict[str, Any]) -> Tensor:
         return foreign.as_logits(values[self._stored.facts["output"]], self._probabilities)
 
-    def _evaluate(self, epochs: Tensor, masks: Masks | None = None, stem: Tensor | None = None) -> dict[str, Any]:
+    def _evaluate(self, epochs: Tensor, drop: Drop | None = None, stem: Tensor | None = None) -> dict[str, Any]:
         values: dict[str, Any] = dict(self._stored.tensors)
         # A copy, since a graph may work in place.
-        values[self._stored.facts["input"]] = (
-            foreign.arrange(epochs, self._dims).to(self._dtype, copy=True).contiguous()
-        )
+        arranged = foreign.arrange(epochs, self._dims).to(self._dtype, copy=True)
+        values[self._stored.facts["input"]] = arranged.contiguous()
         if stem is not None:
             values[self._stem or ""] = stem
         for node in self._nodes if stem is None else self._tail or []:
-            node.run(values, _dropout(node, masks) if masks and node.name in DROPOUTS else None)
+            node.run(values, partial(_called, drop, node) if drop and _drops(node) else None)
         return values
 
     def _find_shortcuts(self, epochs: Tensor) -> None:
-        """Learn by trial what this graph allows: any batch size, a stem that runs once, features, gradients."""
-        size, output = self._dims[0], self._stored.facts["output"]
-        outputs = foreign.in_batches(lambda batch: self._evaluate(batch)[output], epochs, size)
-        self._probabilities = foreign.are_probabilities(outputs.reshape(len(epochs), -1))
+        """Learn by trial what this graph allows: features, a stem that runs once, vmap, gradients."""
+        batch = epochs[: self._dims[0]]
+        values = self._evaluate(batch)
+        if self._features and len(values[self._features]) != len(batch):
+            self._features = None
+        outputs = foreign.in_batches(lambda one: self._answers(one)[0], epochs, self._dims[0])
+        self._probabilities = foreign.are_probabilities(outputs)
 
-        def agrees(attempt: Callable[[], Tensor]) -> bool:
-            try:
-                result = attempt()
-                return result.shape == outputs.shape and torch.allclose(result, outputs, rtol=1e-3, atol=1e-4)
-            except (RuntimeError, IndexError):
-                return False
+        def answers() -> Tensor:
+            forward = self.run(epochs)
+            masks = Masks([[row] for row in range(len(epochs))])
+            return (
+                torch.cat([forward.logits, self.dropout_logits(forward, 3, masks).flatten(1)], 1)
+                if self._stem
+                else forward.logits
+            )
 
-        abilities: set[Ability] = {"dropout"} if self._stem else set()
-        if size is None or agrees(lambda: self._evaluate(epochs)[output]):
-            self._dims[0], values = None, self._evaluate(epochs)
-            if self._features and len(values[self._features]) == len(epochs):
-                abilities.add("features")
-            else:
-                self._features = None
-            if self._stem and len(values[self._stem]) == len(epochs):
-                self._tail, stem = needed_for(self._nodes, output, self._stem), values[self._stem]
-                if not agrees(lambda: self._evaluate(epochs, stem=stem)[output]):
-                    self._tail = None
+        if self._dims[0]:
+            self._mask_shapes = [_mask_shape(node, values[node.arguments[0]["ref"]]) for node in self._dropouts]
+            expected, self._vectorises = answers(), True
+            self._vectorises = _agrees(answers, expected)
+        elif self._stem and len(stem := values[self._stem]) == len(epochs):
+            self._tail = needed_for(self._nodes, self._stored.facts["output"], self._stem)
+            if not _agrees(lambda: self._logits(self._evaluate(epochs, stem=stem)), self._logits(values)):
+                self._tail = None
+        abilities: dict[Ability, object] = {"dropout": self._stem, "features": self._features}
+        abilities["gradients"] = self._has_gradients(epochs)
+        if self._vectorises and not abilities["gradients"]:
+            self._vectorises = False
+            abilities["gradients"] = self._has_gradients(epochs)
+        self.abilities = frozenset(name for name, has in abilities.items() if has)
+
+    def _has_gradients(self, epochs: Tensor) -> bool:
         try:
             with torch.enable_grad():
                 torch.autograd.grad(self.run(epochs.requires_grad_()).logits.sum(), epochs)
-            abilities.add("gradients")
         except RuntimeError:
-            pass
-        self.abilities = frozenset(abilities)
+            return False
+        return True
 
 
-def _dropout(node: Node, masks: Masks) -> Callable[..., Tensor]:
-    def drop(values: Tensor, *_: object, **__: object) -> Tensor:
-        rate = node.argument("p")
-        if not 0 < rate < 1:
-            return values
-        if "feature" in node.name:
-            return values * masks.apply(values.new_ones(*values.shape[:2], *[1] * (values.ndim - 2)), rate)
-        return masks.apply(values, rate)
+def _agrees(attempt: Callable[[], Tensor], expected: Tensor) -> bool:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return torch.allclose(attempt(), expected, rtol=1e-3, atol=1e-4)
+    except (RuntimeError, IndexError):
+        return False
 
-    return drop
+
+def _drops(node: Node) -> bool:
+    return node.name in DROPOUTS and 0 < node.argument("p") < 1
+
+
+def _called(drop: Drop, node: Node, values: Tensor, *_: object, **__: object) -> Tensor:
+    return drop(node, values)
+
+
+def _mask_shape(node: Node, values: Tensor) -> torch.Size:
+    return torch.Size([*values.shape[:2], *[1] * (values.ndim - 2)]) if "feature" in node.name else values.shape
+
+
+def _dropped(masks: Masks, node: Node, values: Tensor) -> Tensor:
+    return values * masks.apply(values.new_ones(_mask_shape(node, values)), node.argument("p"))
