@@ -57,3 +57,33 @@ def write_gdf(path, labels, samples_uv, sfreq, events):
     path.write_bytes(
         header + body.tobytes() + table + (positions + 1).astype("<u4").tobytes() + codes.astype("<u2").tobytes()
     )
+
+
+def write_edf(path, signals, sfreq, unit="uV", starts_s=None, notes=()):
+    """One-second records of whole numbers. With the records' `starts_s` it is an EDF+D, and by its name a BDF."""
+    width = 3 if path.suffix == ".bdf" else 2
+    labels, count, top = (
+        [*signals, *["EDF Annotations"] * bool(starts_s)],
+        len(next(iter(signals.values()))) // sfreq,
+        2 ** (8 * width - 1),
+    )
+    fields = [
+        ("\xffBIOSEMI" if width == 3 else "0", 8),
+        ("X X X X", 80),
+        ("Startdate X X X X", 80),
+        ("01.02.21", 8),
+        ("10.00.00", 8),
+    ]
+    fields += [(256 * (len(labels) + 1), 8), ("EDF+D" * bool(starts_s), 44), (count, 8), (1, 8), (len(labels), 4)]
+    fields += [(label, 16) for label in labels]
+    for value, size in [("", 80), (unit, 8), *[(-top, 8), (top - 1, 8)] * 2, ("", 80), (sfreq, 8), ("", 32)]:
+        fields += [(value, size)] * len(labels)
+    parts = ["".join(str(value).ljust(size) for value, size in fields).encode("latin-1")]
+    for record in range(count):
+        for values in signals.values():
+            own = np.round(values[record * sfreq : (record + 1) * sfreq]).astype(int).tolist()
+            parts += [value.to_bytes(width, "little", signed=True) for value in own]
+        if starts_s:
+            said = [f"+{at}\x14{text}\x14\0" for at, text in notes if int(at) == starts_s[record]]
+            parts.append("".join([f"+{starts_s[record]}\x14\x14\0", *said]).encode().ljust(width * sfreq, b"\0"))
+    path.write_bytes(b"".join(parts))
