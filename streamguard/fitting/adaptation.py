@@ -80,7 +80,7 @@ def adapt(bundle: Bundle, prepared: Sequence[Prepared], seed: int, progress: Pro
         figures = f"cross-validated {what} on {len(examples)} epochs would go from {before:.0%} to {after:.0%}"
         surer = np.mean([np.mean([gain for own, gain in gains if own == label]) for label in dict(gains)])
         figures += f", and the right class's probability by {np.expm1(surer):+.0%}" * is_built_in
-        if after - before < _LEAST_GAIN / len(examples) and surer < _LEAST_LOSS_GAIN:
+        if after - before < _LEAST_GAIN / len(examples) and (surer < _LEAST_LOSS_GAIN or before == 1):
             return Adaptation(None, f"Not adapted, since it does not clearly help: {figures}.", [])
         parts = _adapted(bundle, old, examples, seed)
     names = " and ".join(["the model"] * is_built_in + ["the witness"] * bool(parts.witness))

@@ -1,5 +1,6 @@
 """XDF, as LabRecorder writes it."""
 
+import gzip
 import logging
 import warnings
 from functools import partial
@@ -21,7 +22,8 @@ from streamguard.recordings.stamped import smoothed, timing
 def read_xdf(path: Path, source: SourceSettings) -> Contents:
     logging.getLogger("pyxdf").setLevel(logging.ERROR)
     # pyxdf's own smoothing hides short dropouts, and moves markers.
-    streams, _ = pyxdf.load_xdf(path, dejitter_timestamps=False)
+    with gzip.open(path) if path.suffix.lower() == ".xdfz" else path.open("rb") as file:
+        streams, _ = pyxdf.load_xdf(file, dejitter_timestamps=False)
     eeg = _choose(streams, source.stream)
     times, values = np.asarray(eeg["time_stamps"], dtype=float), np.asarray(eeg["time_series"])
     sfreq, gaps = timing(times, _rate(eeg), source.rate_hz, str(path))

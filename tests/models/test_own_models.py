@@ -142,7 +142,7 @@ def program(tmp_path):
 
 def test_a_program_with_a_fixed_batch_keeps_dropout_and_gradients(program):
     classifier, epochs = adopt(program[1], FIXTURE), torch.randn(3, 8, 256, generator=torch.Generator().manual_seed(0))
-    assert classifier.abilities == {"dropout", "gradients"}
+    assert classifier.abilities == {"dropout", "features", "gradients"}
     torch.testing.assert_close(classifier.logits(epochs).softmax(1), program[0](epochs))
     assert classifier.dropout_logits(classifier.run(epochs), 5, Masks([(0,), (1,), (2,)])).std(1).min() > 0
 
