@@ -3,9 +3,9 @@
 from subjects import command_line, guard_for, subjects  # isort: skip
 
 import streamguard
-from _streamguard_offline.redteam.battery import Plan
-from _streamguard_offline.redteam.whole import attack_whole, played
 from streamguard.reporting.commands import score_commands
+from streamguard_offline.redteam.battery import Plan
+from streamguard_offline.redteam.whole import attack_whole, played
 
 
 def guards(data, output, dataset, preset):

@@ -12,8 +12,6 @@ import numpy as np
 import torch
 
 import streamguard
-from _streamguard_offline.redteam.battery import Plan, attack_recording
-from _streamguard_offline.redteam.summary import summarise
 from forger import turns
 from own_models import TorchCsp, TorchTangent, csp_lda, own_config, tangent_space, trained_eegnet, training_set
 from streamguard.config import load_config, revised
@@ -22,6 +20,8 @@ from streamguard.preprocessing.prepared import prepare
 from streamguard.reporting.statistics import Share, balanced_accuracy
 from streamguard.witness.registry import DECODERS
 from streamguard.witness.witness import Prover, Witness
+from streamguard_offline.redteam.battery import Plan, attack_recording
+from streamguard_offline.redteam.summary import summarise
 
 PRESETS = {"eegmmidb": (0.1, 0.3), "ssvep-exo": (0.03, 0.1), "bci-iv-2b": (0.03, 0.1)}
 

@@ -11,11 +11,11 @@ from subjects import command_line, decisions, guard_for, subjects  # isort: skip
 import numpy as np
 from pydantic import TypeAdapter
 
-from _streamguard_offline.redteam.battery import Plan, Record, attack_recording
-from _streamguard_offline.redteam.summary import summarise
 from streamguard.config.files import write_atomically
 from streamguard.preprocessing.channels import match_channels
 from streamguard.reporting.statistics import Share
+from streamguard_offline.redteam.battery import Plan, Record, attack_recording
+from streamguard_offline.redteam.summary import summarise
 
 PLAN = Plan(epsilons=(0.03, 0.1, 0.3), attacks=("adaptive", "pgd", "sine", "noise"))
 RECORD = TypeAdapter(Record)

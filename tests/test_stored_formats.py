@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 import streamguard
-from _streamguard_offline.paper.measurements import from_csv, to_csv
-from _streamguard_offline.paper.tables import make_tables
 from rig import read_log, succeed
+from streamguard_offline.paper.measurements import from_csv, to_csv
+from streamguard_offline.paper.tables import make_tables
 
 V1 = Path(__file__).parent / "fixtures/v1"
 

@@ -7,19 +7,19 @@ import pandas as pd
 import pytest
 import torch
 
-from _streamguard_offline.paper import benchmark
-from _streamguard_offline.paper.datasets import find_subjects
-from _streamguard_offline.paper.detection import Examples, UnitScores, train_detector
-from _streamguard_offline.paper.folds import leave_one_out, load_subjects, paper_config
-from _streamguard_offline.paper.measurements import from_csv
-from _streamguard_offline.paper.profiles import Profile
-from _streamguard_offline.paper.scoring import lid_grid, paired_lid
-from _streamguard_offline.paper.tables import make_tables
-from _streamguard_offline.paper.unit import Unit, run_unit
 from rig import process, until
 from streamguard.attacks.cw import CarliniWagner
 from streamguard.config import load_config, revised
 from streamguard.reporting.statistics import auc
+from streamguard_offline.paper import benchmark
+from streamguard_offline.paper.datasets import find_subjects
+from streamguard_offline.paper.detection import Examples, UnitScores, train_detector
+from streamguard_offline.paper.folds import leave_one_out, load_subjects, paper_config
+from streamguard_offline.paper.measurements import from_csv
+from streamguard_offline.paper.profiles import Profile
+from streamguard_offline.paper.scoring import lid_grid, paired_lid
+from streamguard_offline.paper.tables import make_tables
+from streamguard_offline.paper.unit import Unit, run_unit
 
 CONFIG = revised(load_config("synthetic"), benchmark={"length_s": 0.75, "epsilon": 0.3})
 TINY = Profile(
@@ -34,7 +34,7 @@ TINY = Profile(
     (1e-4, 1e-2),
     CarliniWagner(searches=1, steps=10, learning_rate=0.02, first_constant=10),
 )
-RUN = "import pickle, sys; from _streamguard_offline.paper import benchmark as b\n"
+RUN = "import pickle, sys; from streamguard_offline.paper import benchmark as b\n"
 RUN += "b.run_benchmark(*pickle.load(open(sys.argv[1], 'rb')))"
 
 

@@ -11,10 +11,10 @@ import pandas as pd
 import pytest
 import scipy.io
 
-from _streamguard_offline.paper.datasets import find_subjects
-from _streamguard_offline.paper.download import download
-from _streamguard_offline.paper.folds import load_subjects, paper_config
 from streamguard import StreamGuardError, load_config
+from streamguard_offline.paper.datasets import find_subjects
+from streamguard_offline.paper.download import download
+from streamguard_offline.paper.folds import load_subjects, paper_config
 from writers import write_gdf
 
 RNG = np.random.default_rng(0)

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 import torch
 
-from _streamguard_offline.redteam.arena import Arena, after_warmup
 from rig import essence, play, succeed
 from streamguard.attacks.registry import ATTACKS, perturb
 from streamguard.simulator.injection import added
+from streamguard_offline.redteam.arena import Arena, after_warmup
 
 
 def test_the_arena_is_the_real_guard_on_the_samples_sent(bundle, later):

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from _streamguard_offline.redteam.battery import SUSTAINED_EPSILON, Plan
-from _streamguard_offline.redteam.summary import ALARM_WITHIN, Summary
 from streamguard.guard.bundle import Bundle
 from streamguard.guard.scorecard import Price
 from streamguard.recordings import Recording
 from streamguard.reporting.statistics import Share
+from streamguard_offline.redteam.battery import SUSTAINED_EPSILON, Plan
+from streamguard_offline.redteam.summary import ALARM_WITHIN, Summary
 
 _SIGNIFICANCE = 0.05
 _AFFORDABLE = 0.8

@@ -8,11 +8,11 @@ from pathlib import Path
 import joblib
 import numpy as np
 
-from _streamguard_offline.paper.folds import Fold, Subject
-from _streamguard_offline.paper.profiles import Profile
-from _streamguard_offline.paper.unit import Result, Unit, run_unit
 from streamguard.config import Config, StreamGuardError
 from streamguard.config.files import write_atomically
+from streamguard_offline.paper.folds import Fold, Subject
+from streamguard_offline.paper.profiles import Profile
+from streamguard_offline.paper.unit import Result, Unit, run_unit
 
 _CONNECT_TIMEOUT_S = 15
 _ONE_AT_A_TIME = threading.Lock()

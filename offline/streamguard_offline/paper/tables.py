@@ -10,9 +10,9 @@ from importlib import resources
 
 import numpy as np
 
-from _streamguard_offline.paper.detection import COLUMNS
-from _streamguard_offline.paper.measurements import Row
-from _streamguard_offline.paper.unit import MODELS, WHITE_BOX
+from streamguard_offline.paper.detection import COLUMNS
+from streamguard_offline.paper.measurements import Row
+from streamguard_offline.paper.unit import MODELS, WHITE_BOX
 
 _NAMES = {"eegnet": "EEGNet", "deepcnn": "DeepCNN", "shallowcnn": "ShallowCNN", "none": "none"}
 _NAMES |= {"fgsm": "FGSM", "pgd": "PGD", "cw": "CW", "bu": "BU", "lid": "LID", "mahalanobis": "Mahalanobis"}

@@ -3,8 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from _streamguard_offline.redteam.arena import pipeline_for
-from _streamguard_offline.redteam.battery import Plan
 from streamguard.attacks.adaptive import Adaptive
 from streamguard.config import StreamGuardError
 from streamguard.guard.bundle import Bundle
@@ -14,6 +12,8 @@ from streamguard.reporting.pairs import Pair, commands_by_occasion, pair_up
 from streamguard.reporting.statistics import Share
 from streamguard.simulator.injection import AttackPlan, inject
 from streamguard.simulator.truth import Truth
+from streamguard_offline.redteam.arena import pipeline_for
+from streamguard_offline.redteam.battery import Plan
 
 Run = tuple[list[Pair], Truth]
 

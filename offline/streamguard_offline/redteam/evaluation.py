@@ -5,11 +5,6 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
-from _streamguard_offline.redteam import plots, statement
-from _streamguard_offline.redteam.arena import after_warmup
-from _streamguard_offline.redteam.battery import Plan, attack_recording, count_steps
-from _streamguard_offline.redteam.summary import ALARM_WITHIN, summarise
-from _streamguard_offline.redteam.whole import attack_plans, attack_whole
 from streamguard.attacks.stand_in import knowledge_of
 from streamguard.config import StreamGuardError
 from streamguard.config.files import write_atomically
@@ -18,6 +13,11 @@ from streamguard.guard.bundle import Bundle
 from streamguard.guard.scorecard import Scorecard, frontier_lines
 from streamguard.recordings import Recording
 from streamguard.reporting import pages
+from streamguard_offline.redteam import plots, statement
+from streamguard_offline.redteam.arena import after_warmup
+from streamguard_offline.redteam.battery import Plan, attack_recording, count_steps
+from streamguard_offline.redteam.summary import ALARM_WITHIN, summarise
+from streamguard_offline.redteam.whole import attack_plans, attack_whole
 
 OUTPUTS = ("evaluation.json", "report.html")
 
@@ -80,5 +80,5 @@ def run_evaluation(
         "name": bundle.config.name,
         "within": ALARM_WITHIN,
     }
-    pages.write_page(output / OUTPUTS[1], "_streamguard_offline", "evaluation.html", **facts, **values)
+    pages.write_page(output / OUTPUTS[1], "streamguard_offline", "evaluation.html", **facts, **values)
     return [*said, *(frontier_lines(frontier, guarantee) if frontier else []), *advice]

@@ -4,9 +4,9 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.figure import Figure
 
-from _streamguard_offline.redteam.summary import Summary
 from streamguard.guard.scorecard import GUARANTEES, Scorecard
 from streamguard.reporting import pages
+from streamguard_offline.redteam.summary import Summary
 
 
 def curves(summary: Summary) -> Figure:

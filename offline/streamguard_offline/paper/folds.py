@@ -8,11 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
-from _streamguard_offline.paper.datasets import Subjects
 from streamguard.config import Config, StreamGuardError, revised
 from streamguard.preprocessing.survey import prepare_alone
 from streamguard.recordings import Array
 from streamguard.recordings.recording import refuse_duplicates
+from streamguard_offline.paper.datasets import Subjects
 
 _SAME_CUE_S = 1e-4
 """A data set's every event is a trial, however close the next."""

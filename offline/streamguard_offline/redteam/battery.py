@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from _streamguard_offline.redteam.arena import Arena, after_warmup, pipeline_for
 from streamguard.attacks.adaptive import Adaptive
 from streamguard.attacks.causal import CausalAttack
 from streamguard.attacks.poisoning import RAMP_S, Poisoning
@@ -17,6 +16,7 @@ from streamguard.recordings import Array, Recording
 from streamguard.recordings.recording import joined
 from streamguard.simulator.injection import AttackPlan, added, inject, poison
 from streamguard.simulator.trials import Inject, Trials, practice_surface
+from streamguard_offline.redteam.arena import Arena, after_warmup, pipeline_for
 
 EPSILONS = (0.01, 0.03, 0.1, 0.3)
 STATE_EPSILON = 0.1

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from _streamguard_offline.redteam.battery import Outcome, Record, Sustained
 from streamguard.attacks.poisoning import Poisoning
 from streamguard.attacks.registry import ATTACKS
 from streamguard.checking.rule import above_chance_p
 from streamguard.reporting.statistics import Share, auc, balanced_accuracy
+from streamguard_offline.redteam.battery import Outcome, Record, Sustained
 
 ALARM_WITHIN = 10
 _CHANGING_SHARE = 0.25

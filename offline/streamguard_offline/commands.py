@@ -36,8 +36,8 @@ def benchmark(
     force: options.Force = False,
 ) -> None:
     """Reproduce Chen and Wu's Tables I-VI and Figures 2-3. Run it again to resume."""
-    from _streamguard_offline.paper.benchmark import OUTPUTS, run_benchmark
-    from _streamguard_offline.paper.profiles import PROFILES
+    from streamguard_offline.paper.benchmark import OUTPUTS, run_benchmark
+    from streamguard_offline.paper.profiles import PROFILES
 
     outputs.check_folder(output, OUTPUTS, outputs.BENCHMARK, force)
     chosen = PROFILES["quick" if quick else profile.value]
@@ -70,9 +70,9 @@ def evaluate(
     force: options.Force = False,
 ) -> None:
     """Attack one guard with everything, and report what gets through."""
-    from _streamguard_offline.redteam.battery import EPSILONS, Plan
-    from _streamguard_offline.redteam.evaluation import OUTPUTS, run_evaluation
     from streamguard.attacks.registry import ATTACKS, attack_named
+    from streamguard_offline.redteam.battery import EPSILONS, Plan
+    from streamguard_offline.redteam.evaluation import OUTPUTS, run_evaluation
 
     outputs.check_folder(output, OUTPUTS, outputs.EVALUATION, force)
     loaded = options.load_bundle(bundle, hop)

@@ -9,9 +9,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from _streamguard_offline.paper.folds import Fold, Subject
-from _streamguard_offline.paper.profiles import Profile
-from _streamguard_offline.paper.scoring import Scorer
 from streamguard.attacks.blackbox import train_substitute
 from streamguard.attacks.job import Attack, Job
 from streamguard.attacks.pgd import Fgsm, Pgd
@@ -22,6 +19,9 @@ from streamguard.models.builtin import BuiltIn, build
 from streamguard.models.classifier import Classifier
 from streamguard.models.training import Recipe, seeded, train
 from streamguard.recordings import Array
+from streamguard_offline.paper.folds import Fold, Subject
+from streamguard_offline.paper.profiles import Profile
+from streamguard_offline.paper.scoring import Scorer
 
 MODELS = ("eegnet", "deepcnn", "shallowcnn")
 WHITE_BOX = ("fgsm", "pgd", "cw")

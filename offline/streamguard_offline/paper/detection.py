@@ -7,13 +7,13 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import GroupKFold, KFold
 
-from _streamguard_offline.paper.scoring import paired_lid
-from _streamguard_offline.paper.unit import Result
 from streamguard.config import Config
 from streamguard.config.settings import DetectorSettings
 from streamguard.detectors.fusion import Fusion
 from streamguard.detectors.registry import DETECTORS
 from streamguard.recordings import Array
+from streamguard_offline.paper.scoring import paired_lid
+from streamguard_offline.paper.unit import Result
 
 LEAST_EXAMPLES = 5
 COLUMNS = (("bu", ""), ("lid", "paired"), ("lid", "bank"), ("mahalanobis", ""), ("fused", ""))

@@ -3,8 +3,8 @@
 import numpy as np
 from sklearn.manifold import TSNE
 
-from _streamguard_offline.paper.unit import WHITE_BOX, Result, Unit
 from streamguard.reporting import pages
+from streamguard_offline.paper.unit import WHITE_BOX, Result, Unit
 
 _SHOWN_CHANNELS = 6
 _BENIGN, _ADVERSARIAL = "#2563eb", "#dc2626"

@@ -8,20 +8,20 @@ from importlib.metadata import version
 from itertools import islice
 from pathlib import Path
 
-from _streamguard_offline.paper import figures
-from _streamguard_offline.paper.datasets import find_subjects
-from _streamguard_offline.paper.download import download
-from _streamguard_offline.paper.folds import leave_one_out, load_subjects, paper_config
-from _streamguard_offline.paper.measurements import Row, measure, to_csv
-from _streamguard_offline.paper.profiles import Profile
-from _streamguard_offline.paper.running import cached, run_units
-from _streamguard_offline.paper.tables import make_tables
-from _streamguard_offline.paper.unit import MODELS, Result, Unit
 from streamguard.config import Config
 from streamguard.config.files import write_atomically
 from streamguard.config.progress import Progress, silent
 from streamguard.models import build
 from streamguard.reporting.pages import write_page
+from streamguard_offline.paper import figures
+from streamguard_offline.paper.datasets import find_subjects
+from streamguard_offline.paper.download import download
+from streamguard_offline.paper.folds import leave_one_out, load_subjects, paper_config
+from streamguard_offline.paper.measurements import Row, measure, to_csv
+from streamguard_offline.paper.profiles import Profile
+from streamguard_offline.paper.running import cached, run_units
+from streamguard_offline.paper.tables import make_tables
+from streamguard_offline.paper.unit import MODELS, Result, Unit
 
 RESULTS_FORMAT = 1
 OUTPUTS = ("results.csv", "tables.md", "tables.tex", "figure2.png", "figure3.png", "manifest.json", "report.html")
@@ -101,4 +101,4 @@ def _write(
     }.items():
         write_atomically(output / name, content)
     values = {"first": rows[0], "kind": kind, "tables": tables, "figures": drawn, "manifest": manifest}
-    write_page(output / "report.html", "_streamguard_offline", "benchmark.html", **values)
+    write_page(output / "report.html", "streamguard_offline", "benchmark.html", **values)

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import astuple, dataclass, fields, replace
 from typing import Any
 
-from _streamguard_offline.paper.detection import COLUMNS, LEAST_EXAMPLES, UnitScores, train_detector
-from _streamguard_offline.paper.unit import MODELS, WHITE_BOX, Result, Unit
 from streamguard.reporting.statistics import balanced_accuracy
+from streamguard_offline.paper.detection import COLUMNS, LEAST_EXAMPLES, UnitScores, train_detector
+from streamguard_offline.paper.unit import MODELS, WHITE_BOX, Result, Unit
 
 
 @dataclass(frozen=True)
