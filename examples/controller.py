@@ -7,7 +7,7 @@ unless the guard keeps vouching for it.
 import asyncio
 import sys
 
-from streamguard.client import Command, commands
+from streamguard_client import Command, commands
 
 
 def move(direction):
@@ -30,6 +30,4 @@ async def main(url="mqtt://127.0.0.1:1883", guard_id="default"):
 
 
 if __name__ == "__main__":
-    # aiomqtt needs a selector loop, which is not the default on Windows.
-    with asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as runner:
-        runner.run(main(*sys.argv[1:]))
+    asyncio.run(main(*sys.argv[1:]))

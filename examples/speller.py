@@ -7,7 +7,7 @@ as soon as the command comes.
 import asyncio
 import sys
 
-from streamguard.client import Command, Feedback, commands
+from streamguard_client import Command, Feedback, commands
 
 
 async def main(url="mqtt://127.0.0.1:1883", guard_id="default"):
@@ -23,6 +23,4 @@ async def main(url="mqtt://127.0.0.1:1883", guard_id="default"):
 
 
 if __name__ == "__main__":
-    # aiomqtt needs a selector loop, which is not the default on Windows.
-    with asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as runner:
-        runner.run(main(*sys.argv[1:]))
+    asyncio.run(main(*sys.argv[1:]))

@@ -2,9 +2,9 @@
 
 from pydantic import ValidationError
 
+from streamguard_client.errors import StreamGuardError
 
-class StreamGuardError(ValueError):
-    """A mistake that the user can mend. The message says what was found and what to do."""
+__all__ = ["StreamGuardError", "StreamGuardWarning", "explain"]
 
 
 class StreamGuardWarning(UserWarning):

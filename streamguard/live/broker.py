@@ -2,6 +2,7 @@
 
 import logging
 import secrets
+import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
@@ -10,9 +11,9 @@ from amqtt.broker import Broker
 from amqtt.errors import BrokerError
 from amqtt.session import Session
 
-from streamguard.client.endpoint import Endpoint
 from streamguard.config import StreamGuardError
-from streamguard.messages.topics import ROOT
+from streamguard_client.endpoint import Endpoint
+from streamguard_client.topics import ROOT
 
 _HOST = "127.0.0.1"
 
@@ -51,6 +52,13 @@ class _GuardedBroker(Broker):
             await super()._publish_retained_messages_for_subscription(subscription, session)
 
 
+def is_taken(port: int) -> bool:
+    """By connecting. amqtt binds with `reuse_address`, which on Windows succeeds on a port that is in use."""
+    with socket.socket() as probe:
+        probe.settimeout(0.2)
+        return bool(port) and probe.connect_ex((_HOST, port)) == 0
+
+
 @asynccontextmanager
 async def embedded_broker(port: int) -> AsyncIterator[Endpoint]:
     """Gives the endpoint with which the guard may publish. Port 0 picks a free one."""
@@ -64,6 +72,8 @@ async def embedded_broker(port: int) -> AsyncIterator[Endpoint]:
     )
     broker.owner = secrets.token_hex(11)
     try:
+        if is_taken(port):
+            raise BrokerError
         await broker.start()
     except BrokerError as error:
         raise StreamGuardError(

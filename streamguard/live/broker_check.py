@@ -4,11 +4,11 @@ import asyncio
 import secrets
 from contextlib import suppress
 
-from streamguard.client.endpoint import Endpoint
 from streamguard.live.echoes import ECHO_S, denial
 from streamguard.messages import Decision, Status
-from streamguard.messages.decision import EpochSpan
-from streamguard.messages.topics import Topics
+from streamguard_client.decision import EpochSpan
+from streamguard_client.endpoint import Endpoint
+from streamguard_client.topics import Topics
 
 _DETAIL = "`streamguard doctor` is testing the broker"
 

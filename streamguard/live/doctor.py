@@ -1,7 +1,5 @@
 """Checking a bundle against a live stream and a broker."""
 
-import asyncio
-import socket
 import statistics
 from collections import Counter
 from collections.abc import Iterator
@@ -11,17 +9,19 @@ import aiomqtt
 import numpy as np
 
 from streamguard.checking.causes import MOST_SCALE_CHANGE
-from streamguard.client.endpoint import Endpoint
 from streamguard.config import Config, StreamGuardError
 from streamguard.guard.bundle import Bundle
 from streamguard.guard.guard import Guard
+from streamguard.live.broker import is_taken
 from streamguard.live.broker_check import publishing_problem
 from streamguard.live.capture import Capture
 from streamguard.live.service import Options
 from streamguard.live.streams import marker_names
 from streamguard.messages import Decision
-from streamguard.messages.topics import Topics
 from streamguard.preprocessing.survey import own_amplitude
+from streamguard_client import loops
+from streamguard_client.endpoint import Endpoint
+from streamguard_client.topics import Topics
 
 _WAIT_S = 3.0
 _JUDGED_S = 3.0
@@ -106,13 +106,12 @@ def _speed(bundle: Bundle, decisions: list[Decision]) -> Finding:
 
 def _broker(options: Options) -> Finding:
     if not options.mqtt:
-        with socket.socket() as probe:
-            is_free = probe.connect_ex(("127.0.0.1", options.broker_port)) != 0
+        is_free = not is_taken(options.broker_port)
         advice = "is free for the embedded broker" if is_free else "is taken; use --mqtt or --broker-port"
         return Finding("broker", is_free, f"port {options.broker_port} {advice}")
     endpoint = Endpoint.parse(options.mqtt)
     try:
-        problem = asyncio.run(publishing_problem(endpoint, Topics(options.guard_id)))
+        problem = loops.run(publishing_problem(endpoint, Topics(options.guard_id)))
     except (aiomqtt.MqttError, OSError) as error:
         return Finding("broker", False, f"{endpoint}: {error}; check the address, the login and the certificate")
     return Finding("broker", not problem, problem or f"logged in to {endpoint}, which passes on the guard's topics")

@@ -16,12 +16,12 @@ from streamguard.live.feed import Feed, Markers, Samples
 from streamguard.live.log import DecisionLog
 from streamguard.live.reader import Delivery, Link
 from streamguard.messages import Decision
-from streamguard.messages.status import AlarmState, State
 from streamguard.preprocessing.history import Window
 from streamguard.preprocessing.quality import advice_without
 from streamguard.preprocessing.stream import Format
 from streamguard.recordings import Array
 from streamguard.recordings.markers import Triggers
+from streamguard_client.status import AlarmState, State
 
 _TICK_S = 0.05
 _STALL_S = 0.5

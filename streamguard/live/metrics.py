@@ -6,7 +6,7 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 
 from streamguard.live.engine import Issued
 from streamguard.messages import Status
-from streamguard.messages.decision import Reason
+from streamguard_client.decision import Reason
 
 _LATENCY_BUCKETS_S = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.25, 0.5, 1.0)
 

@@ -9,14 +9,14 @@ from dataclasses import replace
 
 import aiomqtt
 
-from streamguard.client.endpoint import Endpoint
 from streamguard.config import StreamGuardError
 from streamguard.live.echoes import Echoes
 from streamguard.live.engine import Issued
 from streamguard.live.rivals import Rivals
 from streamguard.messages import Status
-from streamguard.messages.status import HEARTBEAT_S
-from streamguard.messages.topics import Topics
+from streamguard_client.endpoint import Endpoint
+from streamguard_client.status import HEARTBEAT_S
+from streamguard_client.topics import Topics
 
 _STALLED_S = 0.5
 _MOST_WAITING = 5000

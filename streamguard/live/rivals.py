@@ -4,7 +4,7 @@ import time
 
 from streamguard.config import StreamGuardError
 from streamguard.messages import Status
-from streamguard.messages.status import HEARTBEAT_S
+from streamguard_client.status import HEARTBEAT_S
 
 LISTEN_S = 4 * HEARTBEAT_S
 """A guard that has not been heard for this long is gone, whatever its retained status says."""

@@ -10,7 +10,6 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from streamguard.client.endpoint import TIMEOUT_S, Endpoint
 from streamguard.guard.bundle import Bundle
 from streamguard.guard.pipeline import Pipeline
 from streamguard.live.engine import Engine, Issued
@@ -21,8 +20,9 @@ from streamguard.live.rivals import LISTEN_S
 from streamguard.live.sinks import MarkerOutlet, RejectStore
 from streamguard.live.streams import Overrides, hears_triggers, map_format, marker_names
 from streamguard.messages import Status
-from streamguard.messages.decision import Mode
-from streamguard.messages.topics import Topics
+from streamguard_client.decision import Mode
+from streamguard_client.endpoint import TIMEOUT_S, Endpoint
+from streamguard_client.topics import Topics
 
 _STUCK_S = 0.6
 _HEAD_START_S = 0.003

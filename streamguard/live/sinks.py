@@ -14,7 +14,7 @@ import numpy as np
 import pylsl
 
 from streamguard.live.engine import Issued
-from streamguard.messages.decision import Mode
+from streamguard_client.decision import Mode
 
 Item = TypeVar("Item")
 

@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass
 
-from streamguard.config import StreamGuardError
-from streamguard.messages.decision import Mode
+from streamguard_client.decision import Mode
+from streamguard_client.errors import StreamGuardError
 
 ROOT = "streamguard"
 

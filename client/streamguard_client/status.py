@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from pydantic import TypeAdapter, with_config
 
-from streamguard.messages.decision import STRICT, Mode
+from streamguard_client.decision import STRICT, Mode
 
 HEARTBEAT_S = 0.25
 State = Literal["waiting", "refused", "stalled", "warming_up", "running", "offline"]

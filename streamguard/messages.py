@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from streamguard.messages.decision import DECISION, Decision
-from streamguard.messages.status import STATUS, Status
+from streamguard_client.decision import DECISION, Decision
+from streamguard_client.status import STATUS, Status
 
 __all__ = ["Decision", "Status", "schemas"]
 

@@ -10,7 +10,7 @@ from urllib.parse import unquote, urlsplit
 
 import aiomqtt
 
-from streamguard.config import StreamGuardError
+from streamguard_client.errors import StreamGuardError
 
 DEFAULT_URL = "mqtt://127.0.0.1:1883"
 TIMEOUT_S = 2

@@ -2,16 +2,17 @@
 
 import asyncio
 import time
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Awaitable, Callable
 from dataclasses import dataclass
 from typing import Literal, overload
 
 import aiomqtt
 
-from streamguard.client.endpoint import DEFAULT_URL, Endpoint
-from streamguard.messages import Decision, Status
-from streamguard.messages.decision import Leading
-from streamguard.messages.topics import Topics
+from streamguard_client.decision import Decision, Leading
+from streamguard_client.endpoint import DEFAULT_URL, Endpoint
+from streamguard_client.loops import aside
+from streamguard_client.status import Status
+from streamguard_client.topics import Topics
 
 _RETRY_S = 0.5
 _MOST_RUNS = 64
@@ -137,7 +138,15 @@ async def commands(
     """
     endpoint, topics, rules = Endpoint.parse(url), Topics(guard_id), Filter(guard_id, silence_s, feedback)
     inbox: asyncio.Queue[aiomqtt.Message | str] = asyncio.Queue(1000)
-    listener = asyncio.create_task(_listen(endpoint, topics, inbox))
+    loop = asyncio.get_running_loop()
+
+    async def deliver(message: aiomqtt.Message | str) -> None:
+        await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(inbox.put(message), loop))
+
+    async def listen() -> None:
+        await aside(_listen(endpoint, topics, deliver))
+
+    listener = asyncio.create_task(listen())
     try:
         while True:
             event: Command | Stop | Feedback | None
@@ -160,14 +169,16 @@ async def commands(
         await asyncio.gather(listener, return_exceptions=True)
 
 
-async def _listen(endpoint: Endpoint, topics: Topics, inbox: "asyncio.Queue[aiomqtt.Message | str]") -> None:
-    """A task of its own, so that a broker which hangs while connecting cannot hold up a Stop."""
+async def _listen(
+    endpoint: Endpoint, topics: Topics, deliver: Callable[[aiomqtt.Message | str], Awaitable[None]]
+) -> None:
+    """Apart from the consumer, so that a broker which hangs while connecting cannot hold up a Stop."""
     while True:
         try:
             async with endpoint.client(max_queued_incoming_messages=1000) as client:
                 await client.subscribe([(topics.decisions(), 1), (topics.status, 1)])
                 async for message in client.messages:
-                    await inbox.put(message)
+                    await deliver(message)
         except aiomqtt.MqttError as error:
-            await inbox.put(f"no connection to the broker at {endpoint}: {error}")
+            await deliver(f"no connection to the broker at {endpoint}: {error}")
             await asyncio.sleep(_RETRY_S)
