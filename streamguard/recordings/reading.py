@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from streamguard.config import StreamGuardError
+from streamguard.config import Config, StreamGuardError
 from streamguard.config.files import AnyPath
 from streamguard.config.settings import SourceSettings
 from streamguard.recordings.columns import assemble
@@ -46,3 +46,13 @@ def read_recording(path: AnyPath, source: SourceSettings | None = None, needed: 
     except Exception as error:  # The libraries raise all kinds on a damaged file.
         cause = " ".join(str(error).split())[:300] or type(error).__name__
         raise StreamGuardError(f"cannot read {path} as a recording: {cause}") from error
+
+
+def recordings_for(
+    config: Config, sources: Sequence[Recording | AnyPath], unread: Sequence[str] = ()
+) -> list[Recording]:
+    """`unread` are channels that the guard rebuilds, so a file may mark them bad."""
+    if isinstance(sources, str) or not isinstance(sources, Sequence):
+        raise StreamGuardError("recordings must be a list, even of one")
+    source, needed = config.source.keeping(unread), config.signal.channels
+    return [one if isinstance(one, Recording) else read_recording(one, source, needed) for one in sources]

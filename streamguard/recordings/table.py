@@ -13,6 +13,8 @@ from streamguard.recordings.markers import NOTHING, marker_text
 from streamguard.recordings.names import is_eeg, is_electrode
 from streamguard.recordings.recording import Array
 
+_COMMENT = re.compile(r'[" ]*(%|#(?!N/A|[A-Z/0]+[!?]))')
+"""A spreadsheet's #DIV/0! begins none."""
 _NUMBER = re.compile(r"[-+]?(\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
 
 
@@ -92,7 +94,7 @@ def parse(text: str) -> Table:
 
 
 def _is_row(line: str) -> bool:
-    return bool(line.strip(' \t,;|"')) and line.lstrip('" ')[0] not in "%#"
+    return bool(line.strip(' \t,;|"')) and not _COMMENT.match(line)
 
 
 def _is_data(row: list[str]) -> bool:
@@ -102,7 +104,7 @@ def _is_data(row: list[str]) -> bool:
 
 def _rows(lines: list[str], separator: str) -> dict[int, list[str]]:
     """By the number of each one's first line. A quoted cell may go on over several."""
-    kept = (("" if line.lstrip('" ')[:1] in "%#" else line.strip(" ")) + "\n" for line in lines)
+    kept = (("" if _COMMENT.match(line) else line.strip(" ")) + "\n" for line in lines)
     reader, rows, number = csv.reader(kept, delimiter=separator, skipinitialspace=True), {}, 1
     unclosed = "a quotation mark on line {} is never closed"
     try:

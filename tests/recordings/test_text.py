@@ -42,6 +42,7 @@ def test_a_file_as_users_save_it(tmp_path, content):
     [
         (PLAIN.replace(f",{VALUES[5, 0]},", ",12 uV,"), "line 7, column TP9: '12 uV'"),
         (PLAIN.replace(ROWS[5], ROWS[5] + ",9"), "line 7 has more fields"),
+        (PLAIN.replace(ROWS[5][:14], "#DIV/0!"), "line 7, column timestamps"),
         (PLAIN.replace("AF7", "TP9"), "repeats TP9"),
         ("\n".join(ROWS), "no header row"),
         (PLAIN.replace("timestamps", "index"), "--rate"),
@@ -54,7 +55,7 @@ def test_a_file_as_users_save_it(tmp_path, content):
             "V, mV or uV with --unit",
         ),
     ],
-    ids=["unit-in-cell", "overlong", "repeated", "headless", "no-rate", "odd-rate", "volts"],
+    ids=["unit-in-cell", "overlong", "error-cell", "repeated", "headless", "no-rate", "odd-rate", "volts"],
 )
 def test_an_ambiguous_file_says_why(tmp_path, content, message):
     with pytest.raises(StreamGuardError, match=message):
