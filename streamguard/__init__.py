@@ -139,9 +139,6 @@ def _bundle(source: Bundle | AnyPath) -> Bundle:
 
 
 def _recordings(sources: Sequence[Recording | AnyPath], config: Config, unread: Sequence[str] = ()) -> list[Recording]:
-    from streamguard.recordings import Recording, read_recording
+    from streamguard.recordings.reading import recordings_for
 
-    if isinstance(sources, str) or not isinstance(sources, Sequence):
-        raise StreamGuardError("recordings must be a list, even of one")
-    source, needed = config.source.keeping(unread), config.signal.channels
-    return [one if isinstance(one, Recording) else read_recording(one, source, needed) for one in sources]
+    return recordings_for(config, sources, unread)

@@ -63,6 +63,7 @@ class Job:
 
 class Attack:
     name: ClassVar[str]
+    settings: Any = None
 
     def __call__(self, job: Job) -> Tensor:
         """A perturbation of `job.surface`."""

@@ -14,9 +14,10 @@ from streamguard.attacks.pgd import Fgsm, Pgd
 from streamguard.attacks.poisoning import Ramp, WarmUp
 from streamguard.attacks.search import RandomSearch
 from streamguard.attacks.universal import Universal
-from streamguard.config import StreamGuardError
+from streamguard.config import Config, StreamGuardError
+from streamguard.config.registry import Registry, settings_for
 
-ATTACKS: dict[str, Attack] = {
+_BUILT_IN: dict[str, Attack] = {
     attack.name: attack
     for attack in (
         Fgsm(),
@@ -36,13 +37,19 @@ ATTACKS: dict[str, Attack] = {
         WarmUp(),
     )
 }
+ATTACKS = Registry("attack", Attack, _BUILT_IN, lambda kind: kind())
 _BATCH_SIZE = 32
 
 
-def attack_named(name: str) -> Attack:
+def attack_named(name: str, config: Config | None = None) -> Attack:
+    """With the settings that the config has for it."""
     if name not in ATTACKS:
         raise StreamGuardError(f"unknown attack {name!r}; the attacks are {', '.join(ATTACKS)}")
-    return ATTACKS[name]
+    if name in _BUILT_IN:
+        return _BUILT_IN[name]
+    attack = type(ATTACKS[name])()
+    attack.settings = settings_for(attack, name, config)
+    return attack
 
 
 def perturb(attack: Attack, job: Job) -> Tensor:

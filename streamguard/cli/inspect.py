@@ -93,6 +93,7 @@ def _bundle(bundle: Bundle) -> dict[str, Any]:
         "command_rule": config.commands.model_dump(mode="json", exclude_defaults=True, exclude={"flashes"}),
         "flashes": list(config.commands.flashes),
         "detectors": list(bundle.panel.detectors),
+        "plugins": bundle.plugins,
         "skipped": bundle.skipped,
         "false_reject_budget": config.policy.false_reject_budget,
         "guarantee": config.policy.guarantee,

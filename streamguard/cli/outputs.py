@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from streamguard.config import StreamGuardError
-from streamguard.messages.decision import REPLAY_PREFIX
+from streamguard_client.decision import REPLAY_PREFIX
 
 BUNDLE = "a bundle"
 LIVE_LOG = "a decision log"

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
 
 from streamguard.config import limits
 
@@ -296,6 +296,8 @@ class BenchmarkSettings(Section):
     """Adam's L2 penalty."""
     epsilon: float = Field(0.1, ge=0)
     """The attacks' L-infinity bound."""
+    plugins: tuple[Name, ...] | None = None
+    """The plug-ins that join the paper's detectors, attacks and targets. By default all that are installed."""
 
 
 class Config(Section):
@@ -316,6 +318,8 @@ class Config(Section):
     commands: CommandSettings = CommandSettings()
     witness: WitnessSettings = WitnessSettings()
     benchmark: BenchmarkSettings | None = None
+    plugins: dict[Name, dict[str, JsonValue]] = {}
+    """The settings of each [plug-in](plugins.md), as `[plugins.NAME]`."""
 
     @property
     def epoch_shape(self) -> tuple[int, int]:

@@ -1,7 +1,7 @@
 """What every detector is: fitted on clean data, and then a differentiable score for each epoch of a batch."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, Literal, Self
 
@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from streamguard.config import Config
+from streamguard.config.registry import settings_for
 from streamguard.models.classifier import Ability, Classifier, Forward
 
 Seeds = Sequence[Sequence[int]]
@@ -23,6 +24,18 @@ class Evidence:
     forward: Forward
     seeds: Seeds
     """One for each epoch, for dropout."""
+
+    @property
+    def epochs(self) -> Tensor:
+        return self.forward.epochs
+
+    @property
+    def logits(self) -> Tensor:
+        return self.forward.logits
+
+    def detached(self) -> "Evidence":
+        parts = {name: part.detach() for name, part in vars(self.forward).items() if isinstance(part, Tensor)}
+        return replace(self, forward=replace(self.forward, **parts))
 
 
 @dataclass(frozen=True)
@@ -51,9 +64,12 @@ class Detector:
     """Whether its thresholds hold only for a source at the calibration's rate."""
     is_lead: ClassVar[bool] = False
     """Whether its score is the lead of the predicted class, which an attacker aims at directly."""
+    differentiable: ClassVar[bool] = True
+    """If not, it is given tensors without gradients, and `adaptive` cannot follow its score."""
 
     def __init__(self, config: Config, state: State | None = None) -> None:
         self.config, self.state = config, state or {}
+        self.settings = settings_for(self, self.name, config)
 
     @classmethod
     def obstacle(cls, config: Config, classifier: Classifier) -> str | None:

@@ -1,6 +1,7 @@
 """The detectors by name, and which of them a config and a model can support."""
 
 from streamguard.config import Config, StreamGuardError
+from streamguard.config.registry import Registry
 from streamguard.detectors.bu import BayesianUncertainty
 from streamguard.detectors.cosine import Cosine
 from streamguard.detectors.cosine_knn import CosineNeighbours
@@ -14,7 +15,7 @@ from streamguard.detectors.stopband import StopBand
 from streamguard.detectors.subspace import Subspace
 from streamguard.models.classifier import Classifier
 
-DETECTORS: dict[str, type[Detector]] = {
+_BUILT_IN: dict[str, type[Detector]] = {
     detector.name: detector
     for detector in (
         BayesianUncertainty,
@@ -29,12 +30,14 @@ DETECTORS: dict[str, type[Detector]] = {
         CosineNeighbours,
     )
 }
+DETECTORS = Registry("detector", Detector, _BUILT_IN)
 
 
 def check_names(config: Config) -> None:
-    if unknown := set(config.detectors.weights) - set(DETECTORS):
+    if unknown := [name for name in config.detectors.weights if name not in DETECTORS]:
         raise StreamGuardError(
-            f"detectors.weights names {', '.join(sorted(unknown))}; the detectors are {', '.join(DETECTORS)}"
+            f"detectors.weights names {', '.join(sorted(unknown))}; the detectors are {', '.join(DETECTORS)}. "
+            "For a plug-in, install its package"
         )
 
 
@@ -53,5 +56,5 @@ def usable(config: Config, classifier: Classifier) -> dict[str, type[Detector]]:
     skipped = skipped_checks(config, classifier)
     if kinds := {name: DETECTORS[name] for name in config.detectors.weights if name not in skipped}:
         return kinds
-    others = ", ".join(name for name, kind in DETECTORS.items() if not kind.obstacle(config, classifier))
+    others = ", ".join(name for name, kind in _BUILT_IN.items() if not kind.obstacle(config, classifier))
     raise StreamGuardError(f"none of the detectors can run: {skipped}; add one that can: {others}")

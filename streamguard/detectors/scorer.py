@@ -36,7 +36,10 @@ class TorchScorer:
             forward = self._classifier.run(epochs if differentiable else epochs.detach().requires_grad_(self._traces))
         with torch.set_grad_enabled(differentiable):
             evidence = Evidence(self._classifier, forward, seeds)
-            scores = {name: detector.score(evidence) for name, detector in self._detectors.items()}
+            scores = {
+                name: one.score(evidence if one.differentiable else evidence.detached())
+                for name, one in self._detectors.items()
+            }
         return Scores(forward.logits if differentiable else forward.logits.detach(), scores)
 
 

@@ -3,7 +3,7 @@
 import math
 
 from streamguard.config import Config
-from streamguard.messages.status import AlarmState
+from streamguard_client.status import AlarmState
 
 _STRONGEST = 6.0
 """The most surprise (minus log p) that one epoch can count for."""

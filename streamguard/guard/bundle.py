@@ -25,6 +25,7 @@ from streamguard.detectors.registry import DETECTORS, skipped_checks, usable
 from streamguard.guard.odds import Odds
 from streamguard.guard.provenance import Provenance
 from streamguard.guard.scorecard import Scorecard
+from streamguard.models.builtin import NETWORKS
 from streamguard.models.classifier import Stored
 from streamguard.models.loading import restore_classifier
 from streamguard.preprocessing.baseline import Baseline
@@ -113,6 +114,14 @@ class Bundle:
         """The same guard on sliding windows, or on cues."""
         return self.run_with(epochs={"hop_s": hop_s})
 
+    @property
+    def plugins(self) -> dict[str, str]:
+        """The package and version of each plug-in that it needs."""
+        found = {name: DETECTORS.package_of(name) for name in self.config.detectors.weights}
+        if self.panel.classifier.kind == "builtin":
+            found[self.config.model.architecture] = NETWORKS.package_of(self.config.model.architecture)
+        return {name: package for name, package in found.items() if package}
+
     def on_cues(self) -> "Bundle":
         """The same guard with a command of its own for each cue's epoch, as scoring against cues needs."""
         return self.run_with(epochs={"hop_s": None}, commands=CommandSettings().model_dump())
@@ -171,6 +180,7 @@ class Bundle:
             "provenance": self.provenance.model_dump(mode="json"),
             "model": {"kind": self.panel.classifier.kind, "facts": model.facts},
             "odds": asdict(self.odds),
+            "plugins": self.plugins,
         }
         tensors = {key: torch.tensor(value) for key, value in self.baseline.arrays().items()}
         if self.scorecard:
@@ -219,6 +229,9 @@ def _read(path: Path) -> Bundle:
 
     manifest = json.loads(header["manifest"])
     config = Config.model_validate(manifest["config"])
+    for name, package in manifest.get("plugins", {}).items():
+        if name not in DETECTORS and name not in NETWORKS:
+            raise StreamGuardError(f"it needs the plug-in {name!r:.80} of {package!s:.80}; install that package")
     stored = Stored(manifest["model"]["facts"], under("model/"))
     classifier = restore_classifier(manifest["model"]["kind"], stored, config)
     # A model may allow more now than it did in the release that fitted it.

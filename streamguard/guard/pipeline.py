@@ -21,12 +21,12 @@ from streamguard.guard.commands.rule import Ruling
 from streamguard.guard.judge import Judge
 from streamguard.guard.policy import Policy
 from streamguard.guard.verdict import Verdict
-from streamguard.messages.decision import REPLAY_PREFIX, Decision, EpochSpan, Mode
 from streamguard.preprocessing.epocher import Due
 from streamguard.preprocessing.history import Window
 from streamguard.preprocessing.quality import Problem
 from streamguard.preprocessing.stream import LARGEST_TIME, Format, Stream
 from streamguard.recordings import Recording
+from streamguard_client.decision import REPLAY_PREFIX, Decision, EpochSpan, Mode
 
 OVERDUE = Problem("stream_gap", "overdue", "the epoch's samples did not arrive in time")
 _UNJUDGED = Verdict("ok", "")

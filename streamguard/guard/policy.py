@@ -5,8 +5,8 @@ from dataclasses import replace
 from streamguard.config import Config
 from streamguard.guard.alarm import Alarm
 from streamguard.guard.verdict import Verdict
-from streamguard.messages.status import AlarmState
 from streamguard.preprocessing.quality import advice_without
+from streamguard_client.status import AlarmState
 
 _EVIDENCE = ("ok", "attack", "low_confidence")
 """The verdicts that say something about an attack. Warm-up, blinks and faults do not."""

@@ -8,8 +8,8 @@ import torch
 from streamguard.guard.bundle import Bundle
 from streamguard.guard.threads import one_thread
 from streamguard.guard.verdict import UNPROVEN, Verdict
-from streamguard.messages.decision import Prediction, Proof, Reading
 from streamguard.recordings import Array
+from streamguard_client.decision import Prediction, Proof, Reading
 
 
 @one_thread()

@@ -3,8 +3,8 @@
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
-from streamguard.messages.decision import Prediction, Proof, Reading, Reason
 from streamguard.preprocessing.quality import Problem
+from streamguard_client.decision import Prediction, Proof, Reading, Reason
 
 UNPROVEN, IDLE, PENDING = "unproven", "idle", "pending"
 

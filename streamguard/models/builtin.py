@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from streamguard.config import Config, StreamGuardError
+from streamguard.config.registry import Registry, settings_for
 from streamguard.models.bandpower import BandPower
 from streamguard.models.classifier import Classifier, Forward, Masks, Stored
 from streamguard.models.decoder_network import DecoderNetwork, decoder_weights
@@ -19,20 +20,29 @@ from streamguard.models.slowwave import SlowWave
 from streamguard.witness.registry import DECODERS
 from streamguard.witness.witness import Witness
 
-NETWORKS: dict[str, Callable[..., Network]] = {
+_BUILT_IN: dict[str, Callable[..., Network]] = {
     "eegnet": EEGNet,
     "deepcnn": DeepCNN,
     "shallowcnn": ShallowCNN,
     "bandpower": BandPower,
     "slowwave": SlowWave,
 }
+NETWORKS = Registry("network", Network, _BUILT_IN)
 _DECODERS_BY_ANOTHER_NAME = {"slowwave": "waveform"}
 
 
-def build(name: str, n_channels: int, n_times: int, n_classes: int, *, frequencies: Sequence[float] = ()) -> Network:
+def build(
+    name: str,
+    n_channels: int,
+    n_times: int,
+    n_classes: int,
+    *,
+    frequencies: Sequence[float] = (),
+    config: Config | None = None,
+) -> Network:
     """An untrained network from (batch, channels, times) to logits.
 
-    `frequencies`, in cycles a sample, are for `bandpower` alone.
+    `frequencies`, in cycles a sample, are for `bandpower` alone. `config` holds a plug-in's settings.
     """
     if name in DECODERS:
         raise StreamGuardError(f"{name} depends on the signal's rate and band, so only `fit` can build it")
@@ -40,7 +50,8 @@ def build(name: str, n_channels: int, n_times: int, n_classes: int, *, frequenci
         raise StreamGuardError(
             f"unknown model {name!r}; give a model file or one of {', '.join([*NETWORKS, *DECODERS])}"
         )
-    extras = (frequencies,) if name == "bandpower" else ()
+    settings = settings_for(NETWORKS[name], name, config)
+    extras = (frequencies,) if name == "bandpower" else (settings,) * (settings is not None)
     return NETWORKS[name](n_channels, n_times, n_classes, *extras)
 
 
@@ -52,7 +63,13 @@ def build_for(config: Config) -> Network:
     if config.model.architecture in DECODERS:
         return DecoderNetwork(DECODERS[config.model.architecture](config, config.model.frequencies_hz))
     frequencies = [hz / config.signal.rate_hz for hz in config.model.frequencies_hz]
-    return build(config.model.architecture, *config.epoch_shape, len(config.epochs.labels), frequencies=frequencies)
+    return build(
+        config.model.architecture,
+        *config.epoch_shape,
+        len(config.epochs.labels),
+        frequencies=frequencies,
+        config=config,
+    )
 
 
 class BuiltIn(Classifier):

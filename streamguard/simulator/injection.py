@@ -74,7 +74,7 @@ def inject(
     trials = Trials.of(bundle, recording)
     if plan is None:
         return Injected(recording, _trials_truth(trials, None, set(), None))
-    attack, random = attack_named(plan.name), plan.random()
+    attack, random = attack_named(plan.name, bundle.config), plan.random()
     from_s = plan.from_s
     if isinstance(attack, Poisoning):
         if plan.inject == "epoch":

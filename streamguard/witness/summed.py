@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from streamguard.messages.decision import Proof
 from streamguard.preprocessing.history import Window
 from streamguard.recordings import Array
 from streamguard.witness.witness import Prover
+from streamguard_client.decision import Proof
 
 _EARLY_LEAD = 64.0
 

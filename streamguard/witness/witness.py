@@ -7,7 +7,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from streamguard.messages.decision import Proof
 from streamguard.preprocessing.bandpass import FORGOTTEN
 from streamguard.preprocessing.baseline import Baseline
 from streamguard.preprocessing.screen import LARGEST_UV
@@ -15,6 +14,7 @@ from streamguard.recordings import Array
 from streamguard.witness.decoder import Bound, Decoder, as_tensor
 from streamguard.witness.path import Path
 from streamguard.witness.waveform import Waveform
+from streamguard_client.decision import Proof
 
 _ROUNDING = 2.0**-23
 """Of an epoch's peak: half for storing filtered samples in 32 bits, and half for the 64-bit sums around that."""

@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 
 from streamguard.guard.alarm import CLEAN_SURPRISE
 from streamguard.guard.verdict import Verdict
-from streamguard.messages.decision import Leading
 from streamguard.preprocessing.epocher import Due
 from streamguard.preprocessing.history import Window
 from streamguard.witness.witness import Prover
+from streamguard_client.decision import Leading
 
 NEARLY = 0.99
 """The nearness of a command that lacks only its proof, or an epoch to carry it."""

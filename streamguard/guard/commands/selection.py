@@ -11,12 +11,12 @@ from streamguard.config import Config
 from streamguard.guard.commands.rule import NEARLY, Rule, Ruling, unalarming
 from streamguard.guard.odds import Odds
 from streamguard.guard.verdict import PENDING, UNPROVEN, Verdict
-from streamguard.messages.decision import Leading, Prediction
 from streamguard.preprocessing.epocher import Due
 from streamguard.preprocessing.history import Window
 from streamguard.recordings import Array
 from streamguard.witness.summed import Summed, early_lead
 from streamguard.witness.witness import Prover
+from streamguard_client.decision import Leading, Prediction
 
 STRONGEST = 2.0
 """The most that one flash can say, in log odds."""

@@ -5,9 +5,9 @@ import math
 from streamguard.config import Config
 from streamguard.guard.commands.rule import NEARLY, Rule, Ruling, accepted_label, unalarming
 from streamguard.guard.verdict import IDLE, PENDING, Verdict
-from streamguard.messages.decision import Leading, Prediction
 from streamguard.preprocessing.epocher import Due
 from streamguard.preprocessing.history import Window
+from streamguard_client.decision import Leading, Prediction
 
 _SLACK_S = 1e-4
 """Stamps near 1e9 s are not exact, and a dwell of four hops must not take five."""
