@@ -7,9 +7,9 @@ from typing import Annotated
 
 import typer
 
+import streamguard_offline
 from streamguard.cli import options, outputs
 from streamguard.cli.output import plain, progress
-from streamguard.config import load_config
 
 Folder = Annotated[Path, typer.Option("-o", "--output", help="The folder for the results.")]
 
@@ -36,15 +36,14 @@ def benchmark(
     force: options.Force = False,
 ) -> None:
     """Reproduce Chen and Wu's Tables I-VI and Figures 2-3. Run it again to resume."""
-    from streamguard_offline.paper.benchmark import OUTPUTS, run_benchmark
-    from streamguard_offline.paper.profiles import PROFILES
+    from streamguard_offline.paper.benchmark import OUTPUTS
 
     outputs.check_folder(output, OUTPUTS, outputs.BENCHMARK, force)
-    chosen = PROFILES["quick" if quick else profile.value]
-    run_benchmark(
-        load_config(config), data, output, chosen, jobs, scheduler, seed, progress, partial(print, flush=True)
+    chosen, say = "quick" if quick else profile.value, partial(print, flush=True)
+    streamguard_offline.benchmark(
+        config, output, data=data, profile=chosen, jobs=jobs, scheduler=scheduler, seed=seed, progress=progress, say=say
     )
-    print(plain(f"Wrote the {chosen.name} profile's results; open {output / 'report.html'}"))
+    print(plain(f"Wrote the {chosen} profile's results; open {output / 'report.html'}"))
 
 
 def evaluate(
@@ -70,24 +69,26 @@ def evaluate(
     force: options.Force = False,
 ) -> None:
     """Attack one guard with everything, and report what gets through."""
-    from streamguard.attacks.registry import ATTACKS, attack_named
-    from streamguard_offline.redteam.battery import EPSILONS, Plan
-    from streamguard_offline.redteam.evaluation import OUTPUTS, run_evaluation
+    from streamguard_offline.redteam.result import OUTPUTS
 
     outputs.check_folder(output, OUTPUTS, outputs.EVALUATION, force)
     loaded = options.load_bundle(bundle, hop)
     read = partial(options.Reading(stream, rate, unit, events).files, config=loaded.config, unread=loaded.rebuilt)
-    plan = Plan(
-        tuple(sorted(set(epsilon or EPSILONS))),
-        tuple(attack_named(name).name for name in dict.fromkeys(attack or ATTACKS)),
-        inject.value,
-        tuple(read(attack_data)),
-        trials,
-        sustained,
-        effort,
-        seed,
-        aim,
+    result = streamguard_offline.evaluate(
+        loaded,
+        read(recordings),
+        attacks=attack,
+        epsilons=epsilon,
+        inject=inject.value,
+        aim=aim,
+        attack_data=read(attack_data),
+        trials=trials,
+        effort=effort,
+        sustained=sustained,
+        seed=seed,
+        progress=progress,
     )
-    for line in run_evaluation(loaded, read(recordings), plan, output, progress):
+    result.save(output)
+    for line in str(result).splitlines():
         print(plain(line))
     print(plain(f"Wrote {output / 'evaluation.json'} and {output / 'report.html'}"))

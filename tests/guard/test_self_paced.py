@@ -14,10 +14,10 @@ from streamguard.config import load_config, revised
 from streamguard.guard.commands.self_paced import SelfPaced
 from streamguard.guard.odds import Odds
 from streamguard.guard.verdict import Verdict
-from streamguard.messages.decision import Prediction
 from streamguard.preprocessing.epocher import Due
 from streamguard.recordings.synthetic import flicker
 from streamguard.simulator.injection import AttackPlan, inject
+from streamguard_client.decision import Prediction
 
 CONFIG = revised(load_config("ssvep-wheelchair"), epochs={"length_s": 1})
 WINDOWS = {"a": ("ok", "13"), "b": ("ok", "17"), ".": ("ok", "rest"), "!": ("attack", "13"), "?": ("bad_signal", None)}

@@ -7,7 +7,7 @@ import pytest
 
 from rig import Live, Mosquitto, Playing, Subscriber, brisk_recording, cli, process, unique, until
 from streamguard import Decision, Status
-from streamguard.client.consumer import Filter
+from streamguard_client.consumer import Filter
 
 
 def runs(messages):

@@ -10,8 +10,8 @@ import pytest
 from rig import ROOT, Playing, brisk_recording, free_port, play, process, unique, until
 from streamguard import Status
 from streamguard.client import Command, Stop
-from streamguard.client.consumer import Filter
-from streamguard.messages.status import AlarmState
+from streamguard_client.consumer import Filter
+from streamguard_client.status import AlarmState
 
 DECISIONS, STATUS = "streamguard/default/decisions", "streamguard/default/status"
 

@@ -3,21 +3,23 @@
 import json
 import platform
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from importlib.metadata import version
 from itertools import islice
 from pathlib import Path
 
+import pandas as pd
+
 from streamguard.config import Config
-from streamguard.config.files import write_atomically
+from streamguard.config.files import AnyPath, read_text, write_atomically
 from streamguard.config.progress import Progress, silent
-from streamguard.models import build
+from streamguard.models.builtin import NETWORKS, build
 from streamguard.reporting.pages import write_page
 from streamguard_offline.paper import figures
 from streamguard_offline.paper.datasets import find_subjects
 from streamguard_offline.paper.download import download
-from streamguard_offline.paper.folds import leave_one_out, load_subjects, paper_config
-from streamguard_offline.paper.measurements import Row, measure, to_csv
+from streamguard_offline.paper.folds import leave_one_out, load_subjects, paper_config, plugins_among
+from streamguard_offline.paper.measurements import Row, from_csv, measure, to_csv
 from streamguard_offline.paper.profiles import Profile
 from streamguard_offline.paper.running import cached, run_units
 from streamguard_offline.paper.tables import make_tables
@@ -26,6 +28,20 @@ from streamguard_offline.paper.unit import MODELS, Result, Unit
 RESULTS_FORMAT = 1
 OUTPUTS = ("results.csv", "tables.md", "tables.tex", "figure2.png", "figure3.png", "manifest.json", "report.html")
 _PACKAGES = ("streamguard", "torch", "numpy", "scipy", "scikit-learn", "mne")
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    rows: list[Row]
+    """Those of results.csv."""
+
+    @classmethod
+    def load(cls, folder: AnyPath) -> "Benchmark":
+        """From the output folder of any release."""
+        return cls(from_csv(read_text(Path(folder) / "results.csv")))
+
+    def to_frame(self) -> pd.DataFrame:
+        return pd.DataFrame(map(asdict, self.rows))
 
 
 def run_benchmark(
@@ -38,18 +54,20 @@ def run_benchmark(
     seed: int,
     progress: Progress = silent,
     say: Callable[[str], None] = lambda line: None,
-) -> None:
+) -> "Benchmark":
     config = paper_config(config)
     assert config.benchmark is not None
-    for model in MODELS:
-        build(model, *config.epoch_shape, len(config.epochs.labels))  # An epoch too short for one is named now.
+    targets = (*MODELS, *plugins_among(NETWORKS, config))
+    for model in targets:
+        # An epoch too short for one is named now.
+        build(model, *config.epoch_shape, len(config.epochs.labels), config=config)
     found = find_subjects(
         config.benchmark.dataset, data or download(config.benchmark.dataset, profile.subjects, progress)
     )
     found = dict(islice(found.items(), profile.subjects))
     with progress("reading subjects", len(found)) as advance:
         subjects = load_subjects(found, config, advance)
-    units = [Unit(config, profile, fold, m, seed) for fold in leave_one_out(subjects)[: profile.folds] for m in MODELS]
+    units = [Unit(config, profile, fold, m, seed) for fold in leave_one_out(subjects)[: profile.folds] for m in targets]
     kept = sum(cached(unit, output / "cache").is_file() for unit in units)
     say(f"{profile.name} profile: {len(subjects)} subjects, {len(units)} units, {kept} of them cached.")
     with progress("units", len(units) - kept) as advance:
@@ -67,6 +85,7 @@ def run_benchmark(
         "units": [_described(unit) for unit in units],
     }
     _write(output, units, results, kind, json.dumps(manifest, indent=1), progress)
+    return Benchmark.load(output)
 
 
 def _described(unit: Unit) -> dict[str, object]:

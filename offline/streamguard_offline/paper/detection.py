@@ -67,7 +67,9 @@ class UnitScores:
         if detector == "fused":
             scores = {name: self._result[f"{prefix}/{name}"].astype(float) for name in self._fused}
             return self._fusion.statistics(scores)[:, None]
-        field = "logits" if protocol == "paired" else detector if detector == "bu" else f"{detector}_grid"
+        field = (
+            "logits" if protocol == "paired" else f"{detector}_grid" if detector in ("lid", "mahalanobis") else detector
+        )
         values = self._result[f"{prefix}/{field}"]
         return values.reshape(len(values), -1)
 

@@ -5,10 +5,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from streamguard.attacks.registry import ATTACKS
 from streamguard.config import Config, StreamGuardError, revised
+from streamguard.config.registry import Registry
+from streamguard.detectors.registry import DETECTORS
+from streamguard.models.builtin import NETWORKS
 from streamguard.preprocessing.survey import prepare_alone
 from streamguard.recordings import Array
 from streamguard.recordings.recording import refuse_duplicates
@@ -49,14 +54,26 @@ def paper_config(config: Config) -> Config:
     if paper is None:
         raise StreamGuardError(f"config {config.name!r} has no [benchmark] section; copy one from a preset")
     signal = {"rate_hz": paper.rate_hz, "band_hz": paper.band_hz, "standardise": paper.standardise}
-    plain = Config(name=config.name, signal=config.signal, epochs=config.epochs, benchmark=paper)
+    installed = [name for registry in (DETECTORS, ATTACKS, NETWORKS) for name in registry.offered]
+    chosen = installed if paper.plugins is None else paper.plugins
+    if missing := [name for name in chosen if name not in installed]:
+        raise StreamGuardError(f"benchmark.plugins names {missing[0]!r}, but no installed package offers it")
+    plain = Config(
+        name=config.name, signal=config.signal, epochs=config.epochs, benchmark=paper, plugins=config.plugins
+    )
+    weights = plain.detectors.weights | {name: 1.0 for name in chosen if name in DETECTORS.offered}
     return revised(
         plain,
         signal=signal | {"filter_order": 5, "settle_s": 1},
         epochs={"starts_s": paper.starts_s, "length_s": paper.length_s},
-        # The paper filters before it downsamples, so the skirt of its filter fills most of the stop band.
-        detectors={"stopband_share": 0.25},
+        detectors={"weights": weights, "layer": config.detectors.layer},
+        benchmark={"plugins": chosen},
     )
+
+
+def plugins_among(registry: Registry[Any], config: Config) -> list[str]:
+    assert config.benchmark is not None
+    return [name for name in config.benchmark.plugins or () if name in registry.offered]
 
 
 def load_subjects(subjects: Subjects, config: Config, advance: Callable[[], None] = lambda: None) -> list[Subject]:

@@ -6,8 +6,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import astuple, dataclass, fields, replace
 from typing import Any
 
+from streamguard.attacks.registry import ATTACKS
+from streamguard.detectors.registry import DETECTORS
 from streamguard.reporting.statistics import balanced_accuracy
 from streamguard_offline.paper.detection import COLUMNS, LEAST_EXAMPLES, UnitScores, train_detector
+from streamguard_offline.paper.folds import plugins_among
 from streamguard_offline.paper.unit import MODELS, WHITE_BOX, Result, Unit
 
 
@@ -35,13 +38,14 @@ def measure(unit: Unit, result: Result) -> Iterator[Row]:
     base = Row("", unit.config.benchmark.dataset, unit.fold.test.name, unit.model, profile=unit.profile.name)
     for table in ("I", "II"):
         yield from _accuracy(replace(base, table=table), result, "none")
-    for attack in WHITE_BOX:
+    white_box = (*WHITE_BOX, *plugins_among(ATTACKS, unit.config))
+    for attack in white_box:
         yield from _accuracy(replace(base, table="I", attack=attack), result, attack)
     for name in MODELS:
         yield from _accuracy(replace(base, table="II", attack="blackbox", substitute=name), result, f"blackbox-{name}")
     scores = UnitScores(result, unit.config)
-    for detector, protocol in COLUMNS:
-        yield from _detection(replace(base, detector=detector, protocol=protocol, metric="auc"), scores)
+    for detector, protocol in (*COLUMNS, *((name, "") for name in plugins_among(DETECTORS, unit.config))):
+        yield from _detection(replace(base, detector=detector, protocol=protocol, metric="auc"), scores, white_box)
 
 
 def _accuracy(row: Row, result: Result, attack: str) -> Iterator[Row]:
@@ -54,11 +58,11 @@ def _accuracy(row: Row, result: Result, attack: str) -> Iterator[Row]:
         yield replace(row, metric="l2", value=float(result[f"test/{attack}/l2"].mean()))
 
 
-def _detection(row: Row, scores: UnitScores) -> Iterator[Row]:
-    attacks = (*WHITE_BOX, *(f"blackbox-{name}" for name in MODELS))
+def _detection(row: Row, scores: UnitScores, white_box: Sequence[str]) -> Iterator[Row]:
+    attacks = (*white_box, *(f"blackbox-{name}" for name in MODELS))
     trained = {one: train_detector(scores.examples("train", one, row.detector, row.protocol)) for one in attacks}
     for tested in attacks:
-        attack, _, substitute = tested.partition("-")
+        attack, _, substitute = (tested, "", "") if tested in white_box else tested.partition("-")
         # Black-box detectors are tested on every example, whether or not it fooled the target.
         examples = scores.examples("test", tested, row.detector, row.protocol, successful_only=not substitute)
         own, carried = ("IV", "VI") if substitute else ("III", "V")
@@ -69,7 +73,7 @@ def _detection(row: Row, scores: UnitScores) -> Iterator[Row]:
                 table=table,
                 attack=attack,
                 substitute=substitute,
-                trained_on=source.partition("-")[0],
+                trained_on=attack if source == tested else source,
                 n=len(examples),
                 value=detector.auc(examples) if detector else None,
             )

@@ -10,12 +10,19 @@ from importlib import resources
 
 import numpy as np
 
-from streamguard_offline.paper.detection import COLUMNS
 from streamguard_offline.paper.measurements import Row
-from streamguard_offline.paper.unit import MODELS, WHITE_BOX
+from streamguard_offline.paper.unit import MODELS
 
 _NAMES = {"eegnet": "EEGNet", "deepcnn": "DeepCNN", "shallowcnn": "ShallowCNN", "none": "none"}
-_NAMES |= {"fgsm": "FGSM", "pgd": "PGD", "cw": "CW", "bu": "BU", "lid": "LID", "mahalanobis": "Mahalanobis"}
+_NAMES |= {
+    "fgsm": "FGSM",
+    "pgd": "PGD",
+    "cw": "CW",
+    "bu": "BU",
+    "lid": "LID",
+    "mahalanobis": "Mahalanobis",
+    "fused": "Fused",
+}
 _TITLES = {
     "I": "Accuracy under white-box attacks, and the perturbations' L2 norms",
     "II": "Accuracy under black-box FGSM, and the perturbations' L2 norms",
@@ -63,6 +70,9 @@ def published(dataset: str) -> dict[Key, float]:
 
 def make_tables(rows: Sequence[Row], data_kind: str) -> list[Table]:
     paper, subjects = published(rows[0].dataset), len({row.subject for row in rows})
+    models = list(dict.fromkeys(row.model for row in rows))
+    columns = list(dict.fromkeys((row.detector, row.protocol) for row in rows if row.detector))
+    white = [(attack, "") for attack in dict.fromkeys(row.attack for row in rows if row.table == "III")]
     values: dict[Key, list[float | None]] = defaultdict(list)
     for row in rows:
         values[row.table, row.model, row.attack, row.substitute, row.detector, row.metric, row.protocol].append(
@@ -86,10 +96,10 @@ def make_tables(rows: Sequence[Row], data_kind: str) -> list[Table]:
                 for metric in ("rca", "bca", "l2")
             ]
         else:
-            cells = [cell(*key, detector, "auc", protocol) for detector, protocol in COLUMNS]
-        return [_NAMES[model], _NAMES[substitute or attack], *cells]
+            cells = [cell(*key, detector, "auc", protocol) for detector, protocol in columns]
+        return [*(_NAMES.get(name, name) for name in (model, substitute or attack)), *cells]
 
-    white, black = [(attack, "") for attack in WHITE_BOX], [("blackbox", name) for name in MODELS]
+    black = [("blackbox", name) for name in MODELS]
     cases = {
         "I": [("none", ""), *white],
         "II": [("none", ""), *black],
@@ -98,7 +108,7 @@ def make_tables(rows: Sequence[Row], data_kind: str) -> list[Table]:
         "V": white[1:],
         "VI": black,
     }
-    detectors = [f"{_NAMES.get(name, name.title())} {protocol}".strip() for name, protocol in COLUMNS]
+    detectors = [f"{_NAMES.get(name, name)} {protocol}".strip() for name, protocol in columns]
     about = f"{rows[0].dataset} ({data_kind} EEG), {rows[0].profile} profile; mean and SD over {subjects} subjects."
     return [
         Table(
@@ -109,7 +119,7 @@ def make_tables(rows: Sequence[Row], data_kind: str) -> list[Table]:
                 "Substitute" if number in ("II", "IV", "VI") else "Attack",
                 *(["RCA", "BCA", "L2"] if number in ("I", "II") else detectors),
             ],
-            [line(number, model, *case) for model in MODELS for case in cases[number]],
+            [line(number, model, *case) for model in models for case in cases[number]],
         )
         for number, title in _TITLES.items()
     ]

@@ -12,20 +12,21 @@ from torch import Tensor
 from streamguard.attacks.blackbox import train_substitute
 from streamguard.attacks.job import Attack, Job
 from streamguard.attacks.pgd import Fgsm, Pgd
-from streamguard.attacks.registry import perturb
+from streamguard.attacks.registry import ATTACKS, attack_named, perturb
 from streamguard.attacks.surface import EpochSurface
 from streamguard.config import Config
-from streamguard.models.builtin import BuiltIn, build
+from streamguard.detectors.registry import DETECTORS
+from streamguard.models.builtin import NETWORKS, BuiltIn, build
 from streamguard.models.classifier import Classifier
 from streamguard.models.training import Recipe, seeded, train
 from streamguard.recordings import Array
-from streamguard_offline.paper.folds import Fold, Subject
+from streamguard_offline.paper.folds import Fold, Subject, plugins_among
 from streamguard_offline.paper.profiles import Profile
 from streamguard_offline.paper.scoring import Scorer
 
 MODELS = ("eegnet", "deepcnn", "shallowcnn")
 WHITE_BOX = ("fgsm", "pgd", "cw")
-_REVISION = 2
+_REVISION = 3
 """Raise this when a change alters what a unit computes, so that old caches are not used."""
 _MOST_CALIBRATION = 200
 _SUBSTITUTE_PASSES = 100
@@ -45,7 +46,19 @@ class Unit:
     def key(self) -> str:
         """A hash of everything that the result depends on."""
         subjects = (self.fold.test, self.fold.attacker, self.fold.defender, *self.fold.training)
-        inputs = (self.config.benchmark, self.profile, self.model, self.seed, [s.digest for s in subjects])
+        packages = [
+            one.package_of(name) for one in (DETECTORS, ATTACKS, NETWORKS) for name in plugins_among(one, self.config)
+        ]
+        inputs = (
+            self.config.benchmark,
+            self.config.detectors,
+            self.config.plugins,
+            packages,
+            self.profile,
+            self.model,
+            self.seed,
+            [s.digest for s in subjects],
+        )
         return hashlib.sha256(repr((_REVISION, version("torch"), inputs)).encode()).hexdigest()[:24]
 
     def seed_for(self, purpose: str) -> int:
@@ -91,7 +104,7 @@ def _train_target(unit: Unit, epochs: Tensor, labels: Tensor) -> BuiltIn:
     batch_size = min(paper.batch_size, unit.profile.batch_size)
     steps = min(paper.passes * -(-len(labels) // batch_size), unit.profile.target_steps)
     with seeded(unit.seed_for("target")):
-        network = build(unit.model, *unit.config.epoch_shape, len(unit.config.epochs.labels))
+        network = build(unit.model, *unit.config.epoch_shape, len(unit.config.epochs.labels), config=unit.config)
         recipe = Recipe(steps, batch_size, paper.learning_rate, paper.weight_decay, "thirds")
         train(network, lambda rows, _: epochs[rows], labels, recipe)
     return BuiltIn(network)
@@ -104,7 +117,7 @@ def _attack_split(
     epsilon = unit.config.benchmark.epsilon
     attacks: dict[str, tuple[Attack, Classifier]] = {
         attack.name: (attack, target) for attack in (Fgsm(), Pgd(), unit.profile.cw)
-    }
+    } | {name: (attack_named(name, unit.config), target) for name in plugins_among(ATTACKS, unit.config)}
     for name in MODELS:
         seed, own = unit.seed_for(f"{split} {name}"), _pooled((imitator,))[0]
         steps = unit.profile.substitute_steps

@@ -8,7 +8,7 @@ import numpy as np
 from streamguard.attacks.adaptive import Adaptive
 from streamguard.attacks.causal import CausalAttack
 from streamguard.attacks.poisoning import RAMP_S, Poisoning
-from streamguard.attacks.registry import ATTACKS, perturb
+from streamguard.attacks.registry import ATTACKS, attack_named, perturb
 from streamguard.guard.bundle import Bundle
 from streamguard.guard.pipeline import Step
 from streamguard.guard.scorecard import affords
@@ -149,7 +149,9 @@ def attack_recording(
         return [Outcome.of(step, bundle) for step in steps]
 
     def under(name: str, epsilon: float, place: Arena) -> list[Outcome]:
-        found = outcomes(place.judge(perturb(ATTACKS[name], place.job(epsilon, practice, plan.effort))))
+        found = outcomes(
+            place.judge(perturb(attack_named(name, bundle.config), place.job(epsilon, practice, plan.effort)))
+        )
         advance()
         return found
 

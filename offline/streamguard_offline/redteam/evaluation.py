@@ -1,31 +1,25 @@
-"""`evaluate`: the battery on each recording, then JSON, a page and a plain statement."""
+"""`evaluate`: the battery on each recording, and a plain statement."""
 
-import json
 from collections.abc import Sequence
-from dataclasses import asdict
 from pathlib import Path
 
 from streamguard.attacks.stand_in import knowledge_of
 from streamguard.config import StreamGuardError
-from streamguard.config.files import write_atomically
 from streamguard.config.progress import Progress, silent
 from streamguard.guard.bundle import Bundle
-from streamguard.guard.scorecard import Scorecard, frontier_lines
+from streamguard.guard.scorecard import Scorecard
 from streamguard.recordings import Recording
-from streamguard.reporting import pages
-from streamguard_offline.redteam import plots, statement
+from streamguard_offline.redteam import statement
 from streamguard_offline.redteam.arena import after_warmup
 from streamguard_offline.redteam.battery import Plan, attack_recording, count_steps
-from streamguard_offline.redteam.summary import ALARM_WITHIN, summarise
+from streamguard_offline.redteam.result import Evaluation, Setting
+from streamguard_offline.redteam.summary import summarise
 from streamguard_offline.redteam.whole import attack_plans, attack_whole
-
-OUTPUTS = ("evaluation.json", "report.html")
 
 
 def run_evaluation(
-    bundle: Bundle, recordings: Sequence[Recording], plan: Plan, output: Path, progress: Progress = silent
-) -> list[str]:
-    """Returns the lines for the terminal."""
+    bundle: Bundle, recordings: Sequence[Recording], plan: Plan, progress: Progress = silent
+) -> Evaluation:
     if not bundle.config.epochs.markers:
         raise StreamGuardError("evaluate must know the right commands, but this guard has no epochs.markers")
     if not plan.usable:
@@ -53,32 +47,5 @@ def run_evaluation(
         *whole.lines(kind),
     ]
     advice = statement.advice(bundle, summary, frontier) if summary else [statement.SPELLER_ADVICE]
-    facts = {
-        "schema": 1,
-        "bundle": bundle.checksum,
-        "data": kind,
-        "recordings": [Path(recording.name).name for recording in recordings],
-        "inject": plan.inject,
-        "seed": plan.seed,
-        "effort": plan.effort,
-        "weaker_bound": is_weak,
-        "skipped_attacks": [name for name in plan.attacks if name not in plan.usable],
-        "skipped_detectors": bundle.skipped,
-        "statement": said,
-        "guarantee": guarantee,
-        "frontier": [asdict(price) for price in frontier],
-        "commands": asdict(whole),
-        "advice": advice,
-    }
-    figures = facts | (asdict(summary) if summary else {})
-    write_atomically(output / OUTPUTS[0], json.dumps(figures, indent=1, allow_nan=False).encode())
-    values = {
-        "summary": summary,
-        "whole": whole,
-        "curves": pages.png(plots.curves(summary)) if summary and summary.targets and summary.points else None,
-        "prices": pages.png(plots.frontier(card, guarantee, bundle.least_unit_uv)) if frontier else None,
-        "name": bundle.config.name,
-        "within": ALARM_WITHIN,
-    }
-    pages.write_page(output / OUTPUTS[1], "streamguard_offline", "evaluation.html", **facts, **values)
-    return [*said, *(frontier_lines(frontier, guarantee) if frontier else []), *advice]
+    names = [Path(recording.name).name for recording in recordings]
+    return Evaluation(said, advice, frontier, whole, is_weak, kind, summary, Setting(bundle, plan, names, card))

@@ -29,6 +29,8 @@ def caveats(
         )
     if "adaptive" not in plan.attacks:
         yield "The adaptive attack was left out, so these figures flatter the guard."
+    if blind := [name for name, one in bundle.panel.detectors.items() if not one.differentiable]:
+        yield f"The adaptive attack cannot follow the score of {', '.join(blind)}, so these figures flatter the guard."
     if plan.effort < 1:
         yield (
             f"The attacks took only {plan.effort:.0%} of their usual steps (--effort), so these figures flatter the "
