@@ -50,6 +50,8 @@ def with_keys(config: Config, settings: Mapping[str, Any]) -> Config:
     for key, value in settings.items():
         *sections, last = key.split(".", 2)
         place = table
+        if sections[:1] == ["plugins"]:
+            table["plugins"].setdefault(sections[-1], {})
         for section in sections:
             if not isinstance(place := place.get(section), dict):  # type: ignore[assignment]
                 raise StreamGuardError(f"config: {key}: unknown key")

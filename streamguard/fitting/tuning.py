@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from streamguard.attacks.registry import ATTACKS
 from streamguard.config import Config, StreamGuardError
 from streamguard.config.loading import with_keys
 from streamguard.detectors.fusion import Fusion
@@ -29,7 +30,9 @@ def tune(bundle: Bundle, settings: Mapping[str, Any]) -> Bundle:
     old = bundle.config
     config = with_keys(old, settings)
     for key in settings:
-        if not any(f"{key}.".startswith(f"{free}.") for free in _FREE):
+        if not any(
+            f"{key}.".startswith(f"{free}.") for free in (*_FREE, *(f"plugins.{name}" for name in ATTACKS.offered))
+        ):
             raise _needs_fit(key, "the model or the detectors were learnt under it")
     if config.epochs.labels != old.epochs.labels:
         raise _needs_fit("epochs.markers", f"the model's classes are {', '.join(old.epochs.labels)}, in that order")
