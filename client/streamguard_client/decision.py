@@ -76,6 +76,10 @@ class Decision:
     reason: Reason
     cause: str | None = None
     """On a reject, one word for what rejected it: a detector's name, `flat`, `loop` and so on. The list is open."""
+    channel: str | None = None
+    """The one channel that is to blame for a `bad_signal`, if there is one."""
+    alarm: bool = False
+    """Whether the alarm stands after this epoch."""
     detail: str
     command: str | None
     """The class or the selected item on accept, null on reject."""

@@ -12,6 +12,7 @@ class Roughness(SignalDetector):
     """How much more the signal jumps between samples than the user's clean EEG does."""
 
     name = "roughness"
+    phrase = "jumps between samples"
     log_scale = True
 
     @dataclass(frozen=True)

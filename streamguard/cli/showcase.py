@@ -107,10 +107,10 @@ def _recordings(
 class _Show:
     def __init__(self, bundle: Bundle, scenario: Scenario, plan: AttackPlan, speed: float, headless: bool) -> None:
         name, self._stop = f"streamguard-demo-{os.getpid()}", threading.Event()
-        self._service = Service(bundle, Options(name, broker_port=0, guard_id="demo", seed=0))
+        self._service = Service(bundle, Options(name, broker_port=0, guard_id="demo", seed=0, is_sped_up=True))
         self._player = Player(scenario.script, name, speed, self._stop)
         self._plan, self._headless, self._announced = plan, headless, False
-        self.truth, self.view = scenario.truth, View(hidden=("clock",))
+        self.truth, self.view = scenario.truth, View()
         self.received: list[Decision] = []
         self._tasks: list[asyncio.Task[None]] = []
 
@@ -140,8 +140,11 @@ class _Show:
             self._tasks.append(asyncio.create_task(listen()))
             await asyncio.to_thread(self._player.wait_for_consumer)
             self.view.say("--- Clean EEG ---", "bold")
-            await asyncio.to_thread(self._player.play, self._set_origin)
+            await asyncio.to_thread(self._player.play, self._set_origin, sent=self._finish)
             self._tasks[-1].cancel()
+
+    def _finish(self) -> None:
+        self._service.ended = "Demo finished"
 
     def _set_origin(self, origin: float) -> None:
         self.truth = self.truth.model_copy(update={"origin": origin})

@@ -22,9 +22,8 @@ _WATCH_S = 0.1
 class View:
     """Prints from a thread of its own: a terminal that nobody reads must not stop the guard."""
 
-    def __init__(self, hidden: tuple[str, ...] = ()) -> None:
-        """`hidden` names the parts whose problems are expected."""
-        screen, self._hidden = console(), hidden
+    def __init__(self) -> None:
+        screen = console()
 
         def show(line: tuple[str, str | None]) -> None:
             with suppress(OSError, SystemExit):
@@ -62,7 +61,7 @@ class View:
         now = {"status": f"{status.state}, {status.detail}", **status.problems}
         now |= {"alarm": "raised"} if status.alarm.raised else {}
         for part in [*now, *(part for part in self._shown if part not in now)]:
-            if now.get(part) != self._shown.get(part) and part not in self._hidden:
+            if now.get(part) != self._shown.get(part):
                 self.say(f"[{part}] {now.get(part, 'cleared')}", "cyan")
         self._shown = now
 
@@ -77,7 +76,7 @@ async def watch(
     """Run until the time is up, a signal comes or `service.finished` is set. `port` is the dashboard's."""
     loop = asyncio.get_running_loop()
     for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: loop.call_soon_threadsafe(service.finished.set))
+        signal.signal(number, lambda *_: loop.call_soon_threadsafe(service.end))
     async with AsyncExitStack() as stack:
         service.listeners.append(view.decision)
         await stack.enter_async_context(service.running())
@@ -89,9 +88,12 @@ async def watch(
         started(url)
         end = time.monotonic() + (duration_s or float("inf"))
         while not service.finished.is_set() and time.monotonic() < end:
-            view.status(service.status())
+            if not service.ended:
+                view.status(service.status())
             with suppress(TimeoutError):
                 await asyncio.wait_for(service.finished.wait(), _WATCH_S)
+        if not service.finished.is_set():
+            service.end()
 
 
 def run_loop(main: Coroutine[Any, Any, None]) -> None:

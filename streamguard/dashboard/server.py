@@ -1,10 +1,13 @@
 """The dashboard's server. Browsers poll it, so a slow one holds nothing but its own connection."""
 
+import asyncio
 import json
+import math
 import time
-from collections import OrderedDict
+from collections import Counter, OrderedDict
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from importlib import resources
 from typing import Any
@@ -12,15 +15,19 @@ from typing import Any
 import numpy as np
 from aiohttp import web
 
+from streamguard.checking.causes import MOST_SCALE_CHANGE
 from streamguard.config import StreamGuardError
+from streamguard.dashboard.outlook import Outlook, Tally, outlook
 from streamguard.live.engine import Issued
 from streamguard.live.metrics import Metrics
 from streamguard.live.service import Service
 from streamguard.recordings import Array
+from streamguard_client.status import Status
 
 _HOST = "127.0.0.1"
 _MOST_DECISIONS = 200
-_MOST_CHANNELS = 32
+_MOST_CHANNELS = 22
+_FAREWELL_S = 1.0
 _MOST_POINTS = 320
 _FILES = {
     "/": ("index.html", "text/html"),
@@ -49,21 +56,40 @@ async def _only_this_machine(request: web.Request, handler: Handler) -> web.Stre
     return response
 
 
+@dataclass(frozen=True)
+class _Kept:
+    text: str
+    signal: Array | None
+    """A thinned copy of the epoch, in robust SDs."""
+    channel: str | None
+
+
 class _Views:
     def __init__(self, service: Service) -> None:
-        self._service, self._metrics = service, Metrics()
-        self._recent: OrderedDict[int, tuple[str, dict[str, Any] | None]] = OrderedDict()
-        """Each decision's JSON, and a thinned copy of its epoch."""
+        self._service, self._metrics, self._tally = service, Metrics(), Tally()
+        self._recent: OrderedDict[int, _Kept] = OrderedDict()
+        self.polled = -math.inf
+        """When a page last asked."""
 
     def observe(self, issued: Issued) -> None:
         self._metrics.observe(issued)
-        window, kept = issued.window, None
-        if window:
-            shown = window.epoch[:_MOST_CHANNELS, :: -(-window.epoch.shape[1] // (2 * _MOST_POINTS))]
-            kept = {"signal": shown.copy(), "rms": window.levels.rms}
-        self._recent[issued.decision.seq] = issued.json, kept
+        self._tally.observe(issued.decision)
+        signal = None
+        if window := issued.window:
+            thinned = window.filtered[:, :: -(-window.filtered.shape[1] // _MOST_POINTS)]
+            signal = (thinned / self._service.bundle.amplitude_uv[:, None]).astype(np.float32)
+        self._recent[issued.decision.seq] = _Kept(issued.json, signal, issued.decision.channel)
         if len(self._recent) > _MOST_DECISIONS:
             self._recent.popitem(last=False)
+
+    def _outlook(self, status: Status) -> Outlook:
+        return outlook(status, self._tally, self._service.ended)
+
+    def _shown(self, around: str | None) -> slice:
+        """The page of channels that holds this one."""
+        channels = self._service.bundle.config.signal.channels
+        first = channels.index(around) // _MOST_CHANNELS * _MOST_CHANNELS if around in channels else 0
+        return slice(first, first + _MOST_CHANNELS)
 
     async def file(self, request: web.Request) -> web.Response:
         name, kind = _FILES[request.path]
@@ -72,46 +98,57 @@ class _Views:
         )
 
     async def state(self, request: web.Request) -> web.Response:
-        service, config = self._service, self._service.bundle.config
-        service.engine.traces_wanted_until = time.monotonic() + 2
+        service, status = self._service, self._service.status()
+        channels, self.polled = service.bundle.config.signal.channels, time.monotonic()
+        service.engine.traces_wanted_until = self.polled + 2
         after = request.query.get("after", "")
-        is_following = request.query.get("run") == service.status().run and after.isdecimal() and len(after) < 18
-        fresh = [text for seq, (text, _) in self._recent.items() if not is_following or seq > int(after)]
-        traces = service.engine.snapshot.traces
-        state = {
-            "status": service.status().to_dict(),
-            "name": config.name,
-            "synthetic": service.bundle.provenance.synthetic,
-            "channels": config.signal.channels,
-            "budget": config.policy.false_reject_budget,
-            "limits": self._limits,
-            "max_ratio": config.quality.max_ratio,
-            "skipped": service.bundle.skipped,
-            "traces": _integers(traces[:: -(-len(traces) // _MOST_POINTS), :_MOST_CHANNELS].T)
-            if traces is not None
-            else None,
-            "rms": _integers(traces[len(traces) // 2 :].std(axis=0), 100) if traces is not None else None,
+        is_following = request.query.get("run") == status.run and after.isdecimal() and len(after) < 18
+        fresh = [kept.text for seq, kept in self._recent.items() if not is_following or seq > int(after)]
+        traces, last = service.engine.snapshot.traces, next(reversed(self._recent.values()), None)
+        blamed, ratios = last.channel if last else None, None
+        if traces is not None:
+            ratios = np.nan_to_num(traces[len(traces) // 2 :]).std(axis=0)
+            oddness = np.abs(np.log(ratios.clip(1e-9)))
+            blamed = blamed or (channels[oddness.argmax()] if oddness.max() > math.log(MOST_SCALE_CHANGE) else None)
+        shown = self._shown(request.query.get("channel") or blamed)
+        state = self._constants | {
+            "status": status.to_dict(),
+            "outlook": asdict(self._outlook(status)),
+            "ended": bool(service.ended),
+            "tally": {"recent": Counter(self._tally.recent), "overall": self._tally.overall},
+            "blamed": blamed,
+            "first": shown.start,
+            "traces": None if traces is None else _integers(traces[:: -(-len(traces) // _MOST_POINTS), shown].T),
+            "rms": None if ratios is None else _integers(ratios, 100),
         }
         text = json.dumps(state)[:-1] + f', "decisions": [{",".join(fresh)}]}}'
         return web.Response(text=text, content_type="application/json")
 
     @cached_property
-    def _limits(self) -> dict[str, float]:
-        """About the p-value at which each detector alone rejects."""
-        fusion = self._service.bundle.fusion
-        threshold = fusion.threshold(self._service.bundle.config.policy.false_reject_budget)
-        limits: dict[str, float] = {}
-        for tail in fusion.tails:
-            limits[tail.detector] = limits.get(tail.detector, 0.0) + float(np.exp(tail.log_share - threshold))
-        return limits
+    def _constants(self) -> dict[str, Any]:
+        bundle, config = self._service.bundle, self._service.bundle.config
+        check = bundle.provenance.last_check
+        return {
+            "name": config.name,
+            "synthetic": bundle.provenance.synthetic,
+            "channels": config.signal.channels,
+            "budget": config.policy.false_reject_budget,
+            "guarantee_uv": config.policy.guarantee * bundle.least_unit_uv if bundle.witness else None,
+            "check": check and {"verdict": check.verdict, "summary": check.summary},
+            "has_rule": config.commands.has_rule,
+            "phrases": {name: one.phrase for name, one in bundle.panel.detectors.items()},
+            "max_ratio": config.quality.max_ratio,
+            "skipped": bundle.skipped,
+        }
 
     async def epoch(self, request: web.Request) -> web.Response:
-        _, kept = self._recent.get(int(request.match_info["seq"]), ("", None))
-        if kept is None:
+        kept = self._recent.get(int(request.match_info["seq"]))
+        if kept is None or kept.signal is None:
             raise web.HTTPNotFound(text="that epoch had no samples, or is no longer held")
-        centred = kept["signal"] - kept["signal"].mean(axis=1, keepdims=True)
-        scale = kept["rms"][: len(centred), None] / np.maximum(centred.std(axis=1, keepdims=True), 1e-30)
-        return web.json_response({"traces": _integers(centred * scale)})
+        shown = self._shown(kept.channel)
+        return web.json_response(
+            {"traces": _integers(kept.signal[shown]), "first": shown.start, "blamed": kept.channel}
+        )
 
     async def metrics(self, request: web.Request) -> web.Response:
         return web.Response(
@@ -121,8 +158,8 @@ class _Views:
 
     async def health(self, request: web.Request) -> web.Response:
         status = self._service.status()
-        is_well = status.state in ("running", "warming_up") and not {"broker", "log", "scoring"} & set(status.problems)
-        return web.json_response(status.to_dict(), status=200 if is_well else 503)
+        seen = self._outlook(status)
+        return web.json_response(status.to_dict() | {"headline": seen.headline}, status=200 if seen.is_well else 503)
 
 
 def _integers(values: Array, factor: int = 20) -> Any:
@@ -152,5 +189,8 @@ async def dashboard(service: Service, port: int) -> AsyncIterator[str]:
             raise StreamGuardError(f"the dashboard cannot listen on {_HOST}:{port}; choose another --port") from error
         service.listeners.append(views.observe)
         yield f"http://{_HOST}:{runner.addresses[0][1]}/"
+        # An open page gets the time to hear that this is no crash, and to fetch the last epochs.
+        if service.ended and time.monotonic() - views.polled < _FAREWELL_S:
+            await asyncio.sleep(_FAREWELL_S)
     finally:
         await runner.cleanup()

@@ -8,6 +8,7 @@ from streamguard.detectors.detector import CleanData, Detector, Evidence, State,
 
 class Cosine(Detector):
     name = "cosine"
+    phrase = "points away from every class"
     uses_layer = True
 
     def fit(self, clean: CleanData) -> State:

@@ -10,6 +10,7 @@ _NEIGHBOURS = 10
 
 class CosineNeighbours(Detector):
     name = "cosine_knn"
+    phrase = "points away from clean examples"
     uses_layer = True
 
     def fit(self, clean: CleanData) -> State:

@@ -51,6 +51,8 @@ class CleanData:
 
 class Detector:
     name: ClassVar[str]
+    phrase: ClassVar[str] = ""
+    """What it finds, in a few words for an operator."""
     suspicious: ClassVar[tuple[Literal["high", "low"], ...]] = ("high",)
     """Which end of the score rejects."""
     log_scale: ClassVar[bool] = False

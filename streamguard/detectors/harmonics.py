@@ -18,6 +18,7 @@ class Harmonics(SkirtDetector):
     """The largest z-score over frequencies and phases, of a wave that is equal on all channels or has any gains."""
 
     name = "harmonics"
+    phrase = "a square wave's overtones"
 
     @classmethod
     def obstacle(cls, config: Config, classifier: Classifier) -> str | None:

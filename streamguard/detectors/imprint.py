@@ -21,6 +21,7 @@ class Imprint(SkirtDetector):
     """The largest z-score among the rivals' templates."""
 
     name = "imprint"
+    phrase = "the trace of a gradient attack"
     needs = frozenset({"gradients"})
     differentiates = True
 

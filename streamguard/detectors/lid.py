@@ -22,6 +22,7 @@ def lid(distances: Tensor) -> Tensor:
 
 class LocalIntrinsicDimensionality(Detector):
     name = "lid"
+    phrase = "far from all clean examples"
     log_scale = True
     uses_layer = True
 

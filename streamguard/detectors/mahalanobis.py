@@ -14,6 +14,7 @@ class Mahalanobis(Detector):
     """The score is the squared distance: the paper's Eq. 13 without its minus sign."""
 
     name = "mahalanobis"
+    phrase = "far from every class's centre"
     log_scale = True
     uses_layer = True
     differentiates = True

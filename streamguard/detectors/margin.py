@@ -9,6 +9,7 @@ class Margin(Detector):
     """Catches the attack that steps just across the boundary, and the user who gave no clear command."""
 
     name = "margin"
+    phrase = "two classes nearly tie"
     suspicious = ("low",)
     log_scale = True
     reason = "low_confidence"

@@ -15,6 +15,7 @@ class StopBand(SignalDetector):
     """
 
     name = "stopband"
+    phrase = "power above the pass band"
     rate_bound = True  # A digital filter's skirt depends on the rate that it runs at.
 
     @classmethod

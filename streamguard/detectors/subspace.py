@@ -23,6 +23,7 @@ class Subspace(SignalDetector):
     """The mean, over bands and each band's quietest directions, of the z-scored log power."""
 
     name = "subspace"
+    phrase = "power where this head has none"
 
     @classmethod
     def obstacle(cls, config: Config, classifier: Classifier) -> str | None:

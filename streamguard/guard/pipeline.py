@@ -66,10 +66,17 @@ class Pipeline:
         guard_id: str = "default",
         mode: Mode = "enforce",
         simulated: bool = False,
+        scenario: str = "",
     ) -> None:
-        """With `simulated`, the time spent on scoring makes nothing late: the machine's speed must not matter."""
+        """With `simulated`, the time spent on scoring makes nothing late: the machine's speed must not matter.
+
+        `scenario` is the digest of what is replayed, which the run's name carries.
+        """
         source = source or Format(bundle.config.signal.channels, bundle.provenance.sfreq)
-        self.bundle, self.run = bundle, REPLAY_PREFIX * simulated + secrets.token_hex(4)
+        self.bundle, self.run = (
+            bundle,
+            REPLAY_PREFIX * simulated + secrets.token_hex(4) + f"-{scenario}" * bool(scenario),
+        )
         self.stream = Stream(bundle.config, source, bundle.baseline)
         self.judge = Judge(bundle, source.sfreq, secrets.randbits(128) if seed is None else seed % 2**128)
         self.policy, self._rule = Policy(bundle.config), rule_for(bundle, self.judge.prover)
@@ -180,6 +187,8 @@ class Pipeline:
             decision="reject" if ruling.command is None else "accept",
             reason=verdict.reason,
             cause=verdict.cause,
+            channel=verdict.channel,
+            alarm=self.policy.alarm.raised,
             detail=verdict.detail,
             command=ruling.command,
             leading=ruling.leading,

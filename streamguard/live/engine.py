@@ -15,6 +15,7 @@ from streamguard.live.clock import Clock
 from streamguard.live.feed import Feed, Markers, Samples
 from streamguard.live.log import DecisionLog
 from streamguard.live.reader import Delivery, Link
+from streamguard.live.scope import Scope
 from streamguard.messages import Decision
 from streamguard.preprocessing.history import Window
 from streamguard.preprocessing.quality import advice_without
@@ -25,7 +26,7 @@ from streamguard_client.status import AlarmState, State
 
 _TICK_S = 0.05
 _STALL_S = 0.5
-_TRACE_S = 4.0
+
 _QUEUED_DELIVERIES = 64
 
 
@@ -69,6 +70,7 @@ class Engine(threading.Thread):
         self._format: Format | None = None
         self._hears_triggers, self._had_markers = hears_triggers, False
         """Whether there has been a marker stream decides whether trigger channels count."""
+        self._scope = Scope(pipeline)
         self._counts: Counter[str] = Counter()
         self._heard = 0.0
         self._scoring_problem: str | None = None
@@ -96,6 +98,7 @@ class Engine(threading.Thread):
     def _handle(self, delivery: Delivery) -> None:
         if isinstance(delivery, Samples):
             self._heard = time.monotonic()
+            self._scope.push(delivery.values)
             self._issue(self._feed.samples(delivery, pylsl.local_clock()))
         elif isinstance(delivery, Markers):
             self._issue(self._feed.markers(delivery, pylsl.local_clock()))
@@ -116,7 +119,7 @@ class Engine(threading.Thread):
         if link.format:
             if link.format != self._format:
                 self._pipeline.switch_to(link.format)
-            self._format = link.format
+            self._format, self._scope = link.format, Scope(self._pipeline)
             self._pipeline.stream.interrupt()
             self._feed.clock.restart()
 
@@ -160,6 +163,6 @@ class Engine(threading.Thread):
             and state in ("running", "warming_up")
             and self._pipeline.stream.history.produced
         ):
-            traces = self._pipeline.stream.history.recent(round(_TRACE_S * self._pipeline.bundle.config.signal.rate_hz))
+            traces = self._scope.traces()
         found = {part: problem for part, problem in problems.items() if problem}
         return Snapshot(now, state, detail, found, self._pipeline.policy.alarm, dict(self._counts), traces)

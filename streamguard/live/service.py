@@ -46,6 +46,8 @@ class Options:
     lsl_out: bool = False
     save_rejected: Path | None = None
     most_saved: int = 200
+    is_sped_up: bool = False
+    """The source plays faster than real time, so its clock is bound to run ahead."""
 
 
 class Service:
@@ -57,6 +59,8 @@ class Service:
         """Called on the event loop with each decision. They must be quick."""
         self.finished = asyncio.Event()
         """Set it to stop. It is also set if the guard cannot go on."""
+        self.ended: str | None = None
+        """Set when it is stopping as it was asked to: what to call that."""
         self._started_at = time.time()
         self._unheard: list[Issued] = []
         self._failure: Exception | None = None
@@ -69,13 +73,14 @@ class Service:
         snapshot = self.engine.snapshot
         is_stuck = time.monotonic() - snapshot.taken > _STUCK_S
         problems = {"broker": self._publisher.problem, "saving": self._store.problem if self._store else None}
+        own = {part: text for part, text in snapshot.problems.items() if part != "clock" or not self.options.is_sped_up}
         return Status(
             guard=self.options.guard_id,
             run=self._pipeline.run,
             mode=self.options.mode,
             state="stalled" if is_stuck else snapshot.state,
             detail="scoring or the log is holding up the guard" if is_stuck else snapshot.detail,
-            problems=snapshot.problems | {part: problem for part, problem in problems.items() if problem},
+            problems=own | {part: problem for part, problem in problems.items() if problem},
             alarm=snapshot.alarm,
             counts=snapshot.counts,
             issued_at=time.time(),
@@ -139,6 +144,11 @@ class Service:
             yield
         if self._failure:
             raise self._failure
+
+    def end(self, headline: str = "Stopped") -> None:
+        """Stop as asked, which is no failure."""
+        self.ended = self.ended or headline
+        self.finished.set()
 
     def _embedded(self) -> AbstractAsyncContextManager[Endpoint]:
         from streamguard.live.broker import embedded_broker

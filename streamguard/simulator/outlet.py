@@ -40,8 +40,13 @@ class Player:
         while not self._stop.is_set() and time.monotonic() < deadline and not self._markers.wait_for_consumers(0.2):
             pass
 
-    def play(self, started: Callable[[float], None], advance: Callable[[float], None] = lambda _: None) -> None:
-        """`started` gets the stream's clock at the recording's start, in seconds; `advance` each step."""
+    def play(
+        self,
+        started: Callable[[float], None],
+        advance: Callable[[float], None] = lambda _: None,
+        sent: Callable[[], None] = lambda: None,
+    ) -> None:
+        """`started` gets the stream's clock at the recording's start, `advance` each step, and `sent` the end."""
         script, origin, unix_origin = self._script, pylsl.local_clock(), time.time()
         started(origin if script.sample_clock == "lsl" else unix_origin)
         period_s = min(_PERIOD_S * max(self._speed, 1), 0.5)
@@ -53,6 +58,7 @@ class Player:
                 self._markers.push_sample([int(marker.value) if script.integer_markers else marker.value], stamp)
             self._send(chunk.samples, in_clock(script.sample_clock, chunk.stamps, origin, unix_origin), chunk.sent)
             advance(period_s)
+        sent()
         self._stop.wait(_LINGER_S * (1 if self._speed <= 1 else 2))
 
     def _send(self, samples: Array, stamps: Array, position: float) -> None:

@@ -1,27 +1,18 @@
 import json
 import re
 import socket
-import urllib.error
-import urllib.request
 from dataclasses import replace
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 import streamguard
-from rig import Playing, brisk_config, brisk_recording, process, program, read_log, unique, until
+from rig import QUIET, Playing, brisk_config, brisk_recording, get, process, program, read_log, unique, until
 from streamguard.config import revised
 from streamguard.recordings.synthetic import synthetic
 from streamguard.simulator.injection import AttackPlan, inject
 
 HOSTILE = "<script>window.hacked=1</script>"
-QUIET = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
 
 
 def hostile(recording):
@@ -56,7 +47,7 @@ def test_the_page_through_clean_eeg_an_attack_and_a_dead_guard(served):
         with Playing(recording, name, speed=2):
             expect(page.locator("#headline")).to_have_text("Guarding")
             expect(page.locator("#decisions button.good").first).to_contain_text("accept")
-            expect(page.locator("#quality li.good").first).to_contain_text(HOSTILE)
+            expect(page.locator("#quality .good").first).to_contain_text(HOSTILE)
             expect(page.locator("#detectors")).to_contain_text("mahalanobis")
             expect(page.locator("#headline")).to_have_text("Alarm")
 
@@ -72,17 +63,6 @@ def test_the_page_through_clean_eeg_an_attack_and_a_dead_guard(served):
             expect(page.locator("#headline")).to_have_text("The guard is silent")
         assert (page.evaluate("window.hacked"), page.locator("script").count(), errors) == (None, 1, [])
         assert all(request.startswith(url) for request in requests)
-
-
-def get(url, **headers):
-    try:
-        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
-            urllib.request.Request(url, headers=headers)
-        ) as reply:
-            return reply.status, reply.read().decode()
-    except urllib.error.HTTPError as refusal:
-        with refusal:
-            return refusal.code, refusal.read().decode()
 
 
 def test_health_metrics_strangers_and_a_stuck_browser(served, tmp_path):
