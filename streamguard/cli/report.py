@@ -9,6 +9,8 @@ import typer
 from streamguard.cli import options, outputs
 from streamguard.cli.output import show_rows
 
+_MOST_INCIDENTS = 8
+
 
 def report(
     log: Annotated[Path, typer.Argument(help="A log from `run` or `replay`.")],
@@ -28,8 +30,12 @@ def report(
     if output:
         from streamguard.reporting.html import write_report
 
-        write_report(output, log.name, decisions, known, result)
+        write_report(output, log.name, truth.name if truth else None, decisions, known, result)
     if as_json:
         print(json.dumps(result.to_dict(), allow_nan=False))
     else:
-        show_rows([*result.rows(), *(("Note", note) for note in result.notes)])
+        rows = [("Incident", str(one)) for one in result.incidents[:_MOST_INCIDENTS]]
+        if more := result.incidents[_MOST_INCIDENTS:]:
+            rows.append(("", f"and {len(more)} lesser ones; see -o or --json"))
+        rows += [*(("Run", str(run)) for run in result.runs), *result.rows()]
+        show_rows([*rows, *(("Note", note) for note in result.notes)])

@@ -5,46 +5,86 @@ from pathlib import Path
 import numpy as np
 from sklearn import metrics
 
+from streamguard.guard.verdict import IDLE, PENDING
 from streamguard.messages import Decision
 from streamguard.reporting import pages
+from streamguard.reporting.incidents import Run, by_run, is_replay, when
 from streamguard.reporting.log import Log
-from streamguard.reporting.pairs import pair_up, sides, suspicion
+from streamguard.reporting.pairs import Pair, checked_pairs, sides, suspicion
 from streamguard.reporting.report import Report
 from streamguard.simulator.truth import Truth
 
+_MARKS = {
+    "warming_up": ("#94a3b8", "."),
+    "ok": ("#15803d", "o"),
+    "low_confidence": ("#d97706", "v"),
+    "bad_signal": ("#7c3aed", "s"),
+    "stream_gap": ("#0369a1", "D"),
+    "late": ("#0f766e", ">"),
+    "error": ("#000000", "*"),
+    "attack": ("#dc2626", "x"),
+    "alarm": ("#9f1239", "^"),
+}
+"""The later ones are drawn on top."""
+_MOST_PANELS, _MOST_ROWS = 8, 200
 
-def write_report(path: Path, name: str, log: Log, truth: Truth | None, report: Report) -> None:
+
+def write_report(path: Path, name: str, truth_name: str | None, log: Log, truth: Truth | None, report: Report) -> None:
+    pairs, runs = checked_pairs(log.decisions, truth) if truth else [], by_run(log.decisions)
+    scored = {pair.decision.run for pair in pairs}
+    rejects = [one for one in log.decisions if not one.accepted and one.cause not in (IDLE, PENDING)]
     pages.write_page(
         path,
         "streamguard.reporting",
         "report.html",
         name=name,
+        truth_name=truth_name,
         report=report,
-        timeline=_timeline(log.decisions, truth) if log.decisions else None,
-        roc=_roc(log.decisions, truth, report) if truth and report.auc.get("fused") is not None else None,
-        rejects=[decision for decision in log.decisions if not decision.accepted],
+        timelines=[
+            (Run.of(run), _timeline(run, truth if run[0].run in scored else None, report))
+            for run in runs[-_MOST_PANELS:]
+        ],
+        roc=_roc(pairs, truth, report) if truth and report.auc.get("fused") is not None else None,
+        rejects=[(when(one), one) for one in rejects[-_MOST_ROWS:]],
+        n_rejects=len(rejects),
     )
 
 
-def _timeline(decisions: list[Decision], truth: Truth | None) -> bytes:
-    drawing, origin = pages.figure(9, 3.2), truth.origin if truth else decisions[0].epoch.start
+def _timeline(run: list[Decision], truth: Truth | None, report: Report) -> bytes:
+    """Against the recording's time where that is known. Otherwise against the wall clock, which no source can reset."""
+    drawing = pages.figure(9, 2.8)
     axes = drawing.subplots()
-    for number, (start, end) in enumerate(truth.attack.spans if truth and truth.attack else []):
-        axes.axvspan(start, end, color="#fee2e2", label=None if number else "under attack")
-    for reason in dict.fromkeys(decision.reason for decision in decisions):
-        own = [decision for decision in decisions if decision.reason == reason]
-        heights = [np.log10(decision.p_value) if decision.p_value else 0.3 for decision in own]
-        colour = pages.COLOURS.get(reason, pages.OTHER_COLOUR)
-        marker = "o" if reason == "ok" else "x"
-        axes.scatter([d.epoch.end - origin for d in own], heights, 18, colour, marker=marker, label=reason)
+    if truth or is_replay(run[0]):
+        times = np.array([(one.epoch.start + one.epoch.end) / 2 for one in run]) - (truth.origin if truth else 0)
+        axes.set_xlabel("seconds of the recording, at each epoch's middle")
+    else:
+        times = np.array([one.issued_at - run[0].issued_at for one in run]) / 60
+        axes.set_xlabel(f"minutes after {when(run[0])}")
+    at, reasons = {one.seq: time for one, time in zip(run, times, strict=True)}, np.array([one.reason for one in run])
+    alarms = [
+        (at.get(one.first_seq), at.get(one.last_seq)) for one in report.incidents if one.alarm and one.run == run[0].run
+    ]
+    for label, colour, spans in (
+        ("under attack", "#fee2e2", truth.attack.spans if truth and truth.attack else []),
+        ("injected fault", "#ede9fe", [(fault.start, fault.end) for fault in truth.faults] if truth else []),
+        ("alarm raised", "#fca5a5", [] if truth else alarms),
+    ):
+        for number, (start, end) in enumerate(spans):
+            start, end = np.clip([start, end], min(times.min(), 0), times.max() + np.ptp(times) / 50)
+            axes.axvspan(start, end, color=colour, lw=2, label=None if number else label)
+    heights = np.array([np.log10(one.p_value) if one.p_value else 0.3 for one in run])
+    for reason, (colour, marker) in _MARKS.items():
+        if (own := reasons == reason).any():
+            size = 18 if len(run) < 1000 or reason in ("attack", "alarm") else 4
+            axes.scatter(times[own], heights[own], size, colour, marker=marker, label=reason)
     axes.set_yticks([0.3, 0, -1, -2, -3], ["unscored", "1", "0.1", "0.01", "0.001"])
-    axes.set(xlabel="seconds", ylabel="fused p-value")
+    axes.set_ylabel("fused p-value")
     drawing.legend(loc="outside right upper", frameon=False)
     return pages.png(drawing)
 
 
-def _roc(decisions: list[Decision], truth: Truth, report: Report) -> bytes:
-    clean, attacked = map(suspicion, sides(pair_up(decisions, truth), truth))
+def _roc(pairs: list[Pair], truth: Truth, report: Report) -> bytes:
+    clean, attacked = map(suspicion, sides(pairs, truth))
     drawing = pages.figure(6.5, 4)
     axes = drawing.subplots()
     for name in (name for name in clean if name in attacked):

@@ -11,9 +11,6 @@ from matplotlib.figure import Figure
 
 from streamguard.config.files import write_atomically
 
-COLOURS = {"ok": "#15803d", "attack": "#dc2626", "alarm": "#9f1239", "low_confidence": "#d97706"}
-OTHER_COLOUR = "#64748b"
-
 # A channel called "$x$" is text, not mathematics.
 matplotlib.rcParams["text.parse_math"] = False
 

@@ -3,9 +3,12 @@
 from bisect import bisect
 from dataclasses import dataclass
 
+from streamguard.config import StreamGuardError
 from streamguard.guard.verdict import IDLE, PENDING
 from streamguard.messages import Decision
+from streamguard.reporting.incidents import by_run
 from streamguard.simulator.truth import TrueEpoch, Truth, intention_at
+from streamguard_client.decision import REPLAY_PREFIX
 
 _MATCH_S = 0.03
 
@@ -50,13 +53,45 @@ def _start(epoch: TrueEpoch) -> float:
     return epoch.start
 
 
+def checked_pairs(decisions: list[Decision], truth: Truth) -> list[Pair]:
+    """Of the runs that the truth file can be of. Raises if there is none."""
+    pairs, objections = [], []
+    for run in by_run(decisions):
+        own = pair_up(run, truth)
+        if objection := _objection(run, own, truth):
+            objections.append(objection)
+        else:
+            pairs += own
+    if objections and not pairs:
+        raise StreamGuardError(f"{objections[0]}; are the log and the truth file from the same run?")
+    return pairs
+
+
+def _objection(run: list[Decision], pairs: list[Pair], truth: Truth) -> str | None:
+    scenario = run[0].run.split("-")[2:] if run[0].run.startswith(REPLAY_PREFIX) else []
+    if scenario and truth.scenario and scenario != [truth.scenario]:
+        return f"the log is a replay of other signal than the truth file's {truth.recording} with its attack and faults"
+    first, last = min(map(_start, truth.epochs), default=0), max(map(_start, truth.epochs), default=-1)
+    inside = [one for one in run if first - _MATCH_S <= one.epoch.start - truth.origin <= last + _MATCH_S]
+    if not pairs or (truth.epochs and not inside and not truth.faults):
+        return "no decision falls on an epoch of the truth file"
+    if truth.faults or truth.is_selection:
+        return None
+    if len(pairs) < len(inside) / 2:
+        return f"only {len(pairs)} of {len(inside)} decisions fall on an epoch of the truth file"
+    cued = {(p.decision.epoch.marker, p.truth.label) for p in pairs if p.decision.epoch.marker and p.truth.label}
+    if len(cued) > len(dict(cued)):
+        return "the log's markers contradict the truth file's labels"
+    return None
+
+
+def is_faulty(epoch: TrueEpoch, truth: Truth) -> bool:
+    return any(fault.start < epoch.end and epoch.start < fault.end for fault in truth.faults)
+
+
 def sides(pairs: list[Pair], truth: Truth) -> tuple[list[Pair], list[Pair]]:
     """The clean and the attacked pairs. Warm-up, contaminated epochs and injected faults belong to neither."""
-
-    def is_faulty(epoch: TrueEpoch) -> bool:
-        return any(fault.start < epoch.end and epoch.start < fault.end for fault in truth.faults)
-
-    judged = [pair for pair in pairs if pair.decision.reason != "warming_up" and not is_faulty(pair.truth)]
+    judged = [pair for pair in pairs if pair.decision.reason != "warming_up" and not is_faulty(pair.truth, truth)]
     clean = [pair for pair in judged if not pair.truth.attacked and not pair.truth.contaminated]
     return clean, [pair for pair in judged if pair.truth.attacked]
 

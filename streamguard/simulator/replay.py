@@ -36,7 +36,9 @@ def replay(
     bundle: Bundle, script: Script, seed: int | None, epoch_changes: Mapping[int, Array] | None = None
 ) -> Iterator[Decision]:
     """The script goes through the live guard's own handling of clocks and markers, on a simulated clock."""
-    pipeline = Pipeline(bundle, Format(script.channels, script.sfreq), seed, simulated=True)
+    pipeline = Pipeline(
+        bundle, Format(script.channels, script.sfreq), seed, simulated=True, scenario=script.digest(epoch_changes or {})
+    )
     pipeline.transform = epoch_attack(epoch_changes or {})
     return (step.decision for step in _steps(Feed(pipeline, Clock(lambda: _UNIX_ORIGIN, restamp=False)), script))
 

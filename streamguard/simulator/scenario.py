@@ -1,8 +1,10 @@
 """A recording with its attack and faults, ready to be played."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from streamguard.config import StreamGuardWarning
 from streamguard.guard.bundle import Bundle
 from streamguard.recordings import Array, Recording
 from streamguard.simulator.faults import apply_fault, parse_fault
@@ -27,6 +29,12 @@ class Scenario:
         for fault in parsed:
             apply_fault(script, fault)
         used_for = bundle.provenance.use_of(recording.fingerprint()) if bundle else None
-        return cls(
-            script, injected.truth.model_copy(update={"faults": parsed, "used_for": used_for}), injected.epoch_changes
-        )
+        facts = {"faults": parsed, "used_for": used_for, "scenario": script.digest(injected.epoch_changes)}
+        if plan and injected.truth.attack and not injected.truth.attack.spans:
+            warnings.warn(
+                f"nothing is attacked: --attack-from is {plan.from_s:g} s of {recording.duration_s:.0f} s, "
+                f"--fraction {plan.fraction:g} and --epsilon {plan.epsilon:g}",
+                StreamGuardWarning,
+                stacklevel=2,
+            )
+        return cls(script, injected.truth.model_copy(update=facts), injected.epoch_changes)

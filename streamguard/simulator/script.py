@@ -1,6 +1,7 @@
 """What a source will send, and when: the form that faults edit, and that `replay` and `simulate` both play."""
 
-from collections.abc import Iterator
+import hashlib
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -49,6 +50,12 @@ class Script:
         times = recording.times()
         markers = [Marker(times[sample], times[sample], text) for sample, text in recording.markers()]
         return cls(recording.channels, recording.sfreq, recording.samples.astype(float), times, times.copy(), markers)
+
+    def digest(self, epoch_changes: Mapping[int, Array]) -> str:
+        digest = hashlib.sha256(repr((self.markers, self.outages, list(epoch_changes))).encode())
+        for values in (self.samples, self.stamps, self.sent, *epoch_changes.values()):
+            digest.update(np.ascontiguousarray(values).data)
+        return digest.hexdigest()[:8]
 
     def keep(self, rows: Array) -> None:
         self.samples, self.stamps, self.sent = self.samples[rows], self.stamps[rows], self.sent[rows]

@@ -72,6 +72,8 @@ class Truth(_Model):
     synthetic: bool
     used_for: Literal["fitted", "calibrated"] | None = None
     """What the guard had already done with this recording."""
+    scenario: str | None = None
+    """A digest of all that was played. A replay's run ends with it."""
     origin: float = 0.0
     """The stream's clock at the recording's start."""
     attack: TrueAttack | None = None
