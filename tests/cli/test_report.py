@@ -83,7 +83,10 @@ def test_another_runs_truth_is_refused(bundle_path, tmp_path):
 
 
 def test_what_is_left_out_is_said(bundle_path, tmp_path):
-    log, truth = replayed(bundle_path, tmp_path, "a", "--attack", "fgsm", "--fraction", 0.3, "--fault", "flat@12+5")
+    log, truth = replayed(bundle_path, tmp_path, "a", "--attack", "fgsm", "--fraction", 0.5, "--fault", "flat@12+5")
+    known = json.loads(truth.read_text())
+    known["epochs"][0] |= {"attacked": False, "contaminated": True}
+    truth.write_text(json.dumps(known))
     log.write_text("".join(log.read_text().splitlines(keepends=True)[:10]))
     said = " ".join(succeed("report", log, "--truth", truth).split())
     for part in (

@@ -116,12 +116,14 @@ def test_shadow_mode_the_list_the_culprit_and_a_normal_end(browser, tmp_path):
             row.scroll_into_view_if_needed()
             assert row.bounding_box()["height"] >= 44
             expect(page.locator("#headline")).to_be_in_viewport()
-            guard.terminate()
-            assert guard.wait(20) == 0
+        says(page, "Waiting for EEG", 503)
+        page.uncheck("#only-rejects")
+        guard.terminate()
+        assert guard.wait(20) == 0
         page.wait_for_timeout(1500)
         expect(page.locator("#headline")).to_have_text("Stopped")
         assert page.evaluate("getComputedStyle(document.querySelector('main')).opacity") == "1"
-        row.click()
+        page.locator("#decisions button.bad").first.click()
         until(lambda: json.loads(page.get_attribute("#inspector-traces", "data-channels")), 5)
 
 

@@ -26,7 +26,7 @@ function say(id, text, tone = "") {
 function outcome(decision) {
   if (decision.command !== null) return decision.command;
   if (isRoutine(decision) || decision.cause === "unproven") return decision.cause;
-  return words(decision.reason) + (decision.cause && decision.cause !== decision.reason ? `: ${decision.cause}` : "");
+  return words(decision.reason) + (decision.cause && decision.cause !== decision.reason ? `: ${words(decision.cause)}` : "");
 }
 
 function element(tag, className, ...children) {
@@ -93,7 +93,7 @@ function reading(name, p, hasRejected, phrase, limit) {
 function showReadings(id, decision) {
   byId(id).replaceChildren(...(decision?.p_value == null ? [] : [
     reading("fused", decision.p_value, decision.p_value <= state.budget, "all together; past the mark rejects", state.budget),
-    ...Object.entries(decision.detectors).map(([name, one]) => reading(name, one.p_value, name === decision.cause, state.phrases[name] ?? "")),
+    ...Object.entries(decision.detectors).map(([name, one]) => reading(name, one.p_value, name === decision.cause, state.phrases[name] ? `flags: ${state.phrases[name]}` : "")),
   ]));
 }
 
@@ -195,7 +195,7 @@ function showList() {
 function showProof(last) {
   const proof = last?.proof, guarantee = state.guarantee_uv;
   const holds = proof?.radius_uv > guarantee / 2 && [last.command, last.leading?.label, last.prediction?.label].includes(proof.label);
-  say("proof", proof ? `radius ${microvolts(proof.radius_uv)}` : "none", proof && guarantee ? (holds ? "good" : "warn") : "");
+  say("proof", proof ? microvolts(proof.radius_uv) : "none", proof && guarantee ? (holds ? "good" : "warn") : "");
   say("guarantee", guarantee ? `a guarantee of ${microvolts(guarantee)} needs ${microvolts(guarantee / 2)}` : "this guard has no guarantee");
   byId("building").hidden = !state.has_rule;
   say("leading", last?.leading ? `${last.leading.label} ${percent(last.leading.nearness)}` : "nothing");
@@ -206,12 +206,12 @@ function showDecisions(fresh) {
   decisions = decisions.concat(fresh).slice(-KEPT);
   unlisted = unlisted.concat(fresh).slice(-KEPT);
   const last = decisions.at(-1);
-  say("last", last ? `${last.decision}: ${outcome(last)}` : "none yet", last ? toneOf(last) : "");
-  say("cause", last ? `#${last.seq} at ${clock(last)}` : "");
+  say("last", last ? last.decision + (last.command === null ? "" : `: ${last.command}`) : "none yet", last ? toneOf(last) : "");
+  say("cause", !last ? "" : last.command === null ? outcome(last) : `at ${clock(last)}`);
   const times = decisions.filter((one) => one.prediction).map((one) => one.latency_ms).sort((a, b) => a - b);
   say("latency", times.length ? `${times[times.length >> 1].toFixed(1)} / ${times.at(-1).toFixed(1)} ms` : "n/a");
   say("latency-of", times.length ? `of the last ${times.length} scored epochs` : "");
-  say("detectors-of", !last ? "" : last.prediction ? `epoch #${last.seq}; red rejected it` : `epoch #${last.seq} was not scored: ${outcome(last)}`);
+  say("detectors-of", !last ? "" : last.prediction ? `epoch #${last.seq}${last.cause in last.detectors ? `, rejected by ${last.cause}` : ""}` : `epoch #${last.seq} was not scored: ${outcome(last)}`);
   showReadings("detectors", last);
   showProof(last);
   drawHistory();
