@@ -66,7 +66,8 @@ def paper_config(config: Config) -> Config:
         plain,
         signal=signal | {"filter_order": 5, "settle_s": 1},
         epochs={"starts_s": paper.starts_s, "length_s": paper.length_s},
-        detectors={"weights": weights, "layer": config.detectors.layer},
+        # The paper filters before it downsamples, so the skirt of its filter fills most of the stop band.
+        detectors={"weights": weights, "layer": config.detectors.layer, "stopband_share": 0.25},
         benchmark={"plugins": chosen},
     )
 
