@@ -8,7 +8,7 @@ import pooch
 from streamguard.config import StreamGuardError
 from streamguard.config.progress import Progress, silent
 
-_BNCI = "https://bnci-horizon-2020.eu/database/data-sets"
+_BNCI = "https://lampx.tugraz.at/~bci/database"
 _SOURCES = {
     "eegmmidb": (
         "https://physionet.org/files/eegmmidb/1.0.0",
