@@ -70,6 +70,8 @@ def test_a_tiny_run_gives_every_output(plain):
 def test_tables_show_the_papers_figure_and_say_when_examples_are_too_few(plain):
     rows = [replace(row, dataset="bci-iv-2a") for row in from_csv((plain / "results.csv").read_text())]
     tables = make_tables([replace(row, value=None) if row.table == "V" else row for row in rows], "real")
+    for accuracy, name in ((0.52, "EEGNet *"), (0.9, "EEGNet")):
+        assert make_tables([replace(row, value=accuracy) for row in rows], "real")[2].body[0][0] == name
     assert tables[0].body[1][4].endswith("[paper 7.50]")
     assert tables[4].body[0][2] == "too few examples [paper 65.5]"
 

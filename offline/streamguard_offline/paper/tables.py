@@ -10,6 +10,7 @@ from importlib import resources
 
 import numpy as np
 
+from streamguard.checking.rule import bounds
 from streamguard_offline.paper.measurements import Row
 from streamguard_offline.paper.unit import MODELS
 
@@ -68,11 +69,19 @@ def published(dataset: str) -> dict[Key, float]:
     return {(line[0], *line[2:7]): float(line[7]) for line in lines if line[1] == dataset}
 
 
-def make_tables(rows: Sequence[Row], data_kind: str) -> list[Table]:
+def _is_above_chance(rows: Sequence[Row], model: str, n_classes: int) -> bool:
+    """Whether its mean balanced accuracy is, by a one-sided 95% Wilson bound on all the test epochs."""
+    clean = [row for row in rows if (row.table, row.model, row.attack, row.metric) == ("I", model, "none", "bca")]
+    accuracy = float(np.mean([row.value for row in clean if row.value is not None]))
+    return bounds(accuracy, sum(row.n for row in clean), 0.95)[0] > 1 / n_classes
+
+
+def make_tables(rows: Sequence[Row], data_kind: str, n_classes: int = 2) -> list[Table]:
     paper, subjects = published(rows[0].dataset), len({row.subject for row in rows})
     models = list(dict.fromkeys(row.model for row in rows))
     columns = list(dict.fromkeys((row.detector, row.protocol) for row in rows if row.detector))
     white = [(attack, "") for attack in dict.fromkeys(row.attack for row in rows if row.table == "III")]
+    at_chance = [model for model in models if not _is_above_chance(rows, model, n_classes)]
     values: dict[Key, list[float | None]] = defaultdict(list)
     for row in rows:
         values[row.table, row.model, row.attack, row.substitute, row.detector, row.metric, row.protocol].append(
@@ -97,7 +106,11 @@ def make_tables(rows: Sequence[Row], data_kind: str) -> list[Table]:
             ]
         else:
             cells = [cell(*key, detector, "auc", protocol) for detector, protocol in columns]
-        return [*(_NAMES.get(name, name) for name in (model, substitute or attack)), *cells]
+        return [
+            _NAMES.get(model, model) + " *" * (model in at_chance),
+            _NAMES.get(substitute or attack, attack),
+            *cells,
+        ]
 
     black = [("blackbox", name) for name in MODELS]
     cases = {
@@ -110,6 +123,7 @@ def make_tables(rows: Sequence[Row], data_kind: str) -> list[Table]:
     }
     detectors = [f"{_NAMES.get(name, name)} {protocol}".strip() for name, protocol in columns]
     about = f"{rows[0].dataset} ({data_kind} EEG), {rows[0].profile} profile; mean and SD over {subjects} subjects."
+    about += " * This target is not above chance, so its rows say little." * bool(at_chance)
     return [
         Table(
             number,
