@@ -20,6 +20,7 @@ from streamguard.live.lsl_config import configure_lsl
 from streamguard.live.service import Options, Service
 from streamguard.messages import Decision
 from streamguard.recordings import Recording, read_recording
+from streamguard.recordings.reading import recordings_in
 from streamguard.recordings.synthetic import GENERATORS
 from streamguard.reporting.log import Log
 from streamguard.reporting.pairs import commands_by_occasion, occasion, pair_up
@@ -31,7 +32,6 @@ from streamguard.simulator.replay import replay
 from streamguard.simulator.scenario import Scenario
 from streamguard.simulator.script import Script
 
-_SUFFIXES = (".edf", ".bdf", ".gdf", ".vhdr", ".set", ".fif", ".xdf", ".csv", ".mat")
 _SYNTHETIC = {
     "synthetic": ("synthetic", 75),
     "p300-speller": ("synthetic-speller", 67),
@@ -92,7 +92,7 @@ def _recordings(
         return (
             ([own], None, played) if config.commands.flashes else ([make(s, 1, 120) for s in range(1, 7)], own, played)
         )
-    paths = [p for p in sorted(data.rglob("*")) if p.suffix.lower() in _SUFFIXES and not p.stem.endswith("eve")]
+    paths = recordings_in(data)
     if config.commands.flashes and paths and paths[-1].suffix == ".mat":
         own, played = (read_recording(paths[-1], SourceSettings(stream=run)) for run in ("train", "test"))
         return [own], None, played

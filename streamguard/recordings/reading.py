@@ -20,6 +20,11 @@ _READERS = {
     ".txt": "text.read_text_table",
     ".mat": "mat.read_mat",
 }
+_SUFFIXES = (*_READERS, ".edf", ".bdf", ".gdf", ".vhdr", ".set", ".fif", ".fif.gz", ".cnt", ".mff")
+_SIDECAR = re.compile(
+    r"[-_]eve\.fif$|(events|channels|electrodes|scans|sessions|participants)\.tsv$|^(readme|licen[cs]e|changes)",
+    re.IGNORECASE,
+)
 _SYNTHETIC = re.compile(r"(synthetic(?:-speller|-flicker)?)(?::(\d{1,6}))?(?::(\d{1,6}))?(?::([1-9]\d{1,4}))?")
 
 
@@ -46,6 +51,12 @@ def read_recording(path: AnyPath, source: SourceSettings | None = None, needed: 
     except Exception as error:  # The libraries raise all kinds on a damaged file.
         cause = " ".join(str(error).split())[:300] or type(error).__name__
         raise StreamGuardError(f"cannot read {path} as a recording: {cause}") from error
+
+
+def recordings_in(folder: Path) -> list[Path]:
+    """The files under a folder that are recordings, and not their sidecars or hidden copies."""
+    paths = (path for path in sorted(folder.rglob("*")) if not path.name.startswith("."))
+    return [path for path in paths if path.name.lower().endswith(_SUFFIXES) and not _SIDECAR.search(path.name)]
 
 
 def recordings_for(

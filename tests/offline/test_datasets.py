@@ -12,10 +12,13 @@ import pytest
 import scipy.io
 
 from streamguard import StreamGuardError, load_config
+from streamguard.config import revised
+from streamguard.recordings.mne_files import write_fif
+from streamguard.recordings.synthetic import synthetic
 from streamguard_offline.paper.datasets import find_subjects
 from streamguard_offline.paper.download import download
 from streamguard_offline.paper.folds import load_subjects, paper_config
-from writers import write_gdf
+from writers import write_gdf, write_xdf, xdf_streams
 
 RNG = np.random.default_rng(0)
 
@@ -104,3 +107,15 @@ def test_open_data_download_once(data, tmp_path, monkeypatch):
         with pytest.raises(StreamGuardError, match=r"cannot download .*s1\.mat"):
             download("bnci2015-003", 1)
         server.shutdown()
+
+
+def test_folders_take_any_format_and_pass_over_sidecars(tmp_path):
+    config = revised(load_config("synthetic"), benchmark={"dataset": "folders"})
+    for subject in range(1, 5):
+        (folder := tmp_path / f"user {subject}" / "eeg").mkdir(parents=True)
+        write_fif(synthetic(subject, 1, 30), folder / "first_raw.fif")
+        write_xdf(folder / "second.xdf", xdf_streams(synthetic(subject, 2, 30)))
+        (folder / "notes_scans.tsv").write_text("filename\n")
+    (tmp_path / "code").mkdir()
+    subjects = load_subjects(find_subjects("folders", tmp_path, config), paper_config(config))
+    assert [(one.name, len(one.labels)) for one in subjects] == [(f"user {n}", 18) for n in range(1, 5)]

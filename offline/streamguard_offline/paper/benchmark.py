@@ -62,7 +62,7 @@ def run_benchmark(
         # An epoch too short for one is named now.
         build(model, *config.epoch_shape, len(config.epochs.labels), config=config)
     found = find_subjects(
-        config.benchmark.dataset, data or download(config.benchmark.dataset, profile.subjects, progress)
+        config.benchmark.dataset, data or download(config.benchmark.dataset, profile.subjects, progress), config
     )
     found = dict(islice(found.items(), profile.subjects))
     with progress("reading subjects", len(found)) as advance:
@@ -108,7 +108,7 @@ def _write(
         for unit, result in zip(units, results, strict=True):
             rows += measure(unit, result)
             advance()
-    tables = make_tables(rows, kind)
+    tables = make_tables(rows, kind, len(units[0].config.epochs.labels))
     drawn = [figures.epochs_figure(units[0], results[0]), figures.embedding_figure(units[0], results[0])]
     for name, content in {
         "results.csv": to_csv(rows).encode(),
@@ -119,5 +119,12 @@ def _write(
         "manifest.json": manifest.encode(),
     }.items():
         write_atomically(output / name, content)
-    values = {"first": rows[0], "kind": kind, "tables": tables, "figures": drawn, "manifest": manifest}
+    values = {
+        "first": rows[0],
+        "kind": kind,
+        "tables": tables,
+        "figures": drawn,
+        "manifest": manifest,
+        "paper": units[0].config.benchmark,
+    }
     write_page(output / "report.html", "streamguard_offline", "benchmark.html", **values)

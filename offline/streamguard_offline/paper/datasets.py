@@ -12,9 +12,10 @@ import numpy as np
 import pandas as pd
 import scipy.io
 
-from streamguard.config import StreamGuardError
+from streamguard.config import Config, StreamGuardError
 from streamguard.config.settings import SourceSettings
 from streamguard.recordings import Event, Recording, read_recording
+from streamguard.recordings.reading import recordings_in
 from streamguard.recordings.synthetic import synthetic
 
 Subjects = dict[str, list[Callable[[], Recording]]]
@@ -164,14 +165,24 @@ _LAYOUTS: dict[str, Callable[[Path], Subjects]] = {
 }
 
 
-def find_subjects(dataset: str, folder: Path | None) -> Subjects:
+def _folders(folder: Path, config: Config | None) -> Subjects:
+    """A folder for each subject, with recordings in any format. Folders with none, such as BIDS's `code`, are none."""
+    source, needed = (config.source, config.signal.channels) if config else (None, ())
+    found = {one.name: recordings_in(one) for one in sorted(folder.iterdir()) if one.is_dir() and one.name[0] != "."}
+    return {name: [partial(read_recording, path, source, needed) for path in own] for name, own in found.items() if own}
+
+
+def find_subjects(dataset: str, folder: Path | None, config: Config | None = None) -> Subjects:
+    layouts = _LAYOUTS | dict.fromkeys(("folders", "bci-iv-2b"), partial(_folders, config=config))
     if dataset == "synthetic":
         return {f"synthetic{s}": [partial(synthetic, s, 1, 240)] for s in range(1, 6)}
-    if dataset not in _LAYOUTS:
-        raise StreamGuardError(f"benchmark.dataset is {dataset!r}; the choices are synthetic, {', '.join(_LAYOUTS)}")
-    if folder is None or not folder.exists():
+    if dataset not in layouts:
+        raise StreamGuardError(f"benchmark.dataset is {dataset!r}; the choices are synthetic, {', '.join(layouts)}")
+    if folder is None:
+        raise StreamGuardError(f"{dataset} cannot be downloaded; give its folder with --data")
+    if not folder.exists():
         raise StreamGuardError(f"the data folder {folder} does not exist")
-    subjects = _LAYOUTS[dataset](folder)
+    subjects = layouts[dataset](folder)
     if not subjects:
         raise StreamGuardError(f"{folder} holds no {dataset} recordings; docs/reproduction.md gives the layout")
     return subjects

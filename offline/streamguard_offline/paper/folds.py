@@ -59,7 +59,12 @@ def paper_config(config: Config) -> Config:
     if missing := [name for name in chosen if name not in installed]:
         raise StreamGuardError(f"benchmark.plugins names {missing[0]!r}, but no installed package offers it")
     plain = Config(
-        name=config.name, signal=config.signal, epochs=config.epochs, benchmark=paper, plugins=config.plugins
+        name=config.name,
+        source=config.source,
+        signal=config.signal,
+        epochs=config.epochs,
+        benchmark=paper,
+        plugins=config.plugins,
     )
     weights = plain.detectors.weights | {name: 1.0 for name in chosen if name in DETECTORS.offered}
     return revised(

@@ -36,7 +36,13 @@ def frontier(card: Scorecard, own: float, unit_uv: float) -> Figure:
     axes.stackplot(guarantees, shares, labels=labels, colors=colours)
     if own:
         axes.axvline(own, color="k", ls="--", label="this guard")
-    axes.set(xscale="log", xlabel="guarantee, in epsilon and in uV", ylabel="share of clean epochs", xlim=guarantees[[0, -1]], ylim=(0, 1))
+    axes.set(
+        xscale="log",
+        xlabel="guarantee, in epsilon and in uV",
+        ylabel="share of clean epochs",
+        xlim=guarantees[[0, -1]],
+        ylim=(0, 1),
+    )
     axes.set_xticks(marks, [f"{one:g}\n{one * unit_uv:.2g}" for one in marks])
     axes.minorticks_off()
     drawing.legend(loc="outside right upper", frameon=False)
