@@ -110,7 +110,15 @@ def _reasons(
         elif has_electrodes and not is_electrode and not contents.is_typed:
             yield "not an electrode's name"
         else:
-            yield "no numbers" if one.texts and not any(map(str.isdigit, "".join(one.texts()[:10_000]))) else ""
+            yield "" if _has_numbers(one) else "no numbers"
+
+
+def _has_numbers(column: Column) -> bool:
+    """One without a single digit holds remarks, or nothing. One with a spoilt cell is EEG, and is refused later."""
+    try:
+        return not column.texts or not np.isnan(column.numbers()).all()
+    except StreamGuardError:
+        return not column.texts or any(map(str.isdigit, "".join(column.texts())))
 
 
 def _looks_like_trigger(column: Column) -> bool:

@@ -47,7 +47,10 @@ def find_gaps(times: Array, nominal_hz: float | None) -> Gaps:
         return ()
     lag, block = times - times[0] - period * np.arange(len(times)), min(max(round(_BLOCK_S / period), 4), len(times))
     jitter = np.quantile(np.ptp(lag[len(lag) % block :].reshape(-1, block), axis=1), 0.25)
-    least, span = max(0.75 * period, min(2 * jitter, _SURE_GAP_S)), max(round(_CATCH_UP_S / period), 4)
+    # A program that stamps as it sends is sometimes held up for a few samples, and loses none.
+    is_exact = np.quantile(np.abs(steps - period), 0.75) < 1e-3 * period or np.allclose(steps, steps.round(3), 0, 1e-5)
+    least = max(0.75 * period, min(max(2 * jitter, 0 if is_exact else 4 * period), _SURE_GAP_S))
+    span = max(round(_CATCH_UP_S / period), 4)
     gaps: list[tuple[int, float]] = []
     for at in (np.flatnonzero(np.abs(steps - period) > least) + 1).tolist():
         before = lag[max(at - span, gaps[-1][0] if gaps else 0) : at].min()

@@ -33,7 +33,8 @@ class Table:
     def numbers(self, column: int) -> Array:
         cells = self.text(column)
         values = pd.to_numeric(cells.str.replace(",", ".") if self.decimal_comma else cells, errors="coerce")
-        unread = values.isna() & ~cells.str.lower().isin(NOTHING)
+        unread = values.isna()
+        unread[unread] = ~cells[unread].str.lower().isin(NOTHING)
         if self.decimal_comma:
             unread |= cells.str.contains(".", regex=False)
         if unread.any():

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -46,7 +46,7 @@ def read_text_table(path: Path, source: SourceSettings) -> Contents:
     columns = [
         Column(
             name.removeprefix("RAW_"),
-            partial(table.numbers, at),
+            cache(partial(table.numbers, at)),
             unit=unit[1] if (unit := _UNIT.search(name)) else "",
             texts=partial(table.markers, at),
         )

@@ -78,3 +78,8 @@ def test_the_rate_can_be_corrected_in_any_format(tmp_path, data):
     write_edf(tmp_path / "a.edf", TWO, 100)
     for path in (tmp_path / "a.edf", data / "bnci2015-003/s6.mat", data / "formats/brainvision/test.vhdr"):
         assert read_recording(path, SourceSettings(rate_hz=125)).sfreq == 125
+
+
+@pytest.mark.filterwarnings("ignore:.*nominally")
+def test_a_real_streams_hiccups_are_no_gaps_but_its_restart_is(data):
+    assert [at for at, _ in read_recording(data / "formats/xdf/clock_resets.xdf").gaps] == [12876]
