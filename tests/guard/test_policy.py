@@ -94,5 +94,5 @@ def test_drift_follows_a_tail_whatever_its_sign_and_scale(monkeypatch, mirror):
         return [one.p_value for one in play(bundle, noisy(synthetic(7, 2, 60), 0.3), hop_s=1) if one.p_value]
 
     expected = p_values()
-    monkeypatch.setitem(DETECTORS, "subspace", mirror)
+    monkeypatch.setitem(DETECTORS.built_in, "subspace", mirror)
     assert p_values() == pytest.approx(expected)
