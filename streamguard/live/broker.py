@@ -1,10 +1,11 @@
 """The embedded broker, for when there is no other."""
 
+import asyncio
 import logging
 import secrets
 import socket
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 from amqtt.broker import Broker
@@ -16,6 +17,7 @@ from streamguard_client.endpoint import Endpoint
 from streamguard_client.topics import ROOT
 
 _HOST = "127.0.0.1"
+_SHUTDOWN_S = 2
 
 
 class _GuardedBroker(Broker):
@@ -83,4 +85,7 @@ async def embedded_broker(port: int) -> AsyncIterator[Endpoint]:
     try:
         yield Endpoint(_HOST, broker.port, client_id=broker.owner)
     finally:
-        await broker.shutdown()
+        # On Python 3.11 a packet that arrives just then can swallow the cancelling of a client's reader.
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_SHUTDOWN_S):
+                await broker.shutdown()

@@ -1,9 +1,11 @@
 """One id has one enforcing guard, and a broker that drops its messages is noticed."""
 
+import asyncio
 import signal
 from dataclasses import replace
 
 import pytest
+from amqtt.broker import Broker
 
 from rig import Live, Mosquitto, Playing, Subscriber, brisk_recording, cli, process, unique, until
 from streamguard import Decision, Status
@@ -81,3 +83,16 @@ def test_a_publish_that_the_acl_denies_is_noticed(brisk, brisk_path, tmp_path, w
         assert Decision.from_json(subscriber.messages[1].payload).decision == "reject"
         assert Status.from_json(subscriber.messages[0].payload).issued_at == 0
         assert [Filter("default", 5).take(m.topic, m.payload, m.retain) for m in subscriber.messages] == [None, None]
+
+
+def test_the_embedded_broker_ends_though_its_shutdown_hangs(brisk, monkeypatch):
+    shutdown = Broker.shutdown
+
+    async def hanging(broker):
+        await shutdown(broker)
+        await asyncio.Event().wait()
+
+    monkeypatch.setattr(Broker, "shutdown", hanging)
+    with Live(brisk, unique()) as live:
+        pass
+    assert live.error is None
