@@ -5,7 +5,8 @@ const POLL_MS = 200, SILENCE_MS = 1200, KEPT = 200, TRACE_STEPS_PER_SD = 20, SMA
 const TONES = { ok: "good", attack: "bad", alarm: "bad", error: "bad", warming_up: "idle" };
 const BUDGETED = ["attack", "low_confidence"];
 const byId = (id) => document.getElementById(id);
-const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
+const colours = {};
+const colour = (name) => colours[name] ??= getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
 const isRoutine = (decision) => decision.cause === "idle" || decision.cause === "pending";
 const toneOf = (decision) => (isRoutine(decision) ? "idle" : TONES[decision.reason] ?? "warn");
 const words = (reason) => reason.replace("_", " ");
@@ -18,10 +19,13 @@ let state = null, decisions = [], unlisted = [], heard = performance.now(), chos
 let touched = -Infinity, isPointedAt = false;
 const epochs = new Map();
 
-function say(id, text, tone = "") {
-  byId(id).textContent = text;
-  byId(id).className = tone;
+// The page may share two cores with the guard, so it redraws only what has changed.
+function write(node, text, tone) {
+  if (node.textContent !== text) node.textContent = text;
+  if (node.className !== tone) node.className = tone;
 }
+
+const say = (id, text, tone = "") => write(byId(id), text, tone);
 
 function outcome(decision) {
   if (decision.command !== null) return decision.command;
@@ -175,8 +179,7 @@ function showSignal() {
   state.channels.forEach((name, channel) => {
     const button = list.children[channel].firstChild, ratio = state.rms?.[channel] / 100, off = Math.max(ratio, 1 / ratio);
     const isBad = name === state.blamed || off >= state.max_ratio;
-    button.className = !state.rms ? "idle" : isBad ? "bad" : off < 2.5 ? "good" : "warn";
-    button.textContent = state.rms ? `${name} ${ratio.toFixed(1)}×` : name;
+    write(button, state.rms ? `${name} ${ratio.toFixed(1)}×` : name, !state.rms ? "idle" : isBad ? "bad" : off < 2.5 ? "good" : "warn");
     button.ariaPressed = name === chosenChannel;
     button.onclick = () => { chosenChannel = name === chosenChannel ? "" : name; };
     list.children[channel].style.order = name === state.blamed ? -1 : 0;
