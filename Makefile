@@ -1,13 +1,17 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := STREAMGUARD_TEST_PEERS=$(CURDIR)/.peers $(BIN)/pytest -n 2 --dist loadfile
 
-.PHONY: demo test lint peers speed
+.PHONY: demo test test-all lint peers speed
 
 demo: .venv/installed
 	$(BIN)/streamguard demo $(ARGS)
 
 test: .venv/dev .peers/installed
-	STREAMGUARD_TEST_PEERS=$(CURDIR)/.peers $(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+	$(PYTEST) -m "not slow" $(ARGS)
+
+test-all: .venv/dev .peers/installed
+	$(PYTEST) $(ARGS)
 
 lint: .venv/dev
 	$(BIN)/ruff check .

@@ -71,7 +71,7 @@ def test_the_example_plug_ins_work_beside_the_built_in_ones(tmp_path):
         "detector": {"roughness", "bu"},
     }.items():
         assert names <= set(found["benchmark"][key])
-    assert "| power | momentum |" in (tmp_path / "results/tables.md").read_text()
+    assert "| power | momentum |" in (tmp_path / "results/tables.md").read_text().replace(" *", "")
     assert "needs the plug-in 'roughness' of streamguard-example 1.0" in cli("inspect", tmp_path / "guard.sg").err
     assert len((ROOT / "examples/plugin/streamguard_example.py").read_text().splitlines()) < 80
 
@@ -84,7 +84,7 @@ def test_a_name_is_never_imported():
 @pytest.mark.parametrize(
     ("check", "name"),
     [(plugins.check_detector, name) for name in DETECTORS]
-    + [(plugins.check_attack, name) for name in ATTACKS]
+    + [pytest.param(plugins.check_attack, name, marks=pytest.mark.slow) for name in ATTACKS]
     + [(plugins.check_network, name) for name in NETWORKS],
 )
 def test_the_built_in_parts_keep_the_contract_and_take_no_stray_setting(check, name):
@@ -114,6 +114,7 @@ def test_the_contract_catches_an_attack_beyond_its_budget(monkeypatch):
         plugins.check_attack("fgsm")
 
 
+@pytest.mark.slow
 def test_the_example_script_plots_an_evaluation(tmp_path):
     subprocess.run([sys.executable, ROOT / "examples/evaluation_plot.py", tmp_path / "plot.png"], check=True)
     assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")

@@ -92,6 +92,7 @@ def test_init_survives_any_marker_and_leads_to_a_guard(tmp_path):
     assert "<script" not in (tmp_path / "a.html").read_text()
 
 
+@pytest.mark.slow
 def test_the_demo_accepts_and_then_rejects(tmp_path):
     command = [sys.executable, "-m", "streamguard", "demo", "--headless", "--duration", "5"]
     ran = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, check=True)
@@ -104,6 +105,7 @@ def test_the_demo_accepts_and_then_rejects(tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning", "ignore::DeprecationWarning")
+@pytest.mark.slow
 def test_the_manuals_way_from_xdf_and_onnx_to_live_decisions(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     recording = synthetic(7, 1, 120)

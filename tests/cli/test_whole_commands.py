@@ -72,7 +72,9 @@ def test_sliding_windows_take_their_truth_from_annotations(bundle):
     assert counted.served.count + counted.repeated + counted.wrong + counted.unannotated == report.accepted
 
 
-@pytest.mark.parametrize(("guard", "recording"), [("spelling", SPELT), ("wheelchair", DRIVEN)])
+@pytest.mark.parametrize(
+    ("guard", "recording"), [("spelling", SPELT), pytest.param("wheelchair", DRIVEN, marks=pytest.mark.slow)]
+)
 def test_evaluate_attacks_whole_commands(guard, recording, request, tmp_path):
     request.getfixturevalue(guard).save(tmp_path / "guard.sg")
     quick = ("--attack", "adaptive", "--epsilon", 0.5, "--effort", 0.2, "--trials", 2, "--no-sustained")
@@ -86,6 +88,7 @@ def test_evaluate_attacks_whole_commands(guard, recording, request, tmp_path):
     assert "bits a minute" in (tmp_path / "out/report.html").read_text()
 
 
+@pytest.mark.slow
 def test_the_demo_shows_the_wheelchair(tmp_path):
     with process(tmp_path / "out", "demo", "--headless", "--config", "ssvep-wheelchair", "--duration", 10) as demo:
         assert demo.wait(200) == 0

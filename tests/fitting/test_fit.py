@@ -56,6 +56,7 @@ def test_an_average_reference_works():
     assert np.mean([one.accepted for one in play(bundle, referenced(3))]) > 0.8
 
 
+@pytest.mark.slow
 def test_robust_training_flips_less_on_real_eeg(data):
     config = revised(load_config("eegmmidb"), training={"steps": 150})
     *training, test = [streamguard.read_recording(data / f"eegmmidb/S00{s}/S00{s}R04.edf") for s in (1, 3, 5, 9, 7)]

@@ -32,6 +32,7 @@ def assert_each_window_once(decisions):
     assert max(steps) < 0.3
 
 
+@pytest.mark.slow
 def test_a_source_that_is_absent_killed_frozen_and_restarted(brisk, tmp_path):
     name = unique()
     write_fif(RECORDING, tmp_path / "a_raw.fif")

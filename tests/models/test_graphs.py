@@ -114,6 +114,7 @@ def test_an_operator_that_is_not_listed_is_refused(operator):
         Node.of(f"aten.{operator}", [], {}, None)
 
 
+@pytest.mark.slow
 def test_braindecodes_architectures_match_their_own_outputs(tmp_path):
     epochs = torch.randn(3, 8, 3000, generator=torch.Generator().manual_seed(0))
     np.savez(tmp_path / "in.npz", epochs=epochs)

@@ -71,6 +71,7 @@ def assert_guards(model, runs, tmp_path, probabilities, skipped):
 
 
 @pytest.mark.parametrize("as_file", [False, True])
+@pytest.mark.slow
 def test_a_braindecode_network(runs, tmp_path, as_file):
     np.savez(tmp_path / "in.npz", train=cut(runs[0])[0], labels=cut(runs[0])[1], test=cut(runs[2])[0])
     answer = ask("braindecode", tmp_path, "ShallowFBCSPNet" if as_file else "EEGNet")

@@ -76,6 +76,7 @@ def test_tables_show_the_papers_figure_and_say_when_examples_are_too_few(plain):
     assert tables[4].body[0][2] == "too few examples [paper 65.5]"
 
 
+@pytest.mark.slow
 def test_a_killed_run_resumes_to_the_same_results(plain, tmp_path, capsys):
     (tmp_path / "arguments").write_bytes(pickle.dumps((CONFIG, None, tmp_path, TINY, 1, None, 0)))
     with process(tmp_path / "out", tmp_path / "arguments", command=["-c", RUN]):
@@ -88,6 +89,7 @@ def test_a_killed_run_resumes_to_the_same_results(plain, tmp_path, capsys):
 
 
 @pytest.mark.filterwarnings("ignore")
+@pytest.mark.slow
 def test_a_dask_cluster_gives_the_same_results(plain, tmp_path):
     from distributed import LocalCluster
 
