@@ -72,16 +72,7 @@ def uniform(shape: tuple[int, ...], fan_in: int) -> nn.Parameter:
     return nn.Parameter((2 * torch.rand(shape) - 1) / fan_in**0.5)
 
 
-def normalised_convolution(signal: Tensor, kernel: Tensor, norm: nn.BatchNorm1d) -> Tensor:
-    """`conv1d` and BatchNorm, which outside training folds into the kernel."""
-    if norm.training:
-        result: Tensor = norm(functional.conv1d(signal, kernel))
-        return result
-    scale, shift = folded(norm)
-    return functional.conv1d(signal, kernel * scale[:, None, None], shift)
-
-
-def folded(norm: nn.BatchNorm1d | nn.BatchNorm2d) -> tuple[Tensor, Tensor]:
+def folded(norm: nn.BatchNorm1d) -> tuple[Tensor, Tensor]:
     """The scale and shift that BatchNorm applies outside training."""
     assert norm.running_mean is not None
     assert norm.running_var is not None

@@ -2,8 +2,10 @@
 
 from torch import Tensor, nn
 
-from streamguard.models.layers import SplitConvolution, normalised_convolution, pooling_matrix
+from streamguard.models.layers import SplitConvolution, folded, pooling_matrix
 from streamguard.models.network import Network, max_norm, require_length
+from streamguard.models.time_major import QuickDropout, batch_precision, block_sums
+from streamguard.models.winograd import correlate
 
 _FILTERS, _TAPS, _POOL, _STRIDE = 40, 13, 35, 7
 
@@ -17,12 +19,31 @@ class ShallowCNN(Network):
         self.first = SplitConvolution(n_channels, _FILTERS, _TAPS)
         self.norm = nn.BatchNorm1d(_FILTERS)
         self.register_buffer("pool", pooling_matrix(n_times - _TAPS + 1, _POOL, _STRIDE), persistent=False)
-        self.dropout = nn.Dropout(0.5)
+        self.dropout = QuickDropout(0.5)
         self.head = nn.Linear(_FILTERS * self.pool.shape[1], n_classes)
 
     def stem(self, epochs: Tensor) -> Tensor:
-        maps = normalised_convolution(epochs, self.first.kernel(), self.norm)
-        return (maps.square() @ self.pool).clamp_min(1e-6).log()
+        """The pooled square of a z + b is a^2 sum(z^2) + 2 a b sum(z) + b^2, so BatchNorm need not touch each z."""
+        kernel, blocks = self.first.kernel(), self.pool.shape[1] - 1 + _POOL // _STRIDE
+        if not self.training:
+            # As in DeepCNN, the samples that the pool drops are left out.
+            epochs = epochs[..., : _STRIDE * blocks + _TAPS - 1]
+        # Each channel's level goes round the convolution, or an offset would cancel the sums' precision away.
+        level = epochs.detach().mean(2)
+        maps, offset = correlate((epochs - level[..., None]).permute(2, 0, 1), kernel), level @ kernel.sum(2).T
+        sums, squares = block_sums(maps, _STRIDE)
+        if self.training:
+            own = sums.sum(0) / len(maps)
+            mean = (own + offset).mean(0)
+            variance = (squares.sum(0) / len(maps) - own.square() + (own + offset - mean).square()).mean(0)
+            scale = self.norm.weight * batch_precision(self.norm, mean, variance, len(maps) * len(epochs))
+            shift = self.norm.bias + scale * (offset - mean)
+        else:
+            scale, shift = folded(self.norm)
+            shift = shift + scale * offset
+        power = (scale * scale) * squares + (2 * scale * shift) * sums + _STRIDE * shift * shift
+        pooled: Tensor = power.flatten(1).T @ self.pool[::_STRIDE][: len(power)]
+        return pooled.clamp_min(1e-6).log().view(*power.shape[1:], -1)
 
     def constrain(self) -> None:
         max_norm(self.head.weight, 0.5)

@@ -12,6 +12,7 @@ from streamguard.models.builtin import NETWORKS, BuiltIn
 from streamguard.models.classifier import Masks
 from streamguard.models.layers import same_correlation
 from streamguard.models.training import Recipe, seeded, train
+from streamguard.models.winograd import correlate
 
 PAPER = ("eegnet", "deepcnn", "shallowcnn")
 
@@ -35,18 +36,20 @@ def test_fgsm_norms_of_table_one(channels, times, norms):
 
 
 @pytest.mark.parametrize("name", PAPER)
-@pytest.mark.parametrize("times", [102, 256, 260])
+@pytest.mark.parametrize(("channels", "times"), [(6, 102), (9, 256), (3, 250), (10, 260)])
 @pytest.mark.parametrize("training", [False, True])
-def test_fast_forms_equal_the_published_layers(name, times, training):
-    fast, epochs, labels = trained(name, times=times)
+def test_fast_forms_equal_the_published_layers(name, channels, times, training):
+    fast, epochs, labels = trained(name, channels, times)
     # In float32, a near tie in a max-pool can send the gradient either way.
     fast.double().dropout.p, epochs = 0, epochs.double()
     plain, results = getattr(reference, name)(fast).double(), []
     temporal = (fast.temporal if name == "eegnet" else fast.first.temporal), next(plain.parameters())
     for network, weight in zip((fast, plain), temporal, strict=True):
+        norms = [one for layer in network.modules() if hasattr(layer, "running_mean") for one in layer.parameters()]
         network.train(training).requires_grad_(training)
         logits = network(epochs.requires_grad_())
-        gradients = torch.autograd.grad(functional.cross_entropy(logits, labels), [epochs, weight][: 1 + training])
+        wanted = [epochs, weight, *norms] if training else [epochs]
+        gradients = torch.autograd.grad(functional.cross_entropy(logits, labels), wanted)
         results.append([logits, *(gradient.flatten() / gradient.abs().max() for gradient in gradients)])
     for ours, theirs in zip(*results, strict=True):
         torch.testing.assert_close(ours, theirs, atol=1e-5, rtol=1e-5)
@@ -57,6 +60,32 @@ def test_fft_correlation_has_exact_gradients(times, taps):
     with seeded(0):
         inputs = torch.randn(2, 2, times).double().requires_grad_(), torch.randn(2, taps).double().requires_grad_()
     assert torch.autograd.gradcheck(same_correlation, inputs, fast_mode=True)
+
+
+@pytest.mark.parametrize(("times", "taps"), [(5, 5), (28, 5), (61, 5), (13, 13), (48, 13), (250, 13)])
+def test_winograd_equals_the_plain_convolution_in_float32(times, taps):
+    with seeded(0):
+        maps, kernel = torch.randn(times, 3, 11).requires_grad_(), torch.randn(4, 11, taps).requires_grad_()
+        weights = torch.randn(times - taps + 1, 3, 4)
+    plain = functional.conv1d(maps.double().permute(1, 2, 0), kernel.double()).permute(2, 0, 1).float()
+    results = [(one, *torch.autograd.grad(one, [maps, kernel], weights)) for one in (correlate(maps, kernel), plain)]
+    for ours, theirs in zip(*results, strict=True):
+        assert (ours - theirs).abs().max() < 1e-5 * theirs.abs().max()
+
+
+@pytest.mark.parametrize("name", ["deepcnn", "shallowcnn"])
+def test_training_keeps_the_published_running_statistics_and_drops_half(name):
+    fast, epochs, _ = trained(name)
+    with seeded(0):
+        kept = fast.dropout.train()(torch.ones(50, 40, 30).transpose(0, 1))
+    assert (kept.unique().tolist(), kept.mean().item()) == ([0, 2], pytest.approx(1, abs=0.02))
+    fast.dropout.p = 0
+    plain = getattr(reference, name)(fast)
+    statistics = []
+    for network in (fast, plain):
+        network.train()(epochs + 300)
+        statistics.append([value for key, value in network.state_dict().items() if "running" in key])
+    torch.testing.assert_close(*statistics, atol=1e-3, rtol=1e-3)
 
 
 @pytest.mark.parametrize("name", PAPER)

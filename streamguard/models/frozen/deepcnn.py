@@ -17,7 +17,7 @@ class FrozenDeepCNN(Frozen):
         super().__init__(network)
         self._network, self._blocks = network, []
         for kernel, norm in zip([network.first.kernel(), *network.kernels], network.norms, strict=True):
-            assert isinstance(norm, torch.nn.BatchNorm2d)
+            assert isinstance(norm, torch.nn.BatchNorm1d)
             scale, shift = folded(norm)
             self._blocks.append((as_array(kernel.permute(2, 1, 0).flatten(0, 1) * scale), as_array(shift)))
 
