@@ -7,10 +7,22 @@ from torch import Tensor
 
 from streamguard.attacks.job import Attack, Job, lead
 
+_LINEAR_STEPS = 60
+_OVERSHOOT = 0.005
+"""How far past the boundary a step aims, as a share of the norm."""
+_PATIENCE = 4
+_CONVERGED = 0.99
+"""A trial ends when its squared norm has not fallen to this share for `_PATIENCE` steps."""
+
 
 @dataclass(frozen=True)
 class CarliniWagner(Attack):
-    """EEG has no box, so there is no tanh. The result is clipped to the budget last, as in the paper."""
+    """Minimises |d|^2 + c h(x + d), where h is the true class's lead.
+
+    The search for c is after the least one that crosses the boundary. The linearised boundary gives that c at every
+    step, so most trials converge in one short descent. The rest get the reference code's searches, with Adam.
+    EEG has no box, so there is no tanh. The result is clipped to the budget last, as in the paper.
+    """
 
     name = "cw"
     searches: int = 5
@@ -19,10 +31,17 @@ class CarliniWagner(Attack):
     first_constant: float = 1.0
 
     def __call__(self, job: Job) -> Tensor:
+        if job.epsilon == 0:
+            return job.zeros()
+        best, norm = _along_boundary(job)
+        if (unturned := norm.isinf()).any():
+            best[unturned] = self.search(job[unturned.nonzero()[:, 0]])
+        return best
+
+    def search(self, job: Job) -> Tensor:
+        """The binary search for c."""
         count = len(job.surface)
         best, best_norm = job.zeros(), torch.full((count,), torch.inf)
-        if job.epsilon == 0:
-            return best
         low, high = torch.zeros(count), torch.full((count,), torch.inf)
         constant = torch.full((count,), float(self.first_constant))
         for _ in range(self.searches):
@@ -64,3 +83,35 @@ class CarliniWagner(Attack):
                 rows, checked, point, mean, square = (x[going] for x in (rows, loss, point, mean, square))
                 part = job[rows]
         return best, best_norm
+
+
+def _along_boundary(job: Job) -> tuple[Tensor, Tensor]:
+    """Gradient descent in which c is whatever ends the step just past the linearised boundary.
+
+    A step of size a / 2 is d' = (1 - a) d - a c g / 2, for h's gradient g, and c solves h + g (d' - d) = -margin.
+    Gives each trial's smallest turning perturbation and its squared norm, which is infinite if there is none.
+    """
+    best, best_norm = job.zeros(), torch.full((len(job.surface),), torch.inf)
+    rows, part, point = torch.arange(len(best)), job, job.zeros()
+    waited = torch.zeros_like(best_norm)
+    for step in range(job.steps(_LINEAR_STEPS)):
+        with torch.enable_grad():
+            ahead = lead(part.logits(point.requires_grad_()), part.labels).amax(1)
+            (gradient,) = torch.autograd.grad(ahead.sum(), point)
+        point, ahead = point.detach(), ahead.detach()
+        norm, slope = (one.flatten(1).square().sum(1) for one in (point, gradient))
+        turned, so_far = ahead < 0, best_norm[rows]
+        waited = torch.where(turned & (norm < _CONVERGED * so_far) | so_far.isinf(), 0, waited + 1)
+        better = turned & (norm < so_far)
+        best[rows[better]], best_norm[rows[better]] = point[better], norm[better]
+        shrink = 0.6 * 0.85**step
+        margin = _OVERSHOOT * (norm * slope).sqrt() + 1e-4
+        push = (ahead - shrink * (gradient * point).flatten(1).sum(1) + margin) / slope
+        point = (1 - shrink) * point - push[:, None, None] * gradient
+        going = (waited < _PATIENCE) & (best_norm[rows] > 0) & push.isfinite()
+        if not going.all():
+            rows, point, waited = rows[going], point[going], waited[going]
+            if not len(rows):
+                break
+            part = job[rows]
+    return best, best_norm
