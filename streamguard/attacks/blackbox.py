@@ -26,6 +26,14 @@ class Substitute(BuiltIn):
         return super().run(epochs * self.gain)
 
 
+def substitute_recipe(n_epochs: int, passes: int, most_steps: int) -> Recipe:
+    """For one round. One that is cut short starts at ten times the rate, or EEGNet would hardly have begun to learn."""
+    steps = passes * -(-n_epochs // _BATCH_SIZE)
+    return (
+        Recipe(steps, _BATCH_SIZE, 1e-3) if steps <= most_steps else Recipe(most_steps, _BATCH_SIZE, 1e-2, 0, "cosine")
+    )
+
+
 def train_substitute(
     architecture: str, target: Classifier, epochs: Tensor, passes: int, seed: int, most_steps: int = 10**9
 ) -> Substitute:
@@ -36,9 +44,8 @@ def train_substitute(
         # A user's model may take volts, which BatchNorm's epsilon would swamp.
         substitute = Substitute(build(architecture, epochs.shape[1], epochs.shape[2], logits.shape[1]), 1 / spread)
         for is_last in (False, True):
-            steps = min(passes * -(-len(epochs) // _BATCH_SIZE), most_steps)
-            scaled = epochs * substitute.gain
-            train(substitute.network, lambda rows, _, x=scaled: x[rows], labels, Recipe(steps, _BATCH_SIZE, 1e-3))  # type: ignore[misc]
+            scaled, recipe = epochs * substitute.gain, substitute_recipe(len(epochs), passes, most_steps)
+            train(substitute.network, lambda rows, _, x=scaled: x[rows], labels, recipe)  # type: ignore[misc]
             if not is_last:
                 job = Job(EpochSurface.of(epochs, labels), substitute, _AUGMENTING_EPSILON * spread, torch.Generator())
                 fresh = epochs + torch.cat([Fgsm()(job[rows]) for rows in torch.arange(len(epochs)).split(64)])
