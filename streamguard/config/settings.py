@@ -296,6 +296,10 @@ class BenchmarkSettings(Section):
     """Adam's L2 penalty."""
     epsilon: float = Field(0.1, ge=0)
     """The attacks' L-infinity bound."""
+    substitute_steps: int | None = Field(None, ge=1)
+    """The most batches in each of a substitute's two rounds. By default a round is 100 passes."""
+    training_examples: int | None = Field(None, ge=1)
+    """The most training epochs that are attacked to train the detectors. By default all that the target gets right."""
     plugins: tuple[Name, ...] | None = None
     """The plug-ins that join the paper's detectors, attacks and targets. By default all that are installed."""
 

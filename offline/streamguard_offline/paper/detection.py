@@ -58,7 +58,9 @@ class UnitScores:
         if chosen.sum() < LEAST_EXAMPLES:
             return Examples(np.zeros((len(owners), 1)), np.zeros((len(owners), 1)), owners)
         benign = self._values(f"{split}/none", detector, protocol)[right][chosen]
-        adversarial = self._values(f"{split}/{attack}", detector, protocol)[chosen]
+        adversarial = self._values(f"{split}/{attack}", detector, protocol)
+        if split == "test":
+            adversarial = adversarial[chosen]
         if protocol == "paired":
             benign, adversarial = paired_lid(benign, benign), paired_lid(adversarial, benign)
         return Examples(benign, adversarial, owners)

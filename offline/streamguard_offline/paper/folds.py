@@ -71,8 +71,7 @@ def paper_config(config: Config) -> Config:
         plain,
         signal=signal | {"filter_order": 5, "settle_s": 1},
         epochs={"starts_s": paper.starts_s, "length_s": paper.length_s},
-        # The paper filters before it downsamples, so the skirt of its filter fills most of the stop band.
-        detectors={"weights": weights, "layer": config.detectors.layer, "stopband_share": 0.25},
+        detectors={"weights": weights, "layer": config.detectors.layer},
         benchmark={"plugins": chosen},
     )
 

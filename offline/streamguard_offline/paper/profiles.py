@@ -23,6 +23,8 @@ class Profile:
     test_examples: int = _ALL
     mahalanobis_steps: tuple[float, ...] = (1e-5, 1e-4, 1e-3, 1e-2)
     cw: CarliniWagner = CarliniWagner()  # noqa: RUF009
+    stream_trials: int = 0
+    """Of each test subject, attacked on the stream for Table VII."""
 
 
 PROFILES = {
@@ -32,6 +34,7 @@ PROFILES = {
             "paper",
             mahalanobis_steps=(1e-5, 3e-5, 1e-4, 3e-4, 1e-3, 3e-3, 1e-2),
             cw=CarliniWagner(searches=9, steps=1000, learning_rate=0.01, first_constant=1e-3),
+            stream_trials=20,
         ),
         Profile(
             "reduced",
@@ -41,6 +44,7 @@ PROFILES = {
             training_examples=80,
             test_examples=120,
             cw=CarliniWagner(searches=4, steps=30),
+            stream_trials=10,
         ),
         Profile(
             "quick",

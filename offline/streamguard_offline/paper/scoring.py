@@ -13,6 +13,7 @@ from streamguard.recordings import Array
 
 LID_BATCH = 100
 LID_KS = (50, 60, 70, 80, 90)
+_PARTS = 5
 
 
 def lid_grid(queries: Tensor, references: Tensor, drop_nearest: bool) -> Tensor:
@@ -32,7 +33,7 @@ def paired_lid(queries: Array, benign: Array) -> Array:
 
 
 class Scorer:
-    """The guard's own detectors, fitted on clean training epochs that are never queried."""
+    """The guard's own detectors, fitted on clean training epochs in random order. The first are LID's bank."""
 
     def __init__(
         self, config: Config, classifier: Classifier, epochs: Tensor, labels: Tensor, steps: tuple[float, ...]
@@ -41,7 +42,7 @@ class Scorer:
         self._bank = classifier.logits(epochs[:LID_BATCH])
         self._calls = 0
 
-    def __call__(self, epochs: Tensor) -> dict[str, Array]:
+    def __call__(self, epochs: Tensor, rows: Tensor | None = None) -> dict[str, Array]:
         self._calls += 1
         scored = self._panel.score_many(epochs, seed=self._calls)
         scores = scored.by_detector | {
@@ -56,3 +57,23 @@ class Scorer:
         assert isinstance(detector, Mahalanobis)
         direction = detector.direction(classifier.run(epochs.clone().requires_grad_()))
         return torch.stack([detector.distance(classifier.run(epochs + s * direction)) for s in self._steps], dim=1)
+
+
+class CrossFitted:
+    """Scores training epochs, each by detectors that were fitted on the four fifths of the set that it is not in.
+
+    The parts are drawn without regard to the target's answers, so each fit is a fair sample for Eq. 11 and 12.
+    """
+
+    def __init__(
+        self, config: Config, classifier: Classifier, epochs: Tensor, labels: Tensor, steps: tuple[float, ...]
+    ) -> None:
+        others = [torch.arange(len(epochs)) % _PARTS != part for part in range(_PARTS)]
+        self._scorers = [Scorer(config, classifier, epochs[rows], labels[rows], steps) for rows in others]
+
+    def __call__(self, epochs: Tensor, rows: Tensor) -> dict[str, Array]:
+        """`rows` says which training epoch each one is, or was made from."""
+        parts = rows % _PARTS
+        scored = [self._scorers[part](epochs[parts == part]) for part in parts.unique().tolist()]
+        places = parts.argsort(stable=True).argsort().numpy()
+        return {name: np.concatenate([one[name] for one in scored])[places] for name in scored[0]}

@@ -15,6 +15,7 @@ from streamguard.attacks.pgd import Fgsm, Pgd
 from streamguard.attacks.registry import ATTACKS, attack_named, perturb
 from streamguard.attacks.surface import EpochSurface
 from streamguard.config import Config
+from streamguard.config.settings import BenchmarkSettings
 from streamguard.detectors.registry import DETECTORS
 from streamguard.models.builtin import NETWORKS, BuiltIn, build
 from streamguard.models.classifier import Classifier
@@ -22,17 +23,18 @@ from streamguard.models.training import Recipe, seeded, train
 from streamguard.recordings import Array
 from streamguard_offline.paper.folds import Fold, Subject, plugins_among
 from streamguard_offline.paper.profiles import Profile
-from streamguard_offline.paper.scoring import Scorer
+from streamguard_offline.paper.scoring import CrossFitted, Scorer
 
 MODELS = ("eegnet", "deepcnn", "shallowcnn")
 WHITE_BOX = ("fgsm", "pgd", "cw")
-_REVISION = 3
+_REVISION = 4
 """Raise this when a change alters what a unit computes, so that old caches are not used."""
 _MOST_CALIBRATION = 200
 _SUBSTITUTE_PASSES = 100
 
 Result = dict[str, Array]
-"""Keyed `split/attack/field`. The splits are train, test and calibration; the attack `none` is the benign set."""
+"""Keyed `split/attack/field`. The splits are train, test and calibration; the attack `none` is the benign set.
+`target/none` holds the network's weights."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,23 @@ class Unit:
     fold: Fold
     model: str
     seed: int
+
+    @property
+    def paper(self) -> BenchmarkSettings:
+        assert self.config.benchmark is not None
+        return self.config.benchmark
+
+    @property
+    def target_recipe(self) -> Recipe:
+        paper, count = self.paper, sum(len(subject.labels) for subject in self.fold.training)
+        batch_size = min(paper.batch_size, self.profile.batch_size)
+        steps = min(paper.passes * -(-count // batch_size), self.profile.target_steps)
+        return Recipe(steps, batch_size, paper.learning_rate, paper.weight_decay, "thirds")
+
+    @property
+    def substitute_steps(self) -> int:
+        """The most batches in each of a substitute's two rounds."""
+        return min(self.profile.substitute_steps, self.paper.substitute_steps or self.profile.substitute_steps)
 
     def key(self) -> str:
         """A hash of everything that the result depends on."""
@@ -72,25 +91,36 @@ class Unit:
 def run_unit(unit: Unit) -> Result:
     # One thread, so that the floating-point sums are the same however the units are spread.
     torch.set_num_threads(1)
+    # Weight decay leaves unused weights denormal, and arithmetic on those is many times slower.
+    torch.set_flush_denormal(True)
+    try:
+        return _run(unit)
+    finally:
+        torch.set_flush_denormal(False)
+
+
+def _run(unit: Unit) -> Result:
     fold, profile = unit.fold, unit.profile
     epochs, labels = _pooled(fold.training)
     owners = torch.cat([torch.full((len(s.labels),), number) for number, s in enumerate(fold.training)])
     target = _train_target(unit, epochs, labels)
 
     order = unit.sample(len(labels), len(labels), "queries")
-    right = order[(target.logits(epochs).argmax(1) == labels)[order]]
-    queries = right[: min(profile.training_examples, len(labels) // 2)]
-    rest = order[~torch.isin(order, queries)]
-    scorer = Scorer(unit.config, target, epochs[rest], labels[rest], profile.mahalanobis_steps)
-
+    epochs, labels, owners = epochs[order], labels[order], owners[order]
+    fitting = (unit.config, target, epochs, labels, profile.mahalanobis_steps)
+    scorer = Scorer(*fitting)
     unseen, _ = _pooled((fold.attacker, fold.defender))
     calibration = scorer(unseen[unit.sample(len(unseen), _MOST_CALIBRATION, "calibration")])
     result = {f"calibration/none/{name}": values for name, values in calibration.items()}
+    result |= {f"target/none/{name}": values.numpy() for name, values in target.store().tensors.items()}
+
+    right = (target.logits(epochs).argmax(1) == labels).nonzero()[:, 0]
+    queries = right[: min(profile.training_examples, unit.paper.training_examples or len(right))]
     result["train/none/owners"] = owners[queries].numpy()
-    result |= _attack_split(unit, "train", target, scorer, fold.defender, epochs[queries], labels[queries])
+    result |= _attack_split(unit, "train", target, CrossFitted(*fitting), fold.defender, epochs, labels, queries)
     epochs, labels = _pooled((fold.test,))
     chosen = unit.sample(len(labels), profile.test_examples, "test")
-    return result | _attack_split(unit, "test", target, scorer, fold.attacker, epochs[chosen], labels[chosen])
+    return result | _attack_split(unit, "test", target, scorer, fold.attacker, epochs, labels, chosen)
 
 
 def _pooled(subjects: tuple[Subject, ...]) -> tuple[Tensor, Tensor]:
@@ -99,31 +129,32 @@ def _pooled(subjects: tuple[Subject, ...]) -> tuple[Tensor, Tensor]:
 
 
 def _train_target(unit: Unit, epochs: Tensor, labels: Tensor) -> BuiltIn:
-    paper = unit.config.benchmark
-    assert paper is not None
-    batch_size = min(paper.batch_size, unit.profile.batch_size)
-    steps = min(paper.passes * -(-len(labels) // batch_size), unit.profile.target_steps)
     with seeded(unit.seed_for("target")):
         network = build(unit.model, *unit.config.epoch_shape, len(unit.config.epochs.labels), config=unit.config)
-        recipe = Recipe(steps, batch_size, paper.learning_rate, paper.weight_decay, "thirds")
-        train(network, lambda rows, _: epochs[rows], labels, recipe)
+        train(network, lambda rows, _: epochs[rows], labels, unit.target_recipe)
     return BuiltIn(network)
 
 
 def _attack_split(
-    unit: Unit, split: str, target: BuiltIn, scorer: Scorer, imitator: Subject, epochs: Tensor, labels: Tensor
+    unit: Unit,
+    split: str,
+    target: BuiltIn,
+    scorer: Scorer | CrossFitted,
+    imitator: Subject,
+    epochs: Tensor,
+    labels: Tensor,
+    rows: Tensor,
 ) -> Result:
-    assert unit.config.benchmark is not None
-    epsilon = unit.config.benchmark.epsilon
+    epochs, labels, epsilon = epochs[rows], labels[rows], unit.paper.epsilon
     attacks: dict[str, tuple[Attack, Classifier]] = {
         attack.name: (attack, target) for attack in (Fgsm(), Pgd(), unit.profile.cw)
     } | {name: (attack_named(name, unit.config), target) for name in plugins_among(ATTACKS, unit.config)}
     for name in MODELS:
         seed, own = unit.seed_for(f"{split} {name}"), _pooled((imitator,))[0]
-        steps = unit.profile.substitute_steps
+        steps = unit.substitute_steps
         attacks[f"blackbox-{name}"] = Fgsm(), train_substitute(name, target, own, _SUBSTITUTE_PASSES, seed, steps)
 
-    fields = {"none": scorer(epochs) | {"labels": labels.numpy()}}
+    fields = {"none": scorer(epochs, rows) | {"labels": labels.numpy()}}
     right = torch.from_numpy(fields["none"]["logits"]).argmax(1) == labels
     shown = int(right.int().argmax())
     fields["none"]["example"] = epochs[shown].numpy()
@@ -131,9 +162,11 @@ def _attack_split(
         random = torch.Generator().manual_seed(unit.seed_for(f"{split} {name}"))
         change = perturb(attack, Job(EpochSurface.of(epochs, labels), source, epsilon, random))
         attacked = epochs + change
-        fields[name] = {"predictions": target.logits(attacked).argmax(1).numpy()}
-        fields[name] |= {"l2": change.flatten(1).norm(dim=1).numpy(), "example": attacked[shown].numpy()}
-        # Only the epochs that the target got right are ever shown to a detector.
-        if right.any():
-            fields[name] |= scorer(attacked[right])
+        predictions = target.logits(attacked).argmax(1)
+        fields[name] = {"l2": change.flatten(1).norm(dim=1).numpy(), "example": attacked[shown].numpy()}
+        fields[name]["predictions"] = predictions.numpy()
+        # A detector sees only epochs that the target got right, and is trained only on those that the attack turned.
+        seen = right & (predictions != labels) if split == "train" else right
+        if seen.any():
+            fields[name] |= scorer(attacked[seen], rows[seen])
     return {f"{split}/{attack}/{key}": value for attack, one in fields.items() for key, value in one.items()}
