@@ -63,6 +63,27 @@ def player(folder, given):
     return {}
 
 
+def moabb(folder, given):
+    """MOABB's fake data set as the benchmark loads it, beside MOABB's own reading of it."""
+    from moabb.datasets import FakeDataset
+
+    from streamguard import load_config
+    from streamguard_offline.paper.datasets import find_subjects
+    from streamguard_offline.paper.download import download
+    from streamguard_offline.paper.folds import load_subjects, paper_config
+
+    config = paper_config(load_config(folder / "fake.toml"))
+    np.random.seed(0)  # noqa: NPY002
+    found = find_subjects(config.benchmark.dataset, download(config.benchmark.dataset, 4), config)
+    np.random.seed(0)  # noqa: NPY002
+    raw, ours = FakeDataset().get_data([1])[1]["0"]["0"], found["subject001"][0]()
+    return {
+        "trials": [np.bincount(subject.labels) for subject in load_subjects(found, config)],
+        "microvolts": [ours.samples, 1e6 * raw.get_data("eeg").T],
+        "cues": [[event.sample for event in ours.events], np.flatnonzero(raw.get_data("stim")[0])],
+    }
+
+
 def oracles(folder, given):
     """foolbox's attacks and pytorch-ood's detector, on the published layers with our weights."""
     import foolbox

@@ -275,7 +275,7 @@ class BenchmarkSettings(Section):
     """The paper's preprocessing and training, used by `benchmark` alone."""
 
     dataset: str
-    """Which data set's layout `--data` has."""
+    """Which data set's layout `--data` has, such as `folders`; or `moabb:` and a class of `moabb.datasets`."""
     rate_hz: Rate
     """Sampling rate of the epochs."""
     band_hz: tuple[float, float]

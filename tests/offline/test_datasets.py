@@ -2,6 +2,7 @@
 
 import http.server
 import shutil
+import sys
 import threading
 import zipfile
 from functools import partial
@@ -11,6 +12,7 @@ import pandas as pd
 import pytest
 import scipy.io
 
+import peer
 from streamguard import StreamGuardError, load_config
 from streamguard.config import revised
 from streamguard.recordings.mne_files import write_fif
@@ -119,3 +121,38 @@ def test_folders_take_any_format_and_pass_over_sidecars(tmp_path):
     (tmp_path / "code").mkdir()
     subjects = load_subjects(find_subjects("folders", tmp_path, config), paper_config(config))
     assert [(one.name, len(one.labels)) for one in subjects] == [(f"user {n}", 18) for n in range(1, 5)]
+
+
+FAKE = """name = "fake"
+[signal]
+channels = ["C3", "Cz", "C4"]
+rate_hz = 128
+band_hz = [4, 40]
+[epochs]
+markers = { fake1 = "one", fake3 = "three" }
+length_s = 1
+[benchmark]
+dataset = "moabb:FakeDataset"
+rate_hz = 128
+band_hz = [4, 40]
+standardise = "zscore"
+length_s = 1
+"""
+
+
+def test_a_moabb_data_set_loads_as_moabb_reads_it(tmp_path, monkeypatch):
+    monkeypatch.setenv("STREAMGUARD_DATA_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("_MNE_FAKE_HOME_DIR", str(tmp_path))
+    (tmp_path / "fake.toml").write_text(FAKE)
+    np.savez(tmp_path / "in.npz")
+    answer = peer.ask("moabb", tmp_path)
+    # Of the 80 cues of each class, those in a run's first second come before the filter has settled.
+    assert answer["trials"].tolist() == [[76, 80]] * 4
+    np.testing.assert_allclose(*answer["microvolts"], atol=1e-4)
+    np.testing.assert_array_equal(*answer["cues"])
+
+
+def test_without_moabb_the_extra_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "moabb", None)
+    with pytest.raises(StreamGuardError, match=r"pip install .*\[moabb\]"):
+        download("moabb:BNCI2014_004", 4)

@@ -17,6 +17,7 @@ from streamguard.config.settings import SourceSettings
 from streamguard.recordings import Event, Recording, read_recording
 from streamguard.recordings.reading import recordings_in
 from streamguard.recordings.synthetic import synthetic
+from streamguard_offline.paper import from_moabb
 
 Subjects = dict[str, list[Callable[[], Recording]]]
 """For each subject, how to read each recording. Nothing is read until it is called."""
@@ -176,8 +177,11 @@ def find_subjects(dataset: str, folder: Path | None, config: Config | None = Non
     layouts = _LAYOUTS | dict.fromkeys(("folders", "bci-iv-2b"), partial(_folders, config=config))
     if dataset == "synthetic":
         return {f"synthetic{s}": [partial(synthetic, s, 1, 240)] for s in range(1, 6)}
+    if dataset.startswith(from_moabb.PREFIX):
+        layouts[dataset] = layouts["folders"]
     if dataset not in layouts:
-        raise StreamGuardError(f"benchmark.dataset is {dataset!r}; the choices are synthetic, {', '.join(layouts)}")
+        choices = ", ".join(["synthetic", *layouts, f"{from_moabb.PREFIX}NAME"])
+        raise StreamGuardError(f"benchmark.dataset is {dataset!r}; the choices are {choices}")
     if folder is None:
         raise StreamGuardError(f"{dataset} cannot be downloaded; give its folder with --data")
     if not folder.exists():

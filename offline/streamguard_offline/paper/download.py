@@ -7,6 +7,7 @@ import pooch
 
 from streamguard.config import StreamGuardError
 from streamguard.config.progress import Progress, silent
+from streamguard_offline.paper import from_moabb
 
 _BNCI = "https://lampx.tugraz.at/~bci/database"
 _SOURCES = {
@@ -31,12 +32,15 @@ def download(dataset: str, most_subjects: int, progress: Progress = silent) -> P
             "Kaggle's data need an account: download train.zip and TrainLabels.csv from "
             "https://www.kaggle.com/c/inria-bci-challenge/data into one folder, and give it with --data"
         )
+    cache = Path(os.environ.get("STREAMGUARD_DATA_CACHE") or pooch.os_cache("streamguard"))
+    if dataset.startswith(from_moabb.PREFIX):
+        return from_moabb.export(dataset.removeprefix(from_moabb.PREFIX), cache, most_subjects, progress)
     if dataset not in _SOURCES:
         return None
     base, subjects = _SOURCES[dataset]
     if mirror := os.environ.get("STREAMGUARD_DATA_MIRROR"):
         base = f"{mirror.rstrip('/')}/{dataset}"
-    folder = Path(os.environ.get("STREAMGUARD_DATA_CACHE") or pooch.os_cache("streamguard")) / dataset
+    folder = cache / dataset
     names = [name for files in subjects[:most_subjects] for name in files]
     pooch.get_logger().setLevel("WARNING")
     with progress(f"downloading {dataset}", len(names)) as advance:
