@@ -23,12 +23,15 @@ from sklearn.neighbors import NearestNeighbors
 from torch import nn
 
 import streamguard
+from generated import generated
 from plain_eegnet import plain_eegnet
 from streamguard.attacks.job import Job
 from streamguard.attacks.registry import ATTACKS, perturb
 from streamguard.attacks.surface import EpochSurface
 from streamguard.config import load_config, revised
-from streamguard.models.training import Recipe, train
+from streamguard.models.builtin import BuiltIn
+from streamguard.models.training import Recipe, seeded, train
+from streamguard_offline.paper.profiles import PROFILES
 
 CHANNELS, TIMES, CLASSES, BATCH, PASSES, ROUNDS = 22, 256, 4, 32, 50, 7
 TRAINING_STEPS = 10
@@ -106,8 +109,8 @@ def seconds(job, least_s=0.15):
     return (time.process_time() - start) / calls
 
 
-def compare(title, ours, peers, inverse=False, rounds=ROUNDS):
-    for job in (ours, *peers.values()):
+def compare(title, ours, peers, inverse=False, rounds=ROUNDS, warm_up=True):
+    for job in (ours, *peers.values()) if warm_up else ():
         job()
     times = [{name: seconds(job) for name, job in ({"ours": ours} | peers).items()} for _ in range(rounds)]
     median = {name: statistics.median(one[name] for one in times) for name in times[0]}
@@ -148,6 +151,30 @@ def measure_network(name):
     compare(f"{name}: PGD, 32 epochs", lambda: perturb(ATTACKS["pgd"], job), attackers, rounds=3)
 
 
+def measure_cw(name):
+    """At the paper's settings, on eight epochs that a trained network gets right. foolbox attacks our fast network too.
+
+    torchattacks is left out: its CW has no search for the constant, and clamps to [0, 1].
+    """
+    (epochs, labels), bound, ours = generated(0, 1024), 8, PROFILES["paper"].cw
+    with seeded(0):
+        network = streamguard.models.build(name, CHANNELS, TIMES, CLASSES)
+        train(network, lambda rows, _: epochs[rows], labels[:960], Recipe(300, BATCH, 0.01, 5e-4, "thirds"))
+    right = 960 + (network(epochs[960:]).argmax(1) == labels[960:]).nonzero()[:8, 0]
+    epochs, labels, found = epochs[right], labels[right], {}
+    job = Job(EpochSurface.of(epochs, labels), BuiltIn(network), bound, torch.Generator())
+    # foolbox steps in tanh space, where the bound is 1.
+    theirs = foolbox.attacks.L2CarliniWagnerAttack(
+        ours.searches, ours.steps, ours.learning_rate / bound, initial_const=ours.first_constant
+    )
+    boxed = foolbox.PyTorchModel(network, bounds=(-bound, bound))
+    peer = {"foolbox": lambda: found.update(foolbox=theirs(boxed, epochs, labels, epsilons=None)[1] - epochs)}
+    compare(f"{name}: CW, 8 epochs", lambda: found.update(ours=perturb(ours, job)), peer, rounds=1, warm_up=False)
+    for side, change in found.items():
+        turned = (network(epochs + change).argmax(1) != labels).sum()
+        print(f"  {side}: {turned} of {len(labels)} turned, mean L2 {change.flatten(1).norm(dim=1).mean():.3f}")
+
+
 def measure_preset():
     guard = streamguard.load(our_bundle(load_config("eegmmidb")))
     epoch, plain = torch.randn(1, *guard.epoch_shape), plain_eegnet(*guard.epoch_shape, 2)
@@ -161,3 +188,4 @@ if __name__ == "__main__":
     measure_preset()
     for model in ("eegnet", "deepcnn", "shallowcnn"):
         measure_network(model)
+        measure_cw(model)

@@ -29,9 +29,9 @@ class Substitute(BuiltIn):
 def substitute_recipe(n_epochs: int, passes: int, most_steps: int) -> Recipe:
     """For one round. One that is cut short starts at ten times the rate, or EEGNet would hardly have begun to learn."""
     steps = passes * -(-n_epochs // _BATCH_SIZE)
-    return (
-        Recipe(steps, _BATCH_SIZE, 1e-3) if steps <= most_steps else Recipe(most_steps, _BATCH_SIZE, 1e-2, 0, "cosine")
-    )
+    if steps > most_steps:
+        return Recipe(most_steps, _BATCH_SIZE, 1e-2, schedule="cosine")
+    return Recipe(steps, _BATCH_SIZE, 1e-3)
 
 
 def train_substitute(

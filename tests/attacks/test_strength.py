@@ -5,11 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from scipy.optimize import minimize
 
 from rig import brisk_config
+from streamguard.attacks.cw import CarliniWagner
 from streamguard.attacks.job import Job, lead
 from streamguard.attacks.registry import ATTACKS, perturb
-from streamguard.attacks.surface import StreamSurface
+from streamguard.attacks.surface import EpochSurface, StreamSurface
 from streamguard.models.classifier import Classifier, Forward
 from streamguard.preprocessing.survey import prepare_alone
 from streamguard.recordings.synthetic import synthetic
@@ -64,3 +66,33 @@ def test_it_beats_a_model_that_it_should(name, measure, quantile, epsilon):
         return (lead(job.logits(perturb(ATTACKS[attack], job)), job.surface.labels) < 0).float().mean().item()
 
     assert flipped(name) > max(0.7, flipped("noise") + 0.3)
+
+
+class Ellipsoid(Classifier):
+    """Says 0 outside an ellipsoid, whose nearest point SciPy can find."""
+
+    abilities = frozenset({"gradients"})
+    AXES = torch.linspace(0.6, 1.5, 12).view(2, 6)
+
+    def __init__(self):
+        self.calls = 0
+
+    def run(self, epochs):
+        self.calls += 1
+        outside = (epochs / self.AXES).square().sum((1, 2)) - 4
+        return Forward(epochs, torch.stack([outside, -outside], dim=1))
+
+
+def test_cw_finds_the_nearest_point_of_a_curved_boundary_in_a_few_steps():
+    epochs = torch.randn(6, 2, 6, generator=torch.Generator().manual_seed(0))
+    model, attack = Ellipsoid(), CarliniWagner(searches=9, steps=1000, learning_rate=0.01, first_constant=1e-3)
+    job = Job(EpochSurface.of(epochs, torch.zeros(6, dtype=int)), model, 100, torch.Generator())
+    change = perturb(attack, job)
+    assert model.calls < 40
+    assert (lead(job.logits(change), job.labels) < 0).all()
+    inside = {"type": "ineq", "fun": lambda point: 4 - np.square(point / model.AXES.numpy().ravel()).sum()}
+    for epoch, norm in zip(epochs.flatten(1).double().numpy(), change.flatten(1).norm(dim=1), strict=True):
+        nearest = minimize(lambda point, epoch=epoch: np.square(point - epoch).sum(), epoch, constraints=inside)
+        assert norm.item() == pytest.approx(nearest.fun**0.5, rel=0.02)
+    searched = replace(attack, steps=200).search(job)
+    torch.testing.assert_close(*(one.flatten(1).norm(dim=1) for one in (searched, change)), rtol=0.05, atol=0)
