@@ -73,14 +73,14 @@ def moabb(folder, given):
     from streamguard_offline.paper.folds import load_subjects, paper_config
 
     config = paper_config(load_config(folder / "fake.toml"))
-    np.random.seed(0)  # noqa: NPY002
+    np.random.seed(0)
     found = find_subjects(config.benchmark.dataset, download(config.benchmark.dataset, 4), config)
-    np.random.seed(0)  # noqa: NPY002
+    np.random.seed(0)
     raw, ours = FakeDataset().get_data([1])[1]["0"]["0"], found["subject001"][0]()
     return {
         "trials": [np.bincount(subject.labels) for subject in load_subjects(found, config)],
         "microvolts": [ours.samples, 1e6 * raw.get_data("eeg").T],
-        "cues": [[event.sample for event in ours.events], np.flatnonzero(raw.get_data("stim")[0])],
+        "cues": [[event.sample for event in ours.events], np.flatnonzero(raw.get_data()[-1])],
     }
 
 

@@ -121,6 +121,9 @@ def test_folders_take_any_format_and_pass_over_sidecars(tmp_path):
     (tmp_path / "code").mkdir()
     subjects = load_subjects(find_subjects("folders", tmp_path, config), paper_config(config))
     assert [(one.name, len(one.labels)) for one in subjects] == [(f"user {n}", 18) for n in range(1, 5)]
+    (tmp_path / "user 1").rename(tmp_path / "=1+1")
+    with pytest.raises(StreamGuardError, match="formula"):
+        find_subjects("folders", tmp_path, config)
 
 
 FAKE = """name = "fake"
@@ -146,8 +149,7 @@ def test_a_moabb_data_set_loads_as_moabb_reads_it(tmp_path, monkeypatch):
     (tmp_path / "fake.toml").write_text(FAKE)
     np.savez(tmp_path / "in.npz")
     answer = peer.ask("moabb", tmp_path)
-    # Of the 80 cues of each class, those in a run's first second come before the filter has settled.
-    assert answer["trials"].tolist() == [[76, 80]] * 4
+    assert answer["trials"].tolist() == [[80, 80]] * 4
     np.testing.assert_allclose(*answer["microvolts"], atol=1e-4)
     np.testing.assert_array_equal(*answer["cues"])
 

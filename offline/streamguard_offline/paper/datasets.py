@@ -170,6 +170,8 @@ def _folders(folder: Path, config: Config | None) -> Subjects:
     """A folder for each subject, with recordings in any format. Folders with none, such as BIDS's `code`, are none."""
     source, needed = (config.source, config.signal.channels) if config else (None, ())
     found = {one.name: recordings_in(one) for one in sorted(folder.iterdir()) if one.is_dir() and one.name[0] != "."}
+    if formulas := [name for name, own in found.items() if own and name[0] in "=+-@"]:
+        raise StreamGuardError(f"a spreadsheet would take the subject {formulas[0]!r} for a formula; rename its folder")
     return {name: [partial(read_recording, path, source, needed) for path in own] for name, own in found.items() if own}
 
 
