@@ -87,8 +87,9 @@ class Publisher:
         except StreamGuardError as refusal:
             return refusal
         finally:
-            for task in tasks:
-                task.cancel()
+            # On Python 3.11 a publish that is acknowledged just then loses the cancellation, and would speak on.
+            while running := [task for task in tasks if task.cancel()]:
+                await asyncio.wait(running, timeout=0.1)
             await asyncio.gather(*tasks, return_exceptions=True)
         if not rivals.another_enforces:
             await client.publish(self._topics.status, self._offline("the guard was stopped"), qos=1, retain=True)
