@@ -22,7 +22,9 @@ _BEGINNINGS = {
     TRUTH: rb'\{\s*"schema": 1,\s*"recording"',
     REPORT: _TITLE + b"Decision report",
     EVALUATION: rb'\{\s*"schema": 1,\s*"bundle"|' + _TITLE + b"What gets through",
-    BENCHMARK: rb'table,dataset,subject,|\{\s*"schema": \d+,\s*"profile"|' + _TITLE + b"Adversarial detection",
+    BENCHMARK: rb'table,dataset,subject,|\{\s*"schema": \d+,\s*"profile"|\[(\]$|\s*\{\s*"subject")|'
+    + _TITLE
+    + b"Adversarial detection",
     LIVE_LOG: rb'(\xef\xbb\xbf)?[\s\x00]*(\{"schema": 1, "guard"|\{"?[a-z":1, ]*\n|\{"?[a-z":1, ]*$|$)',
 }
 

@@ -28,6 +28,8 @@ def restore_classifier(kind: str, stored: Stored, config: Config) -> Classifier:
 
 def adopt(model: object, config: Config) -> Classifier:
     """A user's trained model: a path, a torch module or exported program, or a fitted scikit-learn estimator."""
+    if isinstance(model, Classifier):
+        return model
     if isinstance(model, str | Path):
         model, name = Path(model), str(model)
         if not model.is_file():

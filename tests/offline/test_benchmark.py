@@ -1,5 +1,8 @@
 import json
 import pickle
+import re
+import shutil
+import subprocess
 from dataclasses import replace
 
 import numpy as np
@@ -10,15 +13,17 @@ import torch
 from rig import process, until
 from streamguard.attacks.cw import CarliniWagner
 from streamguard.config import load_config, revised
+from streamguard.models.classifier import Classifier, Forward
 from streamguard.reporting.statistics import auc
 from streamguard_offline.paper import benchmark
 from streamguard_offline.paper.datasets import find_subjects
 from streamguard_offline.paper.detection import Examples, UnitScores, train_detector
 from streamguard_offline.paper.folds import leave_one_out, load_subjects, paper_config
-from streamguard_offline.paper.measurements import from_csv
+from streamguard_offline.paper.measurements import Row, from_csv
 from streamguard_offline.paper.profiles import Profile
-from streamguard_offline.paper.scoring import lid_grid, paired_lid
-from streamguard_offline.paper.tables import make_tables
+from streamguard_offline.paper.scoring import CrossFitted, Scorer, lid_grid, paired_lid
+from streamguard_offline.paper.stream import ROWS, StreamRow
+from streamguard_offline.paper.tables import Table, latex_document, make_tables, stream_table
 from streamguard_offline.paper.unit import Unit, run_unit
 
 CONFIG = revised(load_config("synthetic"), benchmark={"length_s": 0.75, "epsilon": 0.3})
@@ -34,6 +39,7 @@ TINY = Profile(
     (1e-4, 1e-2),
     CarliniWagner(searches=1, steps=10, learning_rate=0.02, first_constant=10),
 )
+FIRST = Row("III", "folders", "a", "eegnet", "pgd", detector="bu", value=0.9)
 RUN = "import pickle, sys; from streamguard_offline.paper import benchmark as b\n"
 RUN += "b.run_benchmark(*pickle.load(open(sys.argv[1], 'rb')))"
 
@@ -84,7 +90,9 @@ def test_a_killed_run_resumes_to_the_same_results(plain, tmp_path, capsys):
     (done,) = tmp_path.glob("cache/*.npz")
     written = done.stat().st_mtime_ns
     benchmark.run_benchmark(CONFIG, None, tmp_path, TINY, 2, None, 0, say=print)
-    assert ("3 units, 1 of them cached" in capsys.readouterr().out, done.stat().st_mtime_ns) == (True, written)
+    said = capsys.readouterr().out
+    assert re.search(r"will take about \d+ min", said)
+    assert ("3 units, 1 of them cached" in said, done.stat().st_mtime_ns) == (True, written)
     assert (tmp_path / "results.csv").read_text() == (plain / "results.csv").read_text()
 
 
@@ -134,3 +142,59 @@ def test_tuning_finds_the_useful_column_and_its_direction():
     benign, adversarial = np.random.default_rng(0).normal(size=(2, 60, 4))
     trained = train_detector(Examples(benign, adversarial - [0, 0, 3, 0], np.arange(60) % 4))
     assert (trained.column, trained.coefficient < 0) == (2, True)
+
+
+class FirstSamples(Classifier):
+    abilities = frozenset({"gradients"})
+
+    def run(self, epochs):
+        return Forward(epochs, epochs[:, 0, :2])
+
+
+def test_a_training_epoch_is_scored_by_a_fair_fit_that_it_is_not_in():
+    config = revised(paper_config(CONFIG), detectors={"weights": {"mahalanobis": 1}})
+    labels = torch.arange(1000) // 5 % 2
+    epochs = torch.randn(1000, *config.epoch_shape, generator=torch.Generator().manual_seed(0))
+    epochs[torch.arange(1000), 0, labels] += 1
+    fitting, rows = (config, FirstSamples(), epochs, labels, (0.0,)), torch.arange(999, -1, -3)
+    whole, crossed = (kind(*fitting)(epochs[rows], rows) for kind in (Scorer, CrossFitted))
+    np.testing.assert_array_equal(crossed["logits"], whole["logits"])
+    assert np.median(np.abs(crossed["mahalanobis_grid"] / whole["mahalanobis_grid"] - 1)) < 0.1
+
+    query = epochs[3:4].clone()
+    before = CrossFitted(*fitting)(query, torch.tensor([3]))
+    epochs[3] *= 100
+    for row, is_same in ((3, True), (4, False)):
+        after = CrossFitted(*fitting)(query, torch.tensor([row]))
+        assert [np.array_equal(before[key], after[key]) for key in ("mahalanobis_grid", "lid_grid")] == [is_same] * 2
+
+
+@pytest.mark.slow
+def test_on_the_stream_every_detector_is_beaten_and_the_proof_is_not(tmp_path):
+    config = revised(CONFIG, benchmark={"length_s": 2, "standardise": "robust"})
+    benchmark.run_benchmark(config, None, tmp_path, replace(TINY, target_steps=100, stream_trials=12), 1, None, 0)
+    rows = {(row.guard, row.epsilon): row for row in ROWS.validate_json((tmp_path / "stream.json").read_bytes())}
+    assert all(rows[guard, 0.3].turned > rows[guard, 0.3].right_accepts / 2 for guard in ("bu", "lid", "mahalanobis"))
+    assert rows["proof", 0.05].turned == 0 < rows["proof", 0.05].right_accepts
+    assert "Table VII" in (tmp_path / "report.html").read_text()
+
+
+def test_the_stream_table_pools_counts_and_says_what_was_not_run():
+    streams = [StreamRow("a", "bu", 0.1, 10, 4, 1), StreamRow("b", "bu", 0.1, 10, 6, 6)]
+    table = stream_table([*streams, StreamRow("a", "proof", 0.1, obstacle="no witness")], [FIRST], "real")
+    assert table.body[0] == ["BU", "90.0", "2", "50% (10 of 20)", "70% (7 of 10)"]
+    assert (table.body[-1][-1], "as for a: no witness" in table.caption) == ("not run", True)
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+@pytest.mark.parametrize("name", ["tables", "paper"])
+def test_the_tables_compile_alone_and_inside_a_paper(plain, tmp_path, name):
+    odd = Table("VII", "C:\\x_1 {50%} ^~<&#$ \N{GREEK SMALL LETTER MU}", ["a", "b"], [["c", "d"]])
+    tables = [*make_tables(from_csv((plain / "results.csv").read_text()), "synthetic"), odd]
+    (tmp_path / "tables.tex").write_text(latex_document(tables))
+    (tmp_path / "paper.tex").write_text(
+        r"\documentclass{article}\begin{document}\input{tables}\typeout{on}\end{document}"
+    )
+    log = subprocess.check_output(["pdflatex", "-halt-on-error", "-interaction=nonstopmode", name], cwd=tmp_path)
+    assert (b"Output written" in log, b"\non\n" in log) == (True, name == "paper")

@@ -1,6 +1,7 @@
 """The whole protocol, from a data folder to a results folder."""
 
 import json
+import math
 import platform
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
@@ -8,6 +9,7 @@ from importlib.metadata import version
 from itertools import islice
 from pathlib import Path
 
+import joblib
 import pandas as pd
 
 from streamguard.config import Config
@@ -15,18 +17,29 @@ from streamguard.config.files import AnyPath, read_text, write_atomically
 from streamguard.config.progress import Progress, silent
 from streamguard.models.builtin import NETWORKS, build
 from streamguard.reporting.pages import write_page
-from streamguard_offline.paper import figures
+from streamguard_offline.paper import figures, stream
 from streamguard_offline.paper.datasets import find_subjects
 from streamguard_offline.paper.download import download
+from streamguard_offline.paper.estimate import estimate_s
 from streamguard_offline.paper.folds import leave_one_out, load_subjects, paper_config, plugins_among
 from streamguard_offline.paper.measurements import Row, from_csv, measure, to_csv
 from streamguard_offline.paper.profiles import Profile
 from streamguard_offline.paper.running import cached, run_units
-from streamguard_offline.paper.tables import make_tables
+from streamguard_offline.paper.stream import StreamRow
+from streamguard_offline.paper.tables import latex_document, make_tables, stream_table
 from streamguard_offline.paper.unit import MODELS, Result, Unit
 
 RESULTS_FORMAT = 1
-OUTPUTS = ("results.csv", "tables.md", "tables.tex", "figure2.png", "figure3.png", "manifest.json", "report.html")
+OUTPUTS = (
+    "results.csv",
+    "stream.json",
+    "tables.md",
+    "tables.tex",
+    "figure2.png",
+    "figure3.png",
+    "manifest.json",
+    "report.html",
+)
 _PACKAGES = ("streamguard", "torch", "numpy", "scipy", "scikit-learn", "mne")
 
 
@@ -55,7 +68,7 @@ def run_benchmark(
     progress: Progress = silent,
     say: Callable[[str], None] = lambda line: None,
 ) -> "Benchmark":
-    config = paper_config(config)
+    original, config = config, paper_config(config)
     assert config.benchmark is not None
     targets = (*MODELS, *plugins_among(NETWORKS, config))
     for model in targets:
@@ -68,10 +81,21 @@ def run_benchmark(
     with progress("reading subjects", len(found)) as advance:
         subjects = load_subjects(found, config, advance)
     units = [Unit(config, profile, fold, m, seed) for fold in leave_one_out(subjects)[: profile.folds] for m in targets]
-    kept = sum(cached(unit, output / "cache").is_file() for unit in units)
+    todo = [unit for unit in units if not cached(unit, output / "cache").is_file()]
+    kept = len(units) - len(todo)
     say(f"{profile.name} profile: {len(subjects)} subjects, {len(units)} units, {kept} of them cached.")
-    with progress("units", len(units) - kept) as advance:
+    if todo:
+        cores = 1 if scheduler else min(jobs, len(todo), joblib.cpu_count())
+        say(f"The units will take about {math.ceil(estimate_s(todo) / 60 / cores)} min on {cores} of these cores.")
+    with progress("units", len(todo)) as advance:
         results = run_units(units, output / "cache", jobs, scheduler, advance)
+    live = [
+        pair for pair in zip(units, results, strict=True) if profile.stream_trials and pair[0].model == stream.TARGET
+    ]
+    with progress("attacking streams", len(live)) as advance:
+        streams = stream.run_streams(
+            stream.guard_config(original, config), live, found, output / "cache", jobs, advance
+        )
 
     kind = "synthetic" if any(subject.synthetic for subject in subjects) else "real"
     manifest = {
@@ -84,7 +108,7 @@ def run_benchmark(
         "recordings_sha256": {subject.name: subject.fingerprints for subject in subjects},
         "units": [_described(unit) for unit in units],
     }
-    _write(output, units, results, kind, json.dumps(manifest, indent=1), progress)
+    _write(output, units, results, streams, kind, json.dumps(manifest, indent=1), progress)
     return Benchmark.load(output)
 
 
@@ -101,7 +125,13 @@ def _described(unit: Unit) -> dict[str, object]:
 
 
 def _write(
-    output: Path, units: list[Unit], results: list[Result], kind: str, manifest: str, progress: Progress
+    output: Path,
+    units: list[Unit],
+    results: list[Result],
+    streams: list[StreamRow],
+    kind: str,
+    manifest: str,
+    progress: Progress,
 ) -> None:
     rows: list[Row] = []
     with progress("detectors", len(units)) as advance:
@@ -109,11 +139,14 @@ def _write(
             rows += measure(unit, result)
             advance()
     tables = make_tables(rows, kind, len(units[0].config.epochs.labels))
+    if streams:
+        tables.append(stream_table(streams, rows, kind))
     drawn = [figures.epochs_figure(units[0], results[0]), figures.embedding_figure(units[0], results[0])]
     for name, content in {
         "results.csv": to_csv(rows).encode(),
+        "stream.json": stream.ROWS.dump_json(streams, indent=1),
         "tables.md": "\n".join(table.markdown() for table in tables).encode(),
-        "tables.tex": "\n".join(table.latex() for table in tables).encode(),
+        "tables.tex": latex_document(tables).encode(),
         "figure2.png": drawn[0],
         "figure3.png": drawn[1],
         "manifest.json": manifest.encode(),

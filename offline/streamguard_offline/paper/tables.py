@@ -1,4 +1,4 @@
-"""The six tables, as means and SDs over subjects, with the paper's figure beside ours where it has one."""
+"""The tables, as means and SDs over subjects, with the paper's figure beside ours where it has one."""
 
 import csv
 import io
@@ -12,6 +12,7 @@ import numpy as np
 
 from streamguard.checking.rule import bounds
 from streamguard_offline.paper.measurements import Row
+from streamguard_offline.paper.stream import GUARDS, TARGET, StreamRow
 from streamguard_offline.paper.unit import MODELS
 
 _NAMES = {"eegnet": "EEGNet", "deepcnn": "DeepCNN", "shallowcnn": "ShallowCNN", "none": "none"}
@@ -23,6 +24,7 @@ _NAMES |= {
     "lid": "LID",
     "mahalanobis": "Mahalanobis",
     "fused": "Fused",
+    "proof": "Fused and the proof",
 }
 _TITLES = {
     "I": "Accuracy under white-box attacks, and the perturbations' L2 norms",
@@ -33,6 +35,12 @@ _TITLES = {
     "VI": "Detectors trained on white-box FGSM and tested on black-box attacks, AUC (%)",
 }
 _FORMS = {"rca": (1, ".3f"), "bca": (1, ".3f"), "l2": (1, ".2f"), "auc": (100, ".1f")}
+_LATEX = {
+    character: rf"\text{name}{{}}"
+    for character, name in zip(
+        "\\^~<>|", ("backslash", "asciicircum", "asciitilde", "less", "greater", "bar"), strict=True
+    )
+}
 Key = tuple[str, ...]
 
 
@@ -55,12 +63,31 @@ class Table:
             rf"\caption{{{_escaped(self.caption)}}}",
             rf"\label{{tab:{self.number}}}",
         ]
-        lines += [rf"\begin{{tabular}}{{{'l' * len(self.header)}}}", r"\hline", header, r"\hline", *body, r"\hline"]
+        column = rf"p{{\dimexpr\linewidth/{len(self.header)}-2\tabcolsep-1pt\relax}}"
+        lines += [
+            rf"\begin{{tabular}}{{*{{{len(self.header)}}}{{{column}}}}}",
+            r"\hline",
+            header,
+            r"\hline",
+            *body,
+            r"\hline",
+        ]
         return "\n".join([*lines, r"\end{tabular}", r"\end{table*}", ""])
 
 
 def _escaped(text: str) -> str:
-    return re.sub(r"[%&_#$]", r"\\\g<0>", text).replace("\N{PLUS-MINUS SIGN}", r"$\pm$")
+    """What LaTeX's base fonts lack becomes a question mark."""
+    text = re.sub(r"[%&_#${}\\^~<>|]", lambda match: _LATEX.get(match[0], "\\" + match[0]), text)
+    return text.replace("\N{PLUS-MINUS SIGN}", r"$\pm$").encode("ascii", "replace").decode()
+
+
+def latex_document(tables: Sequence[Table]) -> str:
+    """Compiles by itself, and can be `\\input` in a paper."""
+    opening = r"""\expandafter\ifx\csname @notprerr\endcsname\documentclass\def\streamguardend{}\else
+\documentclass{article}\usepackage[a4paper,landscape,margin=15mm]{geometry}
+\def\streamguardend{\end{document}}\begin{document}\fi
+"""
+    return "\n".join([opening, *(table.latex() for table in tables), r"\streamguardend", ""])
 
 
 def published(dataset: str) -> dict[Key, float]:
@@ -137,3 +164,36 @@ def make_tables(rows: Sequence[Row], data_kind: str, n_classes: int = 2) -> list
         )
         for number, title in _TITLES.items()
     ]
+
+
+def stream_table(streams: Sequence[StreamRow], rows: Sequence[Row], data_kind: str) -> Table:
+    """Counts are pooled over the subjects."""
+    epsilons, subjects = sorted({one.epsilon for one in streams}), len({one.subject for one in streams})
+
+    def share(count: int, total: int) -> str:
+        return f"{count / total:.0%} ({count} of {total})" if total else "no right accept to turn"
+
+    def line(guard: str) -> list[str]:
+        own = [one for one in streams if one.guard == guard and not one.obstacle]
+        key = ("III", TARGET, "pgd", guard)
+        aucs = [r.value for r in rows if (r.table, r.model, r.attack, r.detector) == key and r.protocol != "paired"]
+        known = [one for one in aucs if one is not None]
+        auc = f"{100 * np.mean(known):.1f}" if known else "too few examples" if aucs else "not a detector"
+        if not own:
+            return [_NAMES[guard], auc, "0", *["not run"] * (1 + len(epsilons))]
+        first = [one for one in own if one.epsilon == epsilons[0]]
+        right = sum(one.right_accepts for one in first)
+        turned = [share(sum(one.turned for one in own if one.epsilon == size), right) for size in epsilons]
+        return [_NAMES[guard], auc, str(len(first)), share(right, sum(one.epochs for one in first)), *turned]
+
+    caption = (
+        f"{_NAMES[TARGET]} behind each detector, against an attacker who knows it and adds to the raw stream. "
+        f"Turned: a right command becomes a wrong one that is accepted. {rows[0].dataset} ({data_kind} EEG), "
+        f"the last recordings of {subjects} subjects. The proof covers the guarantee, and nothing larger."
+    )
+    left_out = {one.obstacle: one.subject for one in reversed(streams) if one.obstacle}
+    caption += "".join(f" Not run, as for {subject}: {why}." for why, subject in list(left_out.items())[-2:])
+    header = ["Guard", "AUC (%) on PGD in Table III", "Subjects", "Right accepts, unattacked"]
+    return Table(
+        "VII", caption, [*header, *(f"Turned at {size:g}" for size in epsilons)], [line(one) for one in GUARDS]
+    )

@@ -30,7 +30,7 @@ WHITE_BOX = ("fgsm", "pgd", "cw")
 _REVISION = 4
 """Raise this when a change alters what a unit computes, so that old caches are not used."""
 _MOST_CALIBRATION = 200
-_SUBSTITUTE_PASSES = 100
+SUBSTITUTE_PASSES = 100
 
 Result = dict[str, Array]
 """Keyed `split/attack/field`. The splits are train, test and calibration; the attack `none` is the benign set.
@@ -61,6 +61,11 @@ class Unit:
     def substitute_steps(self) -> int:
         """The most batches in each of a substitute's two rounds."""
         return min(self.profile.substitute_steps, self.paper.substitute_steps or self.profile.substitute_steps)
+
+    @property
+    def training_examples(self) -> int:
+        """The most training epochs that are attacked."""
+        return min(self.profile.training_examples, self.paper.training_examples or self.profile.training_examples)
 
     def key(self) -> str:
         """A hash of everything that the result depends on."""
@@ -115,7 +120,7 @@ def _run(unit: Unit) -> Result:
     result |= {f"target/none/{name}": values.numpy() for name, values in target.store().tensors.items()}
 
     right = (target.logits(epochs).argmax(1) == labels).nonzero()[:, 0]
-    queries = right[: min(profile.training_examples, unit.paper.training_examples or len(right))]
+    queries = right[: unit.training_examples]
     result["train/none/owners"] = owners[queries].numpy()
     result |= _attack_split(unit, "train", target, CrossFitted(*fitting), fold.defender, epochs, labels, queries)
     epochs, labels = _pooled((fold.test,))
@@ -152,7 +157,7 @@ def _attack_split(
     for name in MODELS:
         seed, own = unit.seed_for(f"{split} {name}"), _pooled((imitator,))[0]
         steps = unit.substitute_steps
-        attacks[f"blackbox-{name}"] = Fgsm(), train_substitute(name, target, own, _SUBSTITUTE_PASSES, seed, steps)
+        attacks[f"blackbox-{name}"] = Fgsm(), train_substitute(name, target, own, SUBSTITUTE_PASSES, seed, steps)
 
     fields = {"none": scorer(epochs, rows) | {"labels": labels.numpy()}}
     right = torch.from_numpy(fields["none"]["logits"]).argmax(1) == labels
