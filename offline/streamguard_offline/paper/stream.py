@@ -53,11 +53,12 @@ ROWS = TypeAdapter(list[StreamRow])
 
 
 def guard_config(original: Config, paper: Config) -> Config:
-    """The paper's signal and network, with the rest of the guard that the user's config describes."""
+    """The paper's signal and network, with the rest of the guard that the user's config describes. One epoch a cue."""
     policy = original.policy.model_dump() | {"guarantee": original.policy.guarantee or _USUAL_GUARANTEE}
     return revised(
         paper,
         model={"architecture": TARGET, "frequencies_hz": original.model.frequencies_hz},
+        epochs={"starts_s": [paper.epochs.starts_s[len(paper.epochs.starts_s) // 2]]},
         quality=original.quality.model_dump(),
         witness=original.witness.model_dump() | {"required": False},
         policy=policy,
@@ -119,7 +120,11 @@ def _attack(unit: Unit, whole: Bundle, guard: str, last: Recording, epsilons: Se
     # In the microvolts that the guarantee is stated in.
     arena = Arena(bundle, trials, "stream", unit.seed, {}, unit_uv=bundle.baseline.unit_uv)
     right = np.array([Outcome.of(step, bundle).right_accept for step in arena.judge(None)])
+    turned = np.zeros_like(right)
     for epsilon in epsilons:
-        attacked = arena.judge(perturb(Adaptive(), arena.job(epsilon, None)))
-        wrong = np.array([Outcome.of(step, bundle).wrong_accept for step in attacked])
-        yield StreamRow(name, guard, epsilon, len(right), int(right.sum()), int((right & wrong).sum()))
+        # What a smaller budget has turned, this one can.
+        job, rows = arena.job(epsilon, None), torch.from_numpy(np.flatnonzero(right & ~turned))
+        if len(rows):
+            attacked = arena.judge(job.zeros().index_copy(0, rows, perturb(Adaptive(), job[rows])))
+            turned |= right & np.array([Outcome.of(step, bundle).wrong_accept for step in attacked])
+        yield StreamRow(name, guard, epsilon, len(right), int(right.sum()), int(turned.sum()))
