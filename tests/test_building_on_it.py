@@ -57,6 +57,7 @@ def pip(*arguments, python=sys.executable):
     )
 
 
+@pytest.mark.slow
 def test_the_example_plug_ins_work_beside_the_built_in_ones(tmp_path):
     pip("--target", tmp_path / "site", ROOT / "examples/plugin")
     paths = os.pathsep.join(filter(None, [str(tmp_path / "site"), os.environ.get("PYTHONPATH")]))

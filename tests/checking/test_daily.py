@@ -123,6 +123,7 @@ def test_the_terminal_can_give_the_cues(proven_path):
         Prompter(load_config("bnci2015-003"), print)
 
 
+@pytest.mark.slow
 def test_a_failed_calibration_is_written_and_shown_everywhere(proven, proven_path, tmp_path):
     ran = cli("calibrate", proven_path, saved(exchanged(TODAY), tmp_path), "-o", tmp_path / "a.sg")
     assert (ran.status, "warning: NO-GO" in ran.err) == (0, True)
@@ -178,6 +179,7 @@ def test_adapt_mends_a_shifted_cap_and_the_proof_stays_true(proven, tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_adapt_keeps_the_model_when_it_does_not_help(proven, proven_path, tmp_path):
     right = {one.epoch.start for one in play(proven, TODAY) if one.command == one.epoch.marker}
     easy = replace(TODAY, events=tuple(event for event in TODAY.events if event.sample / 128 + 0.25 in right))
@@ -187,6 +189,7 @@ def test_adapt_keeps_the_model_when_it_does_not_help(proven, proven_path, tmp_pa
         streamguard.calibrate(proven, [replace(TODAY, events=())], adapt=True)
 
 
+@pytest.mark.slow
 def test_an_own_model_is_left_alone_by_adapt_and_keeps_its_rank_without_a_channel():
     config, recording = revised(CONFIG, signal={"band_hz": [8, 30]}), synthetic(7, 1, 200)
     epochs, labels = stacked(cued(prepare_alone(recording, config)))
@@ -237,6 +240,7 @@ def test_the_status_suggests_going_without_a_broken_channel(brisk):
         ("ssvep-exo/subject03/*_raw.fif", ["--paradigm", "ssvep"], (4, 45), 4, "flicker"),
     ],
 )
+@pytest.mark.slow
 def test_init_drafts_a_paradigms_settings(data, tmp_path, pattern, options, band_hz, length_s, model):
     succeed("init", *data.glob(pattern), *options, "-o", tmp_path / "a.toml")
     config = load_config(tmp_path / "a.toml")

@@ -78,6 +78,7 @@ def test_replay_and_report(bundle_path, tmp_path, point):
     assert (tmp_path / "report.html").read_text().count("data:image/png") == 2
 
 
+@pytest.mark.slow
 def test_init_survives_any_marker_and_leads_to_a_guard(tmp_path):
     names = {"left": '<script>"é\\', "right": "a.b = 1 # x"}
     recording = synthetic(1, 1, 200)

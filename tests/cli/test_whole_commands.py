@@ -45,6 +45,7 @@ def test_a_large_attack_spells_the_character_that_it_aims_at(spelling, tmp_path)
     assert (report["commands"]["forged"]["count"], report["commands"]["wrong"], report["attack"]["aim"]) == (2, 2, "X")
 
 
+@pytest.mark.slow
 def test_a_large_attack_moves_an_idle_user(wheelchair, tmp_path):
     _, clean = replayed(wheelchair, DRIVEN, tmp_path)
     _, attacked = replayed(wheelchair, DRIVEN, tmp_path, "--aim", "17", "--epsilon", 0.3, "--attack-from", 75)
@@ -75,6 +76,7 @@ def test_sliding_windows_take_their_truth_from_annotations(bundle):
 @pytest.mark.parametrize(
     ("guard", "recording"), [("spelling", SPELT), pytest.param("wheelchair", DRIVEN, marks=pytest.mark.slow)]
 )
+@pytest.mark.slow
 def test_evaluate_attacks_whole_commands(guard, recording, request, tmp_path):
     request.getfixturevalue(guard).save(tmp_path / "guard.sg")
     quick = ("--attack", "adaptive", "--epsilon", 0.5, "--effort", 0.2, "--trials", 2, "--no-sustained")

@@ -79,6 +79,7 @@ def test_the_banner_without_cues_or_a_broker(browser, brisk, mosquitto, tmp_path
             mosquitto.start()
 
 
+@pytest.mark.slow
 def test_shadow_mode_the_list_the_culprit_and_a_normal_end(browser, tmp_path):
     # So short a calibration that no detector's own p-value can reach its share of the budget.
     bundle = streamguard.fit(revised(brisk_config(), policy={"warmup_s": 8}), [synthetic(7, 1, 130)])
@@ -127,6 +128,7 @@ def test_shadow_mode_the_list_the_culprit_and_a_normal_end(browser, tmp_path):
         until(lambda: json.loads(page.get_attribute("#inspector-traces", "data-channels")), 5)
 
 
+@pytest.mark.slow
 def test_a_bad_channel_among_64_comes_into_view(browser, tmp_path):
     def wide(session):
         parts = [synthetic(subject, session, 100) for subject in range(1, 9)]
@@ -167,6 +169,7 @@ def test_a_bad_channel_among_64_comes_into_view(browser, tmp_path):
         page.unroute_all(behavior="ignoreErrors")
 
 
+@pytest.mark.slow
 def test_the_spellers_demo_shows_its_proof_and_progress_and_says_when_it_is_over(browser, tmp_path):
     with watched(browser, tmp_path, "demo", "--headless", "--config", "p300-speller", "--duration", 20) as (demo, page):
         expect(page.locator("#leading")).to_have_text(re.compile(r"[WATER] \d+%"))

@@ -46,6 +46,7 @@ def test_of_two_guards_that_meet_later_the_younger_gives_way(brisk, tmp_path):
 
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGSTOP])
+@pytest.mark.slow
 def test_a_restart_after_a_crash_works(brisk, brisk_path, mosquitto, tmp_path, how):
     name = unique()
     arguments = ("run", brisk_path, "--stream", name, "--hop", 0.25, "--mqtt", mosquitto.url)
@@ -65,6 +66,7 @@ def test_a_restart_after_a_crash_works(brisk, brisk_path, mosquitto, tmp_path, h
 @pytest.mark.parametrize(
     ("writable", "denied"), [("other", "status"), ("streamguard/default/status", "decisions"), ("streamguard/#", None)]
 )
+@pytest.mark.slow
 def test_a_publish_that_the_acl_denies_is_noticed(brisk, brisk_path, tmp_path, writable, denied):
     (tmp_path / "acl").write_text(f"topic read streamguard/#\ntopic write {writable}\n")
     settings, name = f"listener {{port}} 127.0.0.1\nallow_anonymous true\nacl_file {tmp_path / 'acl'}\n", unique()

@@ -32,7 +32,7 @@ from streamguard.live.streams import choose, open_inlet, search
 FILES = {"ssvep-exo": "ssvep-exo/subject0{}/*_raw.fif", "eegmmidb": "eegmmidb/S00{}/*.edf"}
 
 
-@pytest.fixture(scope="module", params=FILES)
+@pytest.fixture(scope="module", params=["ssvep-exo", pytest.param("eegmmidb", marks=pytest.mark.slow)])
 def real(request, data, tmp_path_factory):
     """A guard fitted on two subjects and calibrated on a third, and that subject's later recording."""
     path, pattern = tmp_path_factory.mktemp("real") / "guard.sg", FILES[request.param]
@@ -136,6 +136,7 @@ def test_a_stream_that_cannot_be_mapped_ends_the_run(brisk_path):
     del source
 
 
+@pytest.mark.slow
 def test_streams_doctor_and_live_calibration(brisk_path, mosquitto, tmp_path):
     name = unique()
     with Playing(brisk_recording(60), name):

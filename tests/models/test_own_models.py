@@ -85,6 +85,7 @@ def test_a_torch_module(runs, tmp_path):
     assert_guards(network, runs, tmp_path, lambda x: network(torch.from_numpy(x)).softmax(1).detach(), set())
 
 
+@pytest.mark.slow
 def test_an_onnx_export_with_a_fixed_batch_and_external_weights(runs, tmp_path):
     with seeded(0):
         layers = [nn.Conv2d(1, 4, (22, 9)), nn.BatchNorm2d(4), nn.AvgPool2d((1, 39)), nn.Flatten(), nn.Linear(32, 2)]

@@ -143,6 +143,7 @@ length_s = 1
 """
 
 
+@pytest.mark.slow
 def test_a_moabb_data_set_loads_as_moabb_reads_it(tmp_path, monkeypatch):
     monkeypatch.setenv("STREAMGUARD_DATA_CACHE", str(tmp_path / "cache"))
     monkeypatch.setenv("_MNE_FAKE_HOME_DIR", str(tmp_path))

@@ -87,6 +87,7 @@ def test_a_bridged_pair_is_named(bundle, later):
 
 
 @pytest.mark.parametrize("name", ["table", "bridged-pair", "white-noise", "loop", "test-square"])
+@pytest.mark.slow
 def test_calibration_leaves_out_a_lifeless_stretch_and_says_so(bundle, later, name):
     recording = synthetic(7, 1, 200)
     with pytest.warns(StreamGuardWarning, match=r"left out (69|70|71) to 20[01] s"):

@@ -80,6 +80,7 @@ def test_no_adaptive_attack_within_the_guarantee_turns_a_command(proven, later):
 
 
 @pytest.mark.parametrize(("response", "kind"), [(potential, "waveform"), (flicker, "flicker"), (None, "rhythm")])
+@pytest.mark.slow
 def test_fit_picks_the_kind_that_reads_the_data(response, kind):
     config = revised(CONFIG, signal={"band_hz": [1, 40], "filter_order": 2}, model={"architecture": "shallowcnn"})
     recording = synthetic(1, 1, 240)
@@ -90,6 +91,7 @@ def test_fit_picks_the_kind_that_reads_the_data(response, kind):
 
 
 @pytest.mark.parametrize(("standardise", "labelled"), [("none", False), ("zscore", True), ("moving", True)])
+@pytest.mark.slow
 def test_an_own_model_gets_a_witness_whatever_its_standardisation(standardise, labelled):
     config = revised(CONFIG, signal={"standardise": standardise, "band_hz": [8, 30]}, witness={"kind": "rhythm"})
     recording = synthetic(1, 1, 240)
