@@ -10,9 +10,11 @@ from streamguard.attacks.job import Attack, Job, lead
 _LINEAR_STEPS = 60
 _OVERSHOOT = 0.005
 """How far past the boundary a step aims, as a share of the norm."""
+_NEWTON_STEPS = 5
 _PATIENCE = 4
 _CONVERGED = 0.99
-"""A trial ends when its squared norm has not fallen to this share for `_PATIENCE` steps."""
+"""A trial ends after `_PATIENCE` steps in which its squared norm has not fallen to this share, or the linearised
+boundary has lain beyond the budget."""
 
 
 @dataclass(frozen=True)
@@ -21,7 +23,8 @@ class CarliniWagner(Attack):
 
     The search for c is after the least one that crosses the boundary. The linearised boundary gives that c at every
     step, so most trials converge in one short descent. The rest get the reference code's searches, with Adam.
-    EEG has no box, so there is no tanh. The result is clipped to the budget last, as in the paper.
+    EEG has no box, so there is no tanh. The paper clips the result to the budget. The descent clips each step too,
+    since a result that lies on the boundary would not survive being clipped only at the end.
     """
 
     name = "cw"
@@ -34,8 +37,9 @@ class CarliniWagner(Attack):
         if job.epsilon == 0:
             return job.zeros()
         best, norm = _along_boundary(job)
-        if (unturned := norm.isinf()).any():
-            best[unturned] = self.search(job[unturned.nonzero()[:, 0]])
+        # The searches know no budget, so they cannot help a trial that ran into it.
+        if (stuck := norm.isinf() & (best.abs().amax((1, 2)) < job.epsilon)).any():
+            best[stuck] = self.search(job[stuck.nonzero()[:, 0]])
         return best
 
     def search(self, job: Job) -> Tensor:
@@ -88,8 +92,8 @@ class CarliniWagner(Attack):
 def _along_boundary(job: Job) -> tuple[Tensor, Tensor]:
     """Gradient descent in which c is whatever ends the step just past the linearised boundary.
 
-    A step of size a / 2 is d' = (1 - a) d - a c g / 2, for h's gradient g, and c solves h + g (d' - d) = -margin.
-    Gives each trial's smallest turning perturbation and its squared norm, which is infinite if there is none.
+    A step of size a / 2 is d' = clip((1 - a) d - a c g / 2), for h's gradient g, and c solves h + g (d' - d) = -margin.
+    Gives each trial's smallest turning perturbation and its squared norm; or its last try, and infinity.
     """
     best, best_norm = job.zeros(), torch.full((len(job.surface),), torch.inf)
     rows, part, point = torch.arange(len(best)), job, job.zeros()
@@ -99,19 +103,36 @@ def _along_boundary(job: Job) -> tuple[Tensor, Tensor]:
             ahead = lead(part.logits(point.requires_grad_()), part.labels).amax(1)
             (gradient,) = torch.autograd.grad(ahead.sum(), point)
         point, ahead = point.detach(), ahead.detach()
-        norm, slope = (one.flatten(1).square().sum(1) for one in (point, gradient))
-        turned, so_far = ahead < 0, best_norm[rows]
-        waited = torch.where(turned & (norm < _CONVERGED * so_far) | so_far.isinf(), 0, waited + 1)
+        norm, slope, so_far = _dot(point, point), _dot(gradient, gradient), best_norm[rows]
+        turned = ahead < 0
         better = turned & (norm < so_far)
-        best[rows[better]], best_norm[rows[better]] = point[better], norm[better]
-        shrink = 0.6 * 0.85**step
-        margin = _OVERSHOOT * (norm * slope).sqrt() + 1e-4
-        push = (ahead - shrink * (gradient * point).flatten(1).sum(1) + margin) / slope
-        point = (1 - shrink) * point - push[:, None, None] * gradient
-        going = (waited < _PATIENCE) & (best_norm[rows] > 0) & push.isfinite()
+        keep = better | so_far.isinf()
+        best[rows[keep]], best_norm[rows[better]] = point[keep], norm[better]
+        level = _dot(gradient, point) - ahead - _OVERSHOOT * (norm * slope).sqrt() - 1e-4
+        is_beyond = level < -job.epsilon * gradient.abs().sum((1, 2))
+        waited = torch.where(turned & (norm < _CONVERGED * so_far), 0, waited + (so_far.isfinite() | is_beyond))
+        point = _onto_plane((1 - 0.6 * 0.85**step) * point, gradient, level, job.epsilon)
+        going = (waited < _PATIENCE) & (best_norm[rows] > 0) & (slope > 0)
         if not going.all():
             rows, point, waited = rows[going], point[going], waited[going]
             if not len(rows):
                 break
             part = job[rows]
     return best, best_norm
+
+
+def _onto_plane(start: Tensor, gradient: Tensor, level: Tensor, epsilon: float) -> Tensor:
+    """The point clip(start - t g) at which g . point is the level, by Newton's method on t."""
+    point, free, length = start, gradient, torch.zeros_like(level)
+    for _ in range(_NEWTON_STEPS):
+        length += (_dot(gradient, point) - level) / _dot(gradient, free).clamp_min(1e-20)
+        point = start.addcmul(length[:, None, None], gradient, value=-1)
+        if point.abs().max() <= epsilon:
+            break
+        free = gradient * (point.abs() < epsilon)
+        point.clamp_(-epsilon, epsilon)
+    return point
+
+
+def _dot(one: Tensor, other: Tensor) -> Tensor:
+    return (one * other).sum((1, 2))

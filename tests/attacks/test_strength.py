@@ -96,3 +96,14 @@ def test_cw_finds_the_nearest_point_of_a_curved_boundary_in_a_few_steps():
         assert norm.item() == pytest.approx(nearest.fun**0.5, rel=0.02)
     searched = replace(attack, steps=200).search(job)
     torch.testing.assert_close(*(one.flatten(1).norm(dim=1) for one in (searched, change)), rtol=0.05, atol=0)
+
+
+def test_cw_crosses_the_boundary_within_a_budget_that_its_least_change_exceeds():
+    weights = torch.linspace(0.1, 1, 12).view(2, 6) ** 3
+    model = Threshold(
+        lambda epochs: (epochs * weights).sum((1, 2)), 0.5, torch.ones(3, 2, 6) * torch.arange(3)[:, None, None]
+    )
+    job = Job(EpochSurface.of(torch.zeros(1, 2, 6), torch.zeros(1, dtype=int)), model, 100, torch.Generator())
+    assert perturb(ATTACKS["cw"], job).max() > 1.5
+    for epsilon, is_turned in ((1.05, True), (0.95, False)):
+        assert (lead(job.logits(perturb(ATTACKS["cw"], replace(job, epsilon=epsilon))), job.labels) < 0) == is_turned
