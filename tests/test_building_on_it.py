@@ -126,6 +126,7 @@ def test_results_of_the_first_release_become_a_frame():
     assert len(frame) == len((ROOT / "tests/fixtures/v1/results.csv").read_text().splitlines()) - 1
 
 
+@pytest.mark.slow
 def test_the_client_installs_alone_and_gets_commands_there(brisk, mosquitto, tmp_path):
     venv.create(tmp_path / "device")
     python = tmp_path / "device/bin/python"

@@ -74,6 +74,7 @@ class Mixed(nn.Module):
 
 @pytest.mark.filterwarnings("ignore::Warning")
 @pytest.mark.parametrize("dynamo", [True, False])
+@pytest.mark.slow
 def test_an_onnx_graphs_copy_has_the_gradient_of_the_network_it_came_from(tmp_path, dynamo):
     with seeded(0):
         network = Mixed().eval()
@@ -84,6 +85,7 @@ def test_an_onnx_graphs_copy_has_the_gradient_of_the_network_it_came_from(tmp_pa
 
 
 @pytest.mark.parametrize(("last", "is_weak"), [(LDA(), False), (KNeighborsClassifier(9, algorithm="brute"), True)])
+@pytest.mark.slow
 def test_evaluate_says_unknown_only_where_it_could_not_copy(tmp_path, last, is_weak):
     config = revised(CONFIG, detectors={"weights": {"lid": 1}})
     streamguard.fit(config, [synthetic(1, 1, 100)], model=fitted(CSP(4), last)).save(tmp_path / "a.sg")

@@ -28,6 +28,7 @@ def test_bits_follow_wolpaw():
     assert [bits(1, 36), bits(0.8, 2), bits(0.8, 4), bits(0.25, 4)] == pytest.approx([5.170, 0.278, 0.961, 0], abs=1e-3)
 
 
+@pytest.mark.slow
 def test_a_spellers_report_counts_characters(spelling, tmp_path):
     commands, report = replayed(spelling, SPELT, tmp_path)
     scored = report["commands"]

@@ -61,6 +61,7 @@ def look(page, name):
             page.screenshot(path=Path(folder) / f"{name}-{width}.png", full_page=True)
 
 
+@pytest.mark.slow
 def test_the_banner_without_cues_or_a_broker(browser, brisk, mosquitto, tmp_path):
     name, recording = unique(), brisk_recording(120)
     with running(browser, brisk, tmp_path, name, "--mqtt", mosquitto.url) as (_, page):

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
+import pytest
 
 from peer import ask
 from rig import Live, Playing, brisk_recording, cli, free_port, outlet, unique, until
@@ -59,6 +60,7 @@ def test_doctor_says_when_the_markers_are_not_understood(brisk_path):
     assert "sent '769', but the guard's cues are left" in " ".join(ran.out.split())
 
 
+@pytest.mark.slow
 def test_mne_lsls_player_drives_a_guard_with_its_defaults(brisk, tmp_path, monkeypatch):
     recording = brisk_recording(40)
     events = tuple(Event(one.sample, ("left", "right")[at % 2]) for at, one in enumerate(recording.events))

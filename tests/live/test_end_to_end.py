@@ -78,6 +78,7 @@ def test_simulate_into_run_equals_replay(real, mosquitto, tmp_path):
     assert "Traceback" not in (tmp_path / "run.txt").read_text()
 
 
+@pytest.mark.slow
 def test_a_plain_outlet_with_every_channel_reversed(real):
     bundle, recording, name = streamguard.Bundle.load(real[0]), streamguard.read_recording(real[1]), unique()
     eeg, markers = outlet(name, recording.channels[::-1], recording.sfreq), marker_outlet(f"{name}-markers")

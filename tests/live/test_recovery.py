@@ -90,6 +90,7 @@ def test_a_broker_that_is_absent_killed_and_frozen(brisk, tmp_path):
 
 
 @pytest.mark.parametrize(("fault", "reason"), [(lambda: time.sleep(1.2), "late"), (lambda: 1 / 0, "error")])
+@pytest.mark.slow
 def test_scoring_that_is_slow_or_raises(brisk, monkeypatch, fault, reason):
     score = Margin.score
     with guarding(brisk) as live:
@@ -105,6 +106,7 @@ def test_scoring_that_is_slow_or_raises(brisk, monkeypatch, fault, reason):
     assert_each_window_once(live.decisions)
 
 
+@pytest.mark.slow
 def test_a_full_disk_loses_nothing_and_a_kill_leaves_a_readable_log(brisk_path, tmp_path, mosquitto):
     name, log = unique(), tmp_path / "log"
     arguments = ("run", brisk_path, "--stream", name, "--hop", 0.1, "--mqtt", mosquitto.url, "--log", log)

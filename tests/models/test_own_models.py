@@ -104,6 +104,7 @@ def test_an_onnx_export_with_a_fixed_batch_and_external_weights(runs, tmp_path):
     assert result["points"][0]["flipped"]["value"] > 0.5
 
 
+@pytest.mark.slow
 def test_a_pyriemann_pipeline_with_named_classes(runs, tmp_path):
     epochs, labels = cut(runs[0])
     pipeline = make_pipeline(Covariances("oas"), TangentSpace(), LogisticRegression(class_weight="balanced"))
