@@ -78,6 +78,7 @@ def test_tables_show_the_papers_figure_and_say_when_examples_are_too_few(plain):
     tables = make_tables([replace(row, value=None) if row.table == "V" else row for row in rows], "real")
     for accuracy, name in ((0.52, "EEGNet *"), (0.9, "EEGNet")):
         assert make_tables([replace(row, value=accuracy) for row in rows], "real")[2].body[0][0] == name
+    assert all(cell for table in tables for line in table.body for cell in line)
     assert tables[0].body[1][4].endswith("[paper 7.50]")
     assert tables[4].body[0][2] == "too few examples [paper 65.5]"
 
@@ -181,7 +182,8 @@ def test_on_the_stream_every_detector_is_beaten_and_the_proof_is_not(tmp_path):
 
 def test_the_stream_table_pools_counts_and_says_what_was_not_run():
     streams = [StreamRow("a", "bu", 0.1, 10, 4, 1), StreamRow("b", "bu", 0.1, 10, 6, 6)]
-    table = stream_table([*streams, StreamRow("a", "proof", 0.1, obstacle="no witness")], [FIRST], "real")
+    table = stream_table([*streams, StreamRow("a", "proof", 0.1, obstacle="no witness")], [FIRST], "real", 0.03)
+    assert "The proof covers epsilon 0.03," in table.caption
     assert table.body[0] == ["BU", "90.0", "2", "50% (10 of 20)", "70% (7 of 10)"]
     assert (table.body[-1][-1], "as for a: no witness" in table.caption) == ("not run", True)
 

@@ -92,10 +92,9 @@ def run_benchmark(
     live = [
         pair for pair in zip(units, results, strict=True) if profile.stream_trials and pair[0].model == stream.TARGET
     ]
+    guarded = stream.guard_config(original, config)
     with progress("attacking streams", len(live)) as advance:
-        streams = stream.run_streams(
-            stream.guard_config(original, config), live, found, output / "cache", jobs, advance
-        )
+        streams = stream.run_streams(guarded, live, found, output / "cache", jobs, advance)
 
     kind = "synthetic" if any(subject.synthetic for subject in subjects) else "real"
     manifest = {
@@ -108,7 +107,7 @@ def run_benchmark(
         "recordings_sha256": {subject.name: subject.fingerprints for subject in subjects},
         "units": [_described(unit) for unit in units],
     }
-    _write(output, units, results, streams, kind, json.dumps(manifest, indent=1), progress)
+    _write(output, units, results, streams, guarded.policy.guarantee, kind, json.dumps(manifest, indent=1), progress)
     return Benchmark.load(output)
 
 
@@ -129,6 +128,7 @@ def _write(
     units: list[Unit],
     results: list[Result],
     streams: list[StreamRow],
+    guarantee: float,
     kind: str,
     manifest: str,
     progress: Progress,
@@ -140,7 +140,7 @@ def _write(
             advance()
     tables = make_tables(rows, kind, len(units[0].config.epochs.labels))
     if streams:
-        tables.append(stream_table(streams, rows, kind))
+        tables.append(stream_table(streams, rows, kind, guarantee))
     drawn = [figures.epochs_figure(units[0], results[0]), figures.embedding_figure(units[0], results[0])]
     for name, content in {
         "results.csv": to_csv(rows).encode(),

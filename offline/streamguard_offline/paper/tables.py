@@ -128,7 +128,7 @@ def make_tables(rows: Sequence[Row], data_kind: str, n_classes: int = 2) -> list
         key = (number, model, attack, substitute)
         if number in ("I", "II"):
             cells = [
-                "" if (attack, metric) == ("none", "l2") else cell(*key, "", metric, "")
+                "no attack" if (attack, metric) == ("none", "l2") else cell(*key, "", metric, "")
                 for metric in ("rca", "bca", "l2")
             ]
         else:
@@ -166,7 +166,7 @@ def make_tables(rows: Sequence[Row], data_kind: str, n_classes: int = 2) -> list
     ]
 
 
-def stream_table(streams: Sequence[StreamRow], rows: Sequence[Row], data_kind: str) -> Table:
+def stream_table(streams: Sequence[StreamRow], rows: Sequence[Row], data_kind: str, guarantee: float) -> Table:
     """Counts are pooled over the subjects."""
     epsilons, subjects = sorted({one.epsilon for one in streams}), len({one.subject for one in streams})
 
@@ -189,7 +189,7 @@ def stream_table(streams: Sequence[StreamRow], rows: Sequence[Row], data_kind: s
     caption = (
         f"{_NAMES[TARGET]} behind each detector, against an attacker who knows it and adds to the raw stream. "
         f"Turned: a right command becomes a wrong one that is accepted. {rows[0].dataset} ({data_kind} EEG), "
-        f"the last recordings of {subjects} subjects. The proof covers the guarantee, and nothing larger."
+        f"the last recordings of {subjects} subjects. The proof covers epsilon {guarantee:g}, and nothing larger."
     )
     left_out = {one.obstacle: one.subject for one in reversed(streams) if one.obstacle}
     caption += "".join(f" Not run, as for {subject}: {why}." for why, subject in list(left_out.items())[-2:])
