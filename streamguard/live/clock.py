@@ -54,6 +54,8 @@ class Clock:
         self._moved = self._lag = 0.0
         self._lead = 0.0
         """How far the stamps have been ahead of their arrival. The source's clock is at least that far ahead."""
+        self._doubt_s = 0.0
+        """How much more signal to search for resent samples, since a step back may land on a few that were lost."""
         self._lags: deque[tuple[float, float]] = deque()
         self.problem: str | None = None
 
@@ -88,8 +90,15 @@ class Clock:
         for first, stop in pairwise(sorted({0, *jumps, len(known)})):
             rows = slice(known[first] if first else 0, known[stop] if stop < len(known) else None)
             ends, before = (float(face[known[first]]), float(face[known[stop - 1]])), self._moved
+            stamped = values[known[first] : rows.stop]
             if first in jumps:
-                self._moved = self._after_jump(values[known[first] : rows.stop], *ends, sfreq, gap_s)
+                self._moved = self._after_jump(stamped, *ends, sfreq, gap_s)
+                self._doubt_s = 2 * gap_s if steps[first] < 0 else 0.0
+            elif self._doubt_s > 0:
+                self._doubt_s -= len(stamped) / sfreq
+                resent = self._receipts.time_of(stamped, gap_s)
+                if resent is not None and resent - ends[0] < self._moved - gap_s:
+                    self._moved = resent - ends[0]
             is_jump = self._moved != before
             if self._restamp and not is_jump:
                 self._moved = self._followed(arrival, arrival - ends[1])
@@ -107,7 +116,7 @@ class Clock:
         if self._moved and not self._restamp and following < 0 and abs(self._arrival - last) < gap_s:
             return 0.0  # The source is back on the true clock.
         if following > self._moved:
-            if (resent := self._receipts.time_of(values)) is not None:
+            if (resent := self._receipts.time_of(values, gap_s)) is not None:
                 return resent - first
             if self._receipts.lacks(first + self._moved, gap_s):
                 return self._moved  # What was missing comes after all.

@@ -21,21 +21,22 @@ class Receipts:
         self._digests.append(self._digest(values[newest]))
         self._times.append(times[newest])
 
-    def time_of(self, values: Array) -> float | None:
-        """The time of the first of these samples, if they have come before."""
+    def time_of(self, values: Array, gap_s: float) -> float | None:
+        """The time of the first of these samples, if they have come before, as far as the next gap."""
         held, wanted = slice(self._times.oldest, self._times.count), self._digest(values[:_RUN])
-        digests = self._digests[held]
+        digests, times = self._digests[held], self._times[held]
         places = np.flatnonzero(digests == wanted[0])
         for ahead, digest in enumerate(wanted):
             later = places + ahead
-            places = places[(later >= len(digests)) | (digests.take(later, mode="clip") == digest)]
-        times = self._times[held][places]
-        return float(times[-1]) if len(times) and np.isfinite(times[-1]) else None
+            is_unseen = (later >= len(digests)) | (np.abs(times.take(later, mode="clip") - times[places]) > gap_s)
+            places = places[is_unseen | (digests.take(later, mode="clip") == digest)]
+        return float(times[places[-1]]) if len(places) and np.isfinite(times[places[-1]]) else None
 
-    def lacks(self, time: float, within_s: float) -> bool:
-        """Whether `time` falls in a stretch that the source has skipped."""
+    def lacks(self, time: float, gap_s: float) -> bool:
+        """Whether `time` falls in a stretch longer than `gap_s` that the source has skipped."""
         offsets = self._times[self._times.oldest : self._times.count] - time
-        return bool((offsets < 0).any() and not ((offsets >= 0) & (offsets < within_s)).any())
+        before, after = offsets[offsets < 0], offsets[offsets >= 0]
+        return bool(len(before) and after.min(initial=np.inf) - before.max() > gap_s)
 
     def _digest(self, values: Array) -> Array:
         with np.errstate(over="ignore"):

@@ -5,7 +5,7 @@ import time
 import numpy as np
 import pylsl
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from rig import Live, Playing, Subscriber, brisk_recording, outlet, unique, until
@@ -26,10 +26,10 @@ TURNS = st.one_of(
 
 
 def ages(turns, ahead_s=0.0):
-    """For each chunk, its true age on arrival and the age that the clock gives it."""
+    """For each chunk, its true age on arrival, the age that the clock gives it, and the signal since a jump."""
     clock, found = Clock(lambda: 1.8e9, restamp=False), []
     first = position = 10 * RATE
-    now, offset = NOW + position / RATE, ahead_s
+    now, offset, unbroken_s = NOW + position / RATE, ahead_s, 0.0
     for turn, size in [("flow", 1), *turns, ("flow", 1)]:
         newest = int((now - NOW) * RATE + 1e-6)
         if turn == "stall":
@@ -38,6 +38,8 @@ def ages(turns, ahead_s=0.0):
             position = max(position - round(size * RATE), first)
         elif turn == "skip":
             position = newest
+            # Samples that never came, on a clock that has stepped, cannot be placed.
+            first = position if "step" in dict(turns) else first
         elif turn == "step":
             offset += size
         count = {"flow": size * RATE, "catch up": size * (newest - position)}.get(turn, 0) // CHUNK
@@ -45,17 +47,21 @@ def ages(turns, ahead_s=0.0):
             rows, position = np.arange(position, position + CHUNK), position + CHUNK
             now += CHUNK / RATE if turn != "catch up" else 0
             for aligned in clock.samples(SAMPLES[rows], NOW + rows / RATE + offset, now, 0.0, RATE, 0.25):
-                found.append(
-                    (now - NOW - rows[-1] / RATE, clock.present(now) - aligned.stamps[-1], clock.present(now) - now)
-                )
+                unbroken_s = 0.0 if aligned.follows_jump else unbroken_s + CHUNK / RATE
+                found.append((now - NOW - rows[-1] / RATE, clock.present(now) - aligned.stamps[-1], unbroken_s))
     return np.array(found)
 
 
 @settings(max_examples=400)
 @given(st.lists(TURNS, max_size=10), st.sampled_from([0.0, 0.0, 3.0, 500.0]))
+@example([("stall", 1), ("skip", 0), ("flow", 3), ("resend", 3.25)], 0.0).via("into the end of a gap")
+@example([("stall", 8), ("skip", 0), ("resend", 2.197), ("resend", 5.97)], 0.0).via("across the start of a gap")
+@example([("stall", 1.916), ("catch up", 1), ("skip", 0), ("flow", 1.213), ("resend", 1.292)], 0.0).via("a small loss")
 def test_no_stamps_make_old_samples_fresh(turns, ahead_s):
-    true, given_age, _ = ages(turns, ahead_s).T
-    assert (given_age[true > 0.5] > true[true > 0.5] - 0.25).all()
+    true, given_age, unbroken_s = ages(turns, ahead_s).T
+    # No epoch spans a jump, so the first samples after one end none.
+    old = (true > 0.5) & (unbroken_s > 0.3)
+    assert (given_age[old] > true[old] - 0.25).all()
 
 
 @pytest.mark.parametrize("step", [-0.4, -2, -30, -1000, 15, 1e6])
