@@ -1,17 +1,23 @@
 PYTHON ?= python3
 BIN := .venv/bin
-PYTEST := STREAMGUARD_TEST_PEERS=$(CURDIR)/.peers $(BIN)/pytest -n 2 --dist loadfile
+PYTEST := STREAMGUARD_TEST_PEERS=$(CURDIR)/.peers $(BIN)/pytest
+PARALLEL := -n 2 --dist loadfile
 
-.PHONY: demo test test-all lint peers speed
+.PHONY: demo test test-slow test-all lint peers speed
 
 demo: .venv/installed
 	$(BIN)/streamguard demo $(ARGS)
 
+# Tests that depend on real time run one at a time, or a busy machine would make their decisions late.
 test: .venv/dev .peers/installed
-	$(PYTEST) -m "not slow" $(ARGS)
+	$(PYTEST) -m "not slow and not realtime" $(PARALLEL)
+	$(PYTEST) -m "not slow and realtime"
 
-test-all: .venv/dev .peers/installed
-	$(PYTEST) $(ARGS)
+test-slow: .venv/dev .peers/installed
+	$(PYTEST) -m "slow and not realtime" $(PARALLEL)
+	$(PYTEST) -m "slow and realtime"
+
+test-all: test test-slow
 
 lint: .venv/dev
 	$(BIN)/ruff check .

@@ -127,6 +127,7 @@ def test_results_of_the_first_release_become_a_frame():
 
 
 @pytest.mark.slow
+@pytest.mark.realtime
 def test_the_client_installs_alone_and_gets_commands_there(brisk, mosquitto, tmp_path):
     venv.create(tmp_path / "device")
     python = tmp_path / "device/bin/python"
@@ -155,6 +156,7 @@ class WithoutReaders(asyncio.SelectorEventLoop):
     add_writer = add_reader
 
 
+@pytest.mark.realtime
 def test_the_client_and_doctor_work_on_a_loop_that_cannot_watch_sockets(brisk, brisk_path, mosquitto, monkeypatch):
     async def first_command():
         async with asyncio.timeout(30), aclosing(commands(mosquitto.url)) as events:

@@ -102,6 +102,7 @@ def test_a_no_go_names_its_likely_cause(proven, recording, cause, hint):
     assert hint in check.hint
 
 
+@pytest.mark.realtime
 def test_a_live_check_stops_when_the_answer_is_clear(proven_path):
     name = unique()
     with Playing(synthetic(7, 3, 600), name, speed=40):
@@ -111,6 +112,7 @@ def test_a_live_check_stops_when_the_answer_is_clear(proven_path):
     assert "8 epochs:" in ran.err
 
 
+@pytest.mark.realtime
 def test_the_terminal_can_give_the_cues(proven_path):
     name = unique()
     with Playing(replace(synthetic(7, 3, 200), events=()), name, speed=30):
@@ -124,6 +126,7 @@ def test_the_terminal_can_give_the_cues(proven_path):
 
 
 @pytest.mark.slow
+@pytest.mark.realtime
 def test_a_failed_calibration_is_written_and_shown_everywhere(proven, proven_path, tmp_path):
     ran = cli("calibrate", proven_path, saved(exchanged(TODAY), tmp_path), "-o", tmp_path / "a.sg")
     assert (ran.status, "warning: NO-GO" in ran.err) == (0, True)
@@ -226,6 +229,7 @@ def test_a_bundle_with_the_baseline_of_format_1_can_go_without_a_channel(bundle)
     assert all(one.prediction for one in play(mended, changed(loose, synthetic(7, 4, 30))))
 
 
+@pytest.mark.realtime
 def test_the_status_suggests_going_without_a_broken_channel(brisk):
     name = unique()
     with Playing(changed(loose), name, speed=8), Live(brisk.with_hop(0.5), name) as live:

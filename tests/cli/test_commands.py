@@ -94,6 +94,7 @@ def test_init_survives_any_marker_and_leads_to_a_guard(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.realtime
 def test_the_demo_accepts_and_then_rejects(tmp_path):
     command = [sys.executable, "-m", "streamguard", "demo", "--headless", "--duration", "5"]
     ran = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, check=True)
@@ -107,6 +108,7 @@ def test_the_demo_accepts_and_then_rejects(tmp_path):
 
 @pytest.mark.filterwarnings("ignore::UserWarning", "ignore::DeprecationWarning")
 @pytest.mark.slow
+@pytest.mark.realtime
 def test_the_manuals_way_from_xdf_and_onnx_to_live_decisions(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     recording = synthetic(7, 1, 120)

@@ -64,6 +64,7 @@ def test_replacing_keeps_the_mode_and_follows_a_link(brisk_path, tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.realtime
 def test_a_stop_while_the_log_is_full_says_how_many_decisions_are_lost(brisk_path, tmp_path):
     name, log, said = unique(), tmp_path / "log", tmp_path / "out"
     arguments = ("run", brisk_path, "--stream", name, "--hop", 0.1, "--broker-port", 0, "--log", log)

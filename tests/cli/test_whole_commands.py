@@ -92,6 +92,7 @@ def test_evaluate_attacks_whole_commands(guard, recording, request, tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.realtime
 def test_the_demo_shows_the_wheelchair(tmp_path):
     with process(tmp_path / "out", "demo", "--headless", "--config", "ssvep-wheelchair", "--duration", 10) as demo:
         assert demo.wait(200) == 0

@@ -12,6 +12,8 @@ from streamguard.config import revised
 from streamguard.recordings.synthetic import synthetic
 from streamguard.simulator.injection import AttackPlan, inject
 
+pytestmark = pytest.mark.realtime
+
 HOSTILE = "<script>window.hacked=1</script>"
 
 

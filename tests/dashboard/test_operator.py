@@ -18,6 +18,8 @@ from streamguard.recordings.synthetic import synthetic
 from streamguard.simulator.injection import AttackPlan, inject
 from streamguard.simulator.script import Script
 
+pytestmark = pytest.mark.realtime
+
 
 @pytest.fixture(scope="module")
 def browser():

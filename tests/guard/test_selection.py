@@ -163,6 +163,7 @@ def test_that_test_breaks_a_rule_that_only_asks_for_the_radius(trusting, monkeyp
     assert next(clashes(trusting), None)
 
 
+@pytest.mark.realtime
 def test_a_word_is_spelt_through_lsl_and_mosquitto_to_the_example(spelling, water, mosquitto, tmp_path):
     name, said = unique(), tmp_path / "said"
     with (

@@ -11,6 +11,8 @@ from rig import Live, Mosquitto, Playing, Subscriber, brisk_recording, cli, proc
 from streamguard import Decision, Status
 from streamguard_client.consumer import Filter
 
+pytestmark = pytest.mark.realtime
+
 
 def runs(messages):
     return list(dict.fromkeys(message["run"] for message in messages))

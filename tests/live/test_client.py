@@ -74,6 +74,7 @@ def test_a_status_stops_the_device_once():
     ("embedded", "how"), [(True, signal.SIGKILL), (False, signal.SIGKILL), (False, signal.SIGSTOP)]
 )
 @pytest.mark.slow
+@pytest.mark.realtime
 def test_the_example_controller_stops_when_the_guard_dies(brisk_path, mosquitto, tmp_path, embedded, how):
     name, port, said = unique(), free_port() if embedded else mosquitto.port, tmp_path / "controller.txt"
     broker = ("--broker-port", port) if embedded else ("--mqtt", mosquitto.url)

@@ -15,6 +15,8 @@ from streamguard.recordings import Event
 from streamguard.recordings.mne_files import write_fif
 from streamguard.simulator.script import Script
 
+pytestmark = pytest.mark.realtime
+
 
 def with_trigger(name):
     """A cue each second, only in a channel that rests at 255. The simulator's own marker stream stays silent."""

@@ -29,6 +29,8 @@ from rig import (
 from streamguard.config import load_config, revised
 from streamguard.live.streams import choose, open_inlet, search
 
+pytestmark = pytest.mark.realtime
+
 FILES = {"ssvep-exo": "ssvep-exo/subject0{}/*_raw.fif", "eegmmidb": "eegmmidb/S00{}/*.edf"}
 
 

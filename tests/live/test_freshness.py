@@ -75,6 +75,7 @@ def test_a_source_that_catches_up_is_fresh_again():
     assert found[-1, 1] < 0.1
 
 
+@pytest.mark.realtime
 def test_a_source_that_stalls_resends_and_stays_behind_gives_no_command(brisk, mosquitto):
     name, recording = unique(), brisk_recording(20)
     source = outlet(name, recording.channels)
@@ -90,6 +91,7 @@ def test_a_source_that_stalls_resends_and_stays_behind_gives_no_command(brisk, m
     assert 0 < max(accepts) < 4.1
 
 
+@pytest.mark.realtime
 def test_latency_counts_the_wait_in_the_queue(brisk, monkeypatch):
     name, score, held = unique(), Margin.score, []
 

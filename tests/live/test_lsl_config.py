@@ -73,6 +73,7 @@ def test_an_old_liblsl_is_named(monkeypatch):
 
 
 @pytest.mark.slow
+@pytest.mark.realtime
 def test_run_finds_a_stream_that_answers_only_as_a_known_peer(brisk_path, tmp_path):
     """Nobody listens on this loopback discovery port, and the waits are liblsl's defaults."""
     (tmp_path / "own.cfg").write_text(

@@ -143,6 +143,7 @@ def test_16_counters_among_the_channels(brisk, clean):
     assert essence(play(brisk, mixed)) == clean
 
 
+@pytest.mark.realtime
 def test_17_channel_names_under_name(brisk):
     source = outlet(name := unique(), RECORDING.channels, key="name", unit="µV")
     assert map_format(described(name), brisk.config, Overrides()).channels == RECORDING.channels
@@ -170,6 +171,7 @@ def test_19_the_repeated_labels_of_bci_iv_2a(tmp_path):
     np.testing.assert_allclose(recording.samples, samples[:, :22], atol=0.06)
 
 
+@pytest.mark.realtime
 def test_20_a_leftover_marker_stream_of_the_same_name(brisk):
     name = unique()
     both = [marker_outlet(f"{name}-markers") for _ in range(2)]

@@ -14,6 +14,8 @@ from rig import Live, Mosquitto, Playing, Subscriber, brisk_recording, outlet, p
 from streamguard.detectors.margin import Margin
 from streamguard.recordings.mne_files import write_fif
 
+pytestmark = pytest.mark.realtime
+
 RECORDING = brisk_recording(60)
 
 

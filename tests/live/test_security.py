@@ -30,6 +30,7 @@ def assert_nothing_forged(subscriber):
     assert not [message for message in subscriber.messages if message.payload == b"forged"]
 
 
+@pytest.mark.realtime
 def test_the_embedded_broker_lets_nobody_forge_a_decision(brisk):
     with Live(brisk, unique(), guard_id="chair-1") as live, Subscriber(live.service.endpoint.port, "#") as early:
         forge(live.service.endpoint.port)
@@ -62,6 +63,7 @@ def secured(tmp_path, monkeypatch):
     return authority, settings.replace("8883", "{port}")
 
 
+@pytest.mark.realtime
 def test_under_the_documented_acl_only_the_guard_publishes(brisk, secured, tmp_path):
     def as_device(client):
         client.tls_set(str(tmp_path / "ca.pem"))
@@ -79,6 +81,7 @@ def test_under_the_documented_acl_only_the_guard_publishes(brisk, secured, tmp_p
 
 # paho leaves the socket of a failed handshake to the garbage collector.
 @pytest.mark.filterwarnings("ignore::ResourceWarning")
+@pytest.mark.realtime
 def test_a_wrong_password_or_certificate_is_named_without_the_secret(brisk, secured, tmp_path, monkeypatch):
     def problem(scheme="mqtts", host="127.0.0.1"):
         with Live(brisk, unique(), mqtt=f"{scheme}://guard-chair-1@{host}:{broker.port}") as live:
@@ -96,6 +99,7 @@ def test_a_wrong_password_or_certificate_is_named_without_the_secret(brisk, secu
     gc.collect()
 
 
+@pytest.mark.realtime
 def test_a_client_certificate_logs_in(brisk, secured, tmp_path, monkeypatch):
     own = secured[0].issue_cert("guard.test", common_name="guard-chair-1")
     own.private_key_and_cert_chain_pem.write_to_path(tmp_path / "client.pem")
@@ -121,6 +125,7 @@ def test_a_password_in_the_url_is_refused_and_not_echoed(brisk_path):
 
 
 @pytest.mark.parametrize("guard_id", ["a/b", "+", "#", "", "$SYS", "a\n", "x" * 65])
+@pytest.mark.realtime
 def test_an_id_cannot_reach_other_topics(brisk, guard_id):
     with pytest.raises(StreamGuardError, match="guard id"):
         Live(brisk, "x", guard_id=guard_id)
