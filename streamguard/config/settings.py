@@ -105,6 +105,8 @@ class ModelSettings(Section):
     """For `bandpower`, `flicker` and the `harmonics` detector: the stimulus frequencies and their useful harmonics."""
     file: str | None = None
     """Your own trained model (.onnx, .pt2 or .skops), relative to the config. Nothing is then trained."""
+    classes: dict[Name, Name] = {}
+    """Your model's own class names to the guard's, where they differ: `{ left_hand = "left" }`."""
     trusted_types: tuple[str, ...] = ()
     """For a skops file: further types that you allow it to load. Their code runs in the guard."""
 

@@ -4,7 +4,6 @@ import datetime
 from collections.abc import Sequence
 
 import numpy as np
-import torch
 
 from streamguard.config import Config, StreamGuardError, revised
 from streamguard.config.progress import Progress, silent
@@ -21,6 +20,7 @@ from streamguard.fitting.examples import (
 )
 from streamguard.fitting.guarantee import with_guarantee
 from streamguard.fitting.odds import on_every_flash, with_odds
+from streamguard.fitting.own_model import own_predictions
 from streamguard.fitting.thresholds import calibrate_on, living_parts
 from streamguard.fitting.training import train_network
 from streamguard.guard.bundle import Bundle
@@ -77,7 +77,7 @@ def fit(
         examples = _unlabelled(config, prepared, splits)
     epochs, labels = stacked(examples[:: -(-len(examples) // MOST_EXAMPLES)])
     if own_model is not None:
-        labels = _own_predictions(config, classifier, epochs)
+        labels = own_predictions(config, classifier, epochs)
     panel = Panel.fit(config, classifier, epochs, labels)
 
     baseline = pooled(surveyed)
@@ -130,21 +130,3 @@ def _unlabelled(config: Config, prepared: Sequence[Prepared], splits: Sequence[i
     if len(examples) < 10:
         raise StreamGuardError(f"only {len(examples)} usable windows to fit the detectors on; give more clean data")
     return examples
-
-
-def _own_predictions(config: Config, classifier: Classifier, epochs: torch.Tensor) -> torch.Tensor:
-    try:
-        logits = classifier.logits(epochs)
-    except Exception as error:  # Whichever framework it is, the likely cause is the same.
-        raise StreamGuardError(
-            f"the model fails on epochs of {config.epoch_shape} (channels, times); check signal.channels, "
-            f"signal.rate_hz and epochs.length_s. It said: {' '.join(str(error).split())[:300]}"
-        ) from error
-    if logits.shape[1:] != (len(config.epochs.labels),):
-        raise StreamGuardError(
-            f"the model gives {logits.shape[1]} outputs but the config has the classes {config.epochs.labels}; "
-            "list one for each output, in order, in epochs.classes"
-        )
-    if not logits.isfinite().all():
-        raise StreamGuardError("the model's outputs are not finite; check signal.standardise and signal.gain")
-    return logits.argmax(1)

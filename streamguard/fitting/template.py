@@ -15,6 +15,7 @@ from streamguard.config.settings import SourceSettings
 from streamguard.fitting.examples import cued, stacked
 from streamguard.preprocessing.survey import prepare_alone
 from streamguard.recordings import Recording
+from streamguard.recordings.markers import marker_text
 from streamguard.recordings.names import canonical
 from streamguard.witness.flicker import Flicker
 
@@ -75,7 +76,7 @@ def _look_at(path: Path) -> _Model:
             case ".skops":
                 from streamguard.models.sklearn_model import load_estimator
 
-                classes = tuple(map(str, load_estimator(path.read_bytes()).classes_))
+                classes = tuple(map(marker_text, load_estimator(path.read_bytes()).classes_))
                 return _Model((), len(classes), () if all(name.isdigit() for name in classes) else classes)
     except Exception as error:  # Three frameworks, each with its own errors.
         raise StreamGuardError(f"cannot read {path}: {' '.join(str(error).split())[:300]}") from error

@@ -35,8 +35,8 @@ from streamguard.witness.registry import DECODERS
 from streamguard.witness.waveform import Waveform
 from streamguard.witness.witness import Prover, Witness
 
-BUNDLE_FORMAT = 2
-"""Format 1 lacks the parts that are optional here, and opens as it is."""
+BUNDLE_FORMAT = 3
+"""Earlier formats lack the parts that are optional here, and open as they are."""
 _KEY = "streamguard"
 
 

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from streamguard.config import Config, StreamGuardError
 from streamguard.models import foreign
+from streamguard.models.class_order import class_order
 from streamguard.models.classifier import Classifier, Forward, Stored
 
 _TYPES = {"tensor(float)": np.float32, "tensor(double)": np.float64, "tensor(float16)": np.float16}
@@ -58,6 +59,17 @@ def _scores(session: Any) -> Any:
     return output
 
 
+def _named_classes(content: bytes) -> list[object]:
+    """The classes of a converted estimator, in the order of its outputs."""
+    import onnx
+
+    for node in reversed(onnx.load_from_string(content).graph.node):
+        for attribute in node.attribute:
+            if attribute.name.startswith("classlabels_"):
+                return [*attribute.strings, *attribute.ints]
+    return []
+
+
 class OnnxModel(Classifier):
     kind = "onnx"
 
@@ -70,15 +82,19 @@ class OnnxModel(Classifier):
             _scores(self._session),
         )
         foreign.check_input(self._dims, config)
+        self._order: list[int] | None = None
+        """Only for a converted estimator, which names its classes."""
 
     @classmethod
     def adopt(cls, model: Any, config: Config) -> Self:
         adopted = cls(*_read(model), False, config)
         adopted._probabilities = foreign.are_probabilities(adopted._outputs(foreign.probe(config)))
+        if classes := _named_classes(adopted._content):
+            adopted._order = class_order(classes, config)
         return adopted
 
     def run(self, epochs: Tensor) -> Forward:
-        return Forward(epochs, foreign.as_logits(self._outputs(epochs), self._probabilities))
+        return Forward(epochs, self._logits(self._outputs(epochs)))
 
     def differentiable_copy(self) -> Callable[[Tensor], Tensor] | None:
         from streamguard.models.copies.onnx_copy import onnx_copy
@@ -90,21 +106,25 @@ class OnnxModel(Classifier):
         def run(batch: Tensor) -> Tensor:
             return foreign.per_class(graph(batch.to(getattr(torch, np.dtype(kind).name))), len(batch))
 
-        return lambda epochs: foreign.as_logits(
-            foreign.in_batches(run, foreign.arrange(epochs, self._dims), self._dims[0]), self._probabilities
-        )
+        return lambda epochs: self._logits(foreign.in_batches(run, foreign.arrange(epochs, self._dims), self._dims[0]))
 
     def store(self) -> Stored:
         files = {"onnx": self._content} | {f"beside/{name}": content for name, content in self._beside.items()}
         tensors = {key: torch.tensor(np.frombuffer(content, np.uint8)) for key, content in files.items()}
-        return Stored({"probabilities": self._probabilities}, tensors)
+        return Stored({"probabilities": self._probabilities, "order": self._order}, tensors)
 
     @classmethod
     def restore(cls, stored: Stored, config: Config) -> Self:
         files = {key: tensor.numpy().tobytes() for key, tensor in stored.tensors.items()}
         content = files.pop("onnx")
         beside = {key.removeprefix("beside/"): value for key, value in files.items()}
-        return cls(content, beside, bool(stored.facts["probabilities"]), config)
+        restored = cls(content, beside, bool(stored.facts["probabilities"]), config)
+        restored._order = stored.facts.get("order")
+        return restored
+
+    def _logits(self, outputs: Tensor) -> Tensor:
+        logits = foreign.as_logits(outputs, self._probabilities)
+        return logits if self._order is None else logits[:, self._order]
 
     def _outputs(self, epochs: Tensor) -> Tensor:
         def run(batch: Tensor) -> Tensor:

@@ -13,6 +13,7 @@ from torch import Tensor
 
 from streamguard.config import Config, StreamGuardError
 from streamguard.models import foreign
+from streamguard.models.class_order import class_order, order_in_format_2
 from streamguard.models.classifier import Classifier, Forward, Stored
 
 _LIBRARIES = ("sklearn", "pyriemann", "mne")
@@ -43,23 +44,21 @@ def load_estimator(content: bytes, trusted: tuple[str, ...] = ()) -> Any:
 class SklearnModel(Classifier):
     kind = "sklearn"
 
-    def __init__(self, content: bytes, config: Config) -> None:
-        self._content, self._estimator = content, load_estimator(content, config.model.trusted_types)
+    def __init__(self, content: bytes, config: Config, order: Callable[[Any, Config], list[int]]) -> None:
+        self._content = content
+        self._estimator = load_estimator(content, config.model.trusted_types)
         self._classes = np.asarray(self._estimator.classes_)
-        own, labels = [str(one) for one in self._classes], config.epochs.labels
-        named = [config.epochs.markers.get(one, one) for one in own] if set(own) != set(labels) else own
-        # Classes that the config names are matched by name; numbered ones are taken in order.
-        is_named = sorted(named) == sorted(labels)
-        self._order = [named.index(label) for label in labels] if is_named else list(range(len(own)))
+        self._order = order(self._classes.tolist(), config)
 
     @classmethod
     def adopt(cls, model: Any, config: Config) -> Self:
-        return cls(model.read_bytes() if isinstance(model, Path) else skops.io.dumps(model), config)
+        return cls(model.read_bytes() if isinstance(model, Path) else skops.io.dumps(model), config, class_order)
 
     def run(self, epochs: Tensor) -> Forward:
         estimator, inputs = self._estimator, epochs.detach().double().numpy()
         has_probabilities = hasattr(estimator, "predict_proba")
-        outputs = estimator.predict_proba(inputs) if has_probabilities else estimator.decision_function(inputs)
+        score = estimator.predict_proba if has_probabilities else estimator.decision_function
+        outputs = score(inputs.copy())  # A step may work in place, as MNE's filters do.
         logits = foreign.as_logits(torch.tensor(outputs), has_probabilities)
         # An SVC's probabilities can disagree with its prediction. The prediction stands, with no margin.
         predicted = torch.tensor((np.asarray(estimator.predict(inputs))[:, None] == self._classes).argmax(1))
@@ -74,8 +73,11 @@ class SklearnModel(Classifier):
         return lambda epochs: foreign.as_logits(copy(epochs), probabilities=False)[:, self._order]
 
     def store(self) -> Stored:
-        return Stored({}, {"skops": torch.tensor(np.frombuffer(self._content, np.uint8))})
+        return Stored({"order": self._order}, {"skops": torch.tensor(np.frombuffer(self._content, np.uint8))})
 
     @classmethod
     def restore(cls, stored: Stored, config: Config) -> Self:
-        return cls(stored.tensors["skops"].numpy().tobytes(), config)
+        content = stored.tensors["skops"].numpy().tobytes()
+        if "order" not in stored.facts:
+            return cls(content, config, order_in_format_2)
+        return cls(content, config, lambda *_: list(stored.facts["order"]))
