@@ -18,3 +18,11 @@ def check_format(n_channels: int, sfreq: float) -> None:
         raise StreamGuardError(
             f"the source's rate is {sfreq:g} Hz; it must be regular and between 1 and {MAX_RATE_HZ:g} Hz"
         )
+
+
+def least_band_hz(order: int, sfreq: float) -> float:
+    """How near a band's edge may be to 0, to the other edge and to half the rate.
+
+    The slowest pole then still decays within about a million samples.
+    """
+    return 5e-7 * order * sfreq

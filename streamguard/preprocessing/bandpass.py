@@ -45,9 +45,15 @@ class BandPass:
             return 1
         poles = np.concatenate([np.roots(section[3:]) for section in self._sos])
         rho, count = np.abs(poles).max(), len(poles)
-        total = np.abs(self._sos[:, :3]).sum(axis=1).prod() / (1 - rho) ** count
-        lengths = np.unique(np.geomspace(1, 1e9, 400).astype(int))
-        return int(lengths[np.argmax(total * special.betainc(lengths, count, rho) < FORGOTTEN)]) + count
+        if rho < 1:
+            total = np.abs(self._sos[:, :3]).sum(axis=1).prod() / (1 - rho) ** count
+            lengths = np.unique(np.geomspace(1, 1e9, 400).astype(int))
+            for length in lengths[total * special.betainc(lengths, count, rho) < FORGOTTEN]:
+                return int(length) + count
+        raise StreamGuardError(
+            "at this source's rate the band-pass rings for too long to be bounded; widen signal.band_hz, or raise its "
+            "low edge"
+        )
 
     def impulse_response(self, length: int) -> Array:
         impulse = signal.unit_impulse(length)

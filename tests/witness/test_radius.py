@@ -12,7 +12,7 @@ from scipy import signal
 
 import streamguard
 from forger import proof_at, turns
-from streamguard.config import load_config, revised
+from streamguard.config import limits, load_config, revised
 from streamguard.preprocessing.bandpass import FORGOTTEN, BandPass
 from streamguard.preprocessing.prepared import prepare
 from streamguard.recordings.synthetic import synthetic
@@ -56,6 +56,44 @@ def try_to_break(bundle):
 @pytest.mark.parametrize("kind", DECODERS)
 def test_no_attack_within_the_radius_turns_the_witness(kind):
     try_to_break(guard_with(kind))
+
+
+@st.composite
+def filters(draw):
+    """Any band and order that a config allows: the low edge, the width and the room above it span every scale."""
+    order = draw(st.integers(1, 10))
+    least_hz = 1.001 * limits.least_band_hz(order, 128)
+    shares = np.array([10.0 ** draw(st.floats(-7, 0)) for _ in range(3)])
+    low, width, _ = least_hz + (64 - 3 * least_hz) * shares / shares.sum()
+    return {"band_hz": [low, low + width], "filter_order": order}
+
+
+@pytest.mark.slow
+def test_no_attack_turns_it_behind_any_filter_that_a_config_allows():
+    """All kinds share the path back through the filter. The waveform's bound has no slack to hide a fault in it."""
+    fitted, outcomes = guard_with("waveform"), []
+
+    @settings(max_examples=8, phases=[Phase.generate])
+    @given(filters())
+    def attack(band):
+        config = revised(fitted.config, signal=band, quality={"max_ratio": 1e9, "max_peak": 1e9, "check_head": False})
+        bundle = replace(fitted, config=config, witness=replace(fitted.witness, decoder=DECODERS["waveform"](config)))
+        outcomes.append(turns(bundle, *case(128, 400, False), 0.9999))
+
+    attack()
+    assert True not in outcomes
+    assert outcomes.count(False) >= 3
+
+
+@pytest.mark.parametrize("band", [[1e-6, 8], [8, 8 + 1e-6], [8, 64 - 1e-6]])
+def test_a_filter_that_cannot_be_bounded_is_refused_by_the_config(band):
+    with pytest.raises(streamguard.StreamGuardError, match="band_hz"):
+        revised(CONFIG, signal={"band_hz": band})
+
+
+def test_a_memory_that_cannot_be_computed_is_an_error():
+    with pytest.raises(streamguard.StreamGuardError, match="band_hz"):
+        _ = BandPass((1e-6, 8), 5, 128).memory
 
 
 @pytest.mark.parametrize("kind", DECODERS)
