@@ -1,5 +1,6 @@
 """`streamguard tune`."""
 
+import json
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any
@@ -9,6 +10,7 @@ import typer
 from streamguard.cli import options, outputs
 from streamguard.cli.output import plain
 from streamguard.config import StreamGuardError
+from streamguard.config.loading import differences
 
 
 def tune(
@@ -28,11 +30,19 @@ def tune(
     from streamguard.fitting import tuning
     from streamguard.guard.bundle import Bundle
 
-    tuned = tuning.tune(Bundle.load(bundle), changes)
+    loaded = Bundle.load(bundle)
+    tuned = tuning.tune(loaded, changes)
     tuned.save(output)
-    print(plain(f"Wrote {output}, with {', '.join(settings)}."))
-    if "policy.guarantee" in changes:
+    changed = differences(loaded.config, tuned.config)
+    print(plain(f"Wrote {output}, with {'these changes:' if changed else 'no setting changed.'}"))
+    for key, (old, new) in changed.items():
+        print(plain(f"  {key}: {_shown(old)} -> {_shown(new)}"))
+    if "policy.guarantee" in changed or "policy.guarantee" in changes:
         print(*guarantee_lines(tuned), sep="\n")
+
+
+def _shown(value: Any) -> str:
+    return "not set" if value is None else json.dumps(value, ensure_ascii=False)
 
 
 def _parsed(setting: str) -> tuple[str, Any]:

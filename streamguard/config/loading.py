@@ -2,6 +2,8 @@
 
 import tomllib
 from collections.abc import Mapping
+from functools import reduce
+from operator import getitem
 from pathlib import Path
 from typing import Any
 
@@ -47,7 +49,7 @@ def revised(config: Config, **sections: dict[str, Any]) -> Config:
 def with_keys(config: Config, settings: Mapping[str, Any]) -> Config:
     """A checked copy with dotted keys set. None gives a key its default."""
     table = config.model_dump()
-    for key, value in settings.items():
+    for key, value in dotted(settings).items():
         *sections, last = key.split(".", 2)
         place = table
         if sections[:1] == ["plugins"]:
@@ -60,6 +62,38 @@ def with_keys(config: Config, settings: Mapping[str, Any]) -> Config:
         else:
             place[last] = value
     return _validated(table, "config")
+
+
+def dotted(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """A table that is given for a whole section becomes its keys, so that the section's other keys stay."""
+    found = {}
+    for key, value in settings.items():
+        is_section = "." not in key or (key.startswith("plugins.") and key.count(".") == 1)
+        if is_section and isinstance(value, Mapping):
+            found |= dotted({f"{key}.{inner}": one for inner, one in value.items()})
+        else:
+            found[key] = value
+    return found
+
+
+def differences(old: Config, new: Config) -> dict[str, tuple[Any, Any]]:
+    """Each dotted key that differs, with its old and its new value."""
+    before = dotted(old.model_dump(mode="json"))
+    after = dotted(new.model_dump(mode="json"))
+    return {key: (before.get(key), after.get(key)) for key in before | after if before.get(key) != after.get(key)}
+
+
+def stored_config(table: dict[str, Any]) -> Config:
+    """A bundle's settings. One beyond a bound that its release did not have moves to the bound, which acts the same."""
+    try:
+        return Config.model_validate(table)
+    except ValidationError as error:
+        for finding in error.errors():
+            bounds = finding.get("ctx", {})
+            if (bound := bounds.get("le") or bounds.get("ge")) and finding["input"] > 0:
+                *sections, key = finding["loc"]
+                reduce(getitem, sections, table)[key] = bound  # type: ignore[arg-type, index]
+        return Config.model_validate(table)
 
 
 def _validated(table: dict[str, Any], origin: str) -> Config:

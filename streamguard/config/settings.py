@@ -12,6 +12,8 @@ CONFIG_FORMAT = 1
 Name = Annotated[str, Field(min_length=1, max_length=limits.MAX_MARKER_CHARS)]
 Rate = Annotated[float, Field(ge=1, le=limits.MAX_RATE_HZ)]
 Unit = Literal["V", "mV", "uV", "nV"]
+LEAST, MOST = 1e-9, 1e9
+"""Bounds for a setting that has no natural ones. Either is as good as off, and no sum overflows within them."""
 
 
 class Section(BaseModel):
@@ -50,7 +52,7 @@ class SignalSettings(Section):
     standardise: Literal["robust", "zscore", "moving", "none"] = "robust"
     """`robust`: divide each channel by its robust SD in calibration. `zscore`: per epoch and channel.
     `moving`: the paper's exponential moving average. `none`: microvolts times `gain`."""
-    gain: float = Field(1.0, gt=0)
+    gain: float = Field(1.0, ge=1e-12, le=1e12)
     """With `standardise = "none"`: 1 for a model that expects microvolts, 1e-6 for volts."""
     settle_s: float = Field(1.0, ge=0, le=30)
     """How long the filter is distrusted after a start, a gap or a bad sample."""
@@ -61,6 +63,12 @@ class SignalSettings(Section):
         if band and not (len(band) == 2 and 0 < band[0] < band[1] < self.rate_hz / 2):
             raise ValueError(
                 f"band_hz is {list(band)}; expected [low, high] with 0 < low < high < {self.rate_hz / 2:g}"
+            )
+        least_hz = limits.least_band_hz(self.filter_order, self.rate_hz)
+        if band and min(band[0], band[1] - band[0], self.rate_hz / 2 - band[1]) < least_hz:
+            raise ValueError(
+                f"band_hz is {list(band)}, and that filter would ring for too long to be bounded; keep each edge "
+                f"{least_hz:.2g} Hz or more from 0, from the other edge and from half of rate_hz"
             )
         return self
 
@@ -74,7 +82,7 @@ class EpochSettings(Section):
     """When a cue's epochs start, counted from its marker. Each gets a decision."""
     markers: dict[Name, Name] = {}
     """Marker text to class name. Other markers are ignored."""
-    cue_gap_s: float = Field(0.02, gt=0, le=60)
+    cue_gap_s: float = Field(0.02, ge=1e-6, le=60)
     """Markers closer than this are one cue, and so is a marker that keeps coming. Keep it below the cues' spacing."""
     classes: tuple[Name, ...] = ()
     """Class names in the order of the model's outputs. Default: as they first appear in `markers`."""
@@ -101,7 +109,7 @@ class ModelSettings(Section):
 
     architecture: str = "eegnet"
     """`eegnet`, `deepcnn`, `shallowcnn`, `bandpower`, `slowwave`, or a witness: `waveform`, `flicker`, `rhythm`."""
-    frequencies_hz: tuple[Annotated[float, Field(gt=0)], ...] = Field((), max_length=256)
+    frequencies_hz: tuple[Annotated[float, Field(gt=0, le=limits.MAX_RATE_HZ)], ...] = Field((), max_length=256)
     """For `bandpower`, `flicker` and the `harmonics` detector: the stimulus frequencies and their useful harmonics."""
     file: str | None = None
     """Your own trained model (.onnx, .pt2 or .skops), relative to the config. Nothing is then trained."""
@@ -117,31 +125,31 @@ class TrainingSettings(Section):
     A model that is a witness takes only `steps`, `jitter_s`, `robust` and `epsilon`, and has its bound in the loss.
     """
 
-    steps: int = Field(600, ge=1)
+    steps: int = Field(600, ge=1, le=10**9)
     """Number of batches."""
-    batch_size: int = Field(32, ge=2)
+    batch_size: int = Field(32, ge=2, le=10**6)
     """Epochs in a batch."""
-    learning_rate: float = Field(0.005, gt=0)
+    learning_rate: float = Field(0.005, gt=0, le=MOST)
     """Peak learning rate."""
-    weight_decay: float = Field(0.01, ge=0)
+    weight_decay: float = Field(0.01, ge=0, le=MOST)
     """Decoupled weight decay."""
     jitter_s: float = Field(0.0, ge=0, le=10)
     """Each training epoch is cut up to this far before or after its true place."""
     robust: bool = False
     """Train on epochs attacked at the stream. `fit --robust` and `--no-robust` override it."""
-    epsilon: float = Field(0.05, gt=0)
+    epsilon: float = Field(0.05, gt=0, le=100)
     """The stream budget of robust training."""
-    steadiness: float = Field(0.0, ge=0)
+    steadiness: float = Field(0.0, ge=0, le=MOST)
     """0 trains on the attacked epochs alone. More trains on clean ones, with this weight on how far the attack
     moves their prediction (the TRADES loss), which keeps more accuracy."""
-    attack_steps: int = Field(2, ge=1)
+    attack_steps: int = Field(2, ge=1, le=10_000)
     """Gradient steps of the attack on each batch."""
 
 
 class DetectorSettings(Section):
     """The checks that are fused into one decision."""
 
-    weights: dict[str, Annotated[float, Field(gt=0)]] = Field(
+    weights: dict[str, Annotated[float, Field(ge=LEAST, le=MOST)]] = Field(
         {"bu": 1.0, "lid": 1.0, "mahalanobis": 1.0, "margin": 10.0, "subspace": 5.0, "stopband": 1.0},
         min_length=1,
     )
@@ -150,11 +158,11 @@ class DetectorSettings(Section):
     """What LID, Mahalanobis and cosine measure: the logits, or the input of the last layer."""
     bu_passes: int = Field(50, ge=2, le=1000)
     """Dropout passes of Bayesian uncertainty."""
-    lid_k: int = Field(50, ge=2)
+    lid_k: int = Field(50, ge=2, le=100_000)
     """Neighbours in LID."""
     bank_size: int = Field(500, ge=3, le=100_000)
     """The most clean epochs kept as LID's bank."""
-    mahalanobis_step: float = Field(0.001, ge=0)
+    mahalanobis_step: float = Field(0.001, ge=0, le=100)
     """Size of the Mahalanobis input step (the paper's Eq. 14), in standard deviations of the input."""
     stopband_share: float = Field(0.5, gt=0, le=1)
     """How much of the stop band `stopband` watches, from the top. Lower it if the filter's skirt reaches that far."""
@@ -163,15 +171,15 @@ class DetectorSettings(Section):
 class QualitySettings(Section):
     """What counts as bad signal or lost samples. Amplitudes are relative to the calibration data."""
 
-    flat_s: float = Field(0.2, gt=0)
+    flat_s: float = Field(0.2, gt=0, le=MOST)
     """A channel that holds one value for this long is flat or railed."""
-    max_ratio: float = Field(10.0, gt=1)
+    max_ratio: float = Field(10.0, gt=1, le=MOST)
     """A channel's RMS may be this many times larger or smaller than in calibration."""
-    max_peak: float = Field(40.0, gt=1)
+    max_peak: float = Field(40.0, gt=1, le=MOST)
     """A peak above this many robust SDs is always `bad_signal`."""
-    artefact_peak: float = Field(8.0, gt=1)
+    artefact_peak: float = Field(8.0, gt=1, le=MOST)
     """A detector's reject with a peak above this is called `bad_signal` (a blink, a movement), not `attack`."""
-    max_gap_s: float = Field(0.25, gt=0)
+    max_gap_s: float = Field(0.25, gt=0, le=MOST)
     """A larger step between timestamps restarts the filter. Smaller losses are told from jitter per epoch."""
     rate_tolerance: float = Field(0.03, gt=0, lt=1)
     """How far the true rate may lie from the nominal one."""
@@ -184,26 +192,26 @@ class QualitySettings(Section):
 class PolicySettings(Section):
     """From scores to decisions."""
 
-    false_reject_budget: float = Field(0.05, gt=0, lt=1)
+    false_reject_budget: float = Field(0.05, ge=1e-6, lt=1)
     """Share of clean epochs that the detectors together may reject."""
     guarantee: float = Field(0.0, ge=0, le=100)
     """No perturbation within this epsilon can turn an accepted command into another. Setting it makes `fit` add a
     witness; 0 for none."""
     least_accuracy: float | None = Field(None, gt=0, lt=1)
     """What `verify` must be sure of for a go. By default a fifth of the way from chance to 1."""
-    ttl_s: float = Field(0.5, gt=0, le=600)
+    ttl_s: float = Field(0.5, ge=0.001, le=600)
     """A decision expires this long after its epoch's last sample was due. Older epochs are `late`."""
     warmup_s: float = Field(20.0, ge=0, le=600)
     """Signal used to re-centre the drifting detectors. Epochs that end in it are `warming_up`."""
-    recentre_sd: float = Field(3.0, ge=0)
+    recentre_sd: float = Field(3.0, ge=0, le=MOST)
     """The most that warm-up may move a drifting score, in SDs of its calibration scores."""
-    follow_sd: float = Field(2.0, ge=0)
+    follow_sd: float = Field(2.0, ge=0, le=MOST)
     """The most that its threshold may then follow the recent signal, in the same unit."""
-    headroom_sd: float = Field(2.0, ge=0)
+    headroom_sd: float = Field(2.0, ge=0, le=MOST)
     """Added to a drifting detector's threshold, in the same unit, for changes too quick to follow."""
     follow_s: float = Field(60.0, ge=1, le=3600)
     """How much recent signal it follows."""
-    alarm_epochs: float = Field(3.0, gt=0)
+    alarm_epochs: float = Field(3.0, ge=1e-6, le=MOST)
     """The alarm rises after this many independent epochs of the strongest evidence, or more of weaker."""
     alarm_hold: bool = True
     """Reject every command while the alarm is raised."""
@@ -225,7 +233,7 @@ class CommandSettings(Section):
     markers, and `epochs.markers` only label training data."""
     target: Name = "target"
     """Of a selection's two classes, the one for a flash that lights the wanted item."""
-    last_flash: int = Field(0, ge=0)
+    last_flash: int = Field(0, ge=0, le=10**9)
     """How many flashes a whole selection has, if that is fixed. At the last one, `odds` alone suffice."""
     start_markers: tuple[Name, ...] = ()
     """Markers that begin a selection."""
@@ -267,7 +275,7 @@ class WitnessSettings(Section):
 
     kind: Literal["auto", "waveform", "flicker", "rhythm"] = "auto"
     """`auto` takes the best on held-out trials."""
-    epsilon: float | None = Field(None, ge=0)
+    epsilon: float | None = Field(None, ge=0, le=100)
     """The size that it is trained for. By default the best of three shares of the guarantee, on held-out trials."""
     required: bool = True
     """If no witness works, `fit` fails. With `false` it warns, and writes a guard with no guarantee."""

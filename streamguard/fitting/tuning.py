@@ -7,7 +7,7 @@ from typing import Any
 
 from streamguard.attacks.registry import ATTACKS
 from streamguard.config import Config, StreamGuardError
-from streamguard.config.loading import with_keys
+from streamguard.config.loading import dotted, with_keys
 from streamguard.detectors.fusion import Fusion
 from streamguard.guard.bundle import Bundle
 
@@ -26,10 +26,10 @@ _FREE = (
 
 
 def tune(bundle: Bundle, settings: Mapping[str, Any]) -> Bundle:
-    """`settings` has dotted keys. None gives a key its default."""
+    """`settings` has dotted keys. None gives a key its default, and a table for a section is merged into it."""
     old = bundle.config
     config = with_keys(old, settings)
-    for key in settings:
+    for key in dotted(settings):
         if not any(
             f"{key}.".startswith(f"{free}.") for free in (*_FREE, *(f"plugins.{name}" for name in ATTACKS.offered))
         ):

@@ -18,6 +18,7 @@ from torch import Tensor
 from streamguard.config import Config, StreamGuardError, limits, revised
 from streamguard.config.errors import explain
 from streamguard.config.files import AnyPath, write_atomically
+from streamguard.config.loading import stored_config
 from streamguard.config.settings import CommandSettings
 from streamguard.detectors.fusion import Fusion, Tail
 from streamguard.detectors.panel import Panel
@@ -228,7 +229,7 @@ def _read(path: Path) -> Bundle:
         return {key.removeprefix(prefix): value for key, value in tensors.items() if key.startswith(prefix)}
 
     manifest = json.loads(header["manifest"])
-    config = Config.model_validate(manifest["config"])
+    config = stored_config(manifest["config"])
     for name, package in manifest.get("plugins", {}).items():
         if name not in DETECTORS and name not in NETWORKS:
             raise StreamGuardError(f"it needs the plug-in {name!r:.80} of {package!s:.80}; install that package")
