@@ -11,6 +11,7 @@ import aiomqtt
 from streamguard_client.decision import Decision, Leading
 from streamguard_client.endpoint import DEFAULT_URL, Endpoint
 from streamguard_client.loops import aside
+from streamguard_client.promise import Promise
 from streamguard_client.status import Status
 from streamguard_client.topics import Topics
 
@@ -49,8 +50,9 @@ class Feedback:
 class Filter:
     """The consumer's rules, apart from any network."""
 
-    def __init__(self, guard_id: str, silence_s: float, feedback: bool = False) -> None:
+    def __init__(self, guard_id: str, silence_s: float, feedback: bool = False, demand: Promise | None = None) -> None:
         self._topics, self._silence_s, self._feedback = Topics(guard_id), silence_s, feedback
+        self._demand = demand or Promise()
         self._newest: dict[str, int] = {}
         self._stopped: Stop | None = None
         self._heard: dict[str, float] = {}
@@ -74,6 +76,9 @@ class Filter:
         return None
 
     def _status(self, status: Status) -> Stop | None:
+        # The last will of a guard that has been replaced, or a shadow's word, says nothing of the one that enforces.
+        if (status.state == "offline" or status.mode != "enforce") and self._another_enforces(status.run):
+            return None
         if status.state == "offline":
             return self.stop("the guard is offline")
         if abs(time.time() - status.issued_at) > self._silence_s:
@@ -83,6 +88,8 @@ class Filter:
             return self.stop("the guard is in shadow mode")
         if self._is_contested(status.run):
             return self.stop(_CONTESTED)
+        if shortfall := status.promise.shortfall(self._demand):
+            return self.stop(f"the guard offers {shortfall}")
         if status.alarm.raised:
             return self.stop("the guard's alarm is raised")
         if status.state != "running":
@@ -103,10 +110,16 @@ class Filter:
         self.deadline = time.monotonic() + self._silence_s
         if decision.mode == "enforce" and self._is_contested(decision.run):
             return self.stop(_CONTESTED)
+        if shortfall := decision.promise.shortfall(self._demand):
+            return self.stop(f"the guard offers {shortfall}")
         if decision.accepted and decision.mode == "enforce" and decision.command is not None:
             self._stopped = None
             return Command(decision.command, decision)
         return Feedback(decision) if self._feedback and decision.mode == "enforce" else None
+
+    def _another_enforces(self, run: str) -> bool:
+        newest = next(reversed(self._heard), run)
+        return newest != run and time.monotonic() - self._heard[newest] < self._silence_s
 
     def _is_contested(self, run: str) -> bool:
         """A new run is a restart. A run that speaks again after another has spoken is one of two."""
@@ -121,22 +134,33 @@ class Filter:
 
 @overload
 def commands(
-    url: str = ..., guard_id: str = ..., *, silence_s: float = ..., feedback: Literal[False] = ...
+    url: str = ...,
+    guard_id: str = ...,
+    *,
+    silence_s: float = ...,
+    feedback: Literal[False] = ...,
+    demand: Promise | None = ...,
 ) -> AsyncGenerator[Command | Stop, None]: ...
 @overload
 def commands(
-    url: str = ..., guard_id: str = ..., *, silence_s: float = ..., feedback: bool
+    url: str = ..., guard_id: str = ..., *, silence_s: float = ..., feedback: bool, demand: Promise | None = ...
 ) -> AsyncGenerator[Command | Stop | Feedback, None]: ...
 async def commands(
-    url: str = DEFAULT_URL, guard_id: str = "default", *, silence_s: float = 0.75, feedback: bool = False
+    url: str = DEFAULT_URL,
+    guard_id: str = "default",
+    *,
+    silence_s: float = 0.75,
+    feedback: bool = False,
+    demand: Promise | None = None,
 ) -> AsyncGenerator[Command | Stop | Feedback, None]:
     """Yield each fresh, accepted command once, and a Stop whenever the guard cannot be relied on.
 
     That is when it has been silent for `silence_s`, is offline, has no stream, has raised its alarm or shares
-    its id with another, or the broker is lost. The iterator reconnects for ever. With `feedback` it also
-    yields each reject, with the command that is building up.
+    its id with another, when it promises less than `demand`, or when the broker is lost. The iterator reconnects
+    for ever. With `feedback` it also yields each reject, with the command that is building up.
     """
-    endpoint, topics, rules = Endpoint.parse(url), Topics(guard_id), Filter(guard_id, silence_s, feedback)
+    endpoint, topics = Endpoint.parse(url), Topics(guard_id)
+    rules = Filter(guard_id, silence_s, feedback, demand)
     inbox: asyncio.Queue[aiomqtt.Message | str] = asyncio.Queue(1000)
     loop = asyncio.get_running_loop()
 

@@ -6,6 +6,8 @@ from typing import Any, Literal
 
 from pydantic import ConfigDict, TypeAdapter, with_config
 
+from streamguard_client.promise import Promise
+
 Reason = Literal["ok", "attack", "alarm", "low_confidence", "bad_signal", "warming_up", "stream_gap", "late", "error"]
 Mode = Literal["enforce", "shadow"]
 REPLAY_PREFIX = "replay-"
@@ -91,6 +93,8 @@ class Decision:
     detectors: dict[str, Reading]
     proof: Proof | None = None
     """Null without a witness, or if the epoch could not be scored. In a selection it is of all its flashes so far."""
+    promise: Promise = Promise()
+    """What the guard enforces. A release that does not say is taken to promise nothing."""
     epoch: EpochSpan
     issued_at: float
     """Unix time."""
@@ -102,6 +106,13 @@ class Decision:
     @property
     def accepted(self) -> bool:
         return self.decision == "accept"
+
+    @property
+    def own_proof(self) -> Proof | None:
+        """The proof, if the witness names the command, or else the label that leads or was predicted."""
+        named = self.leading or self.prediction
+        label = self.command or (named.label if named else None)
+        return self.proof if self.proof and self.proof.label == label else None
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)

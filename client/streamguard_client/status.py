@@ -7,6 +7,7 @@ from typing import Any, Literal
 from pydantic import TypeAdapter, with_config
 
 from streamguard_client.decision import STRICT, Mode
+from streamguard_client.promise import Promise
 
 HEARTBEAT_S = 0.25
 State = Literal["waiting", "refused", "stalled", "warming_up", "running", "offline"]
@@ -31,7 +32,9 @@ class Status:
     state: State
     detail: str
     problems: dict[str, str] = field(default_factory=dict)
-    """What is wrong now, by part: `markers`, `clock`, `broker`, `log`, `scoring` or `saving`."""
+    """What is wrong now, by part: `markers`, `clock`, `broker`, `log`, `check` and so on. The list is open."""
+    promise: Promise = Promise()
+    """What the guard enforces."""
     alarm: AlarmState = AlarmState()
     counts: dict[str, int] = field(default_factory=dict)
     """The run's decisions by reason."""

@@ -42,7 +42,7 @@ class View:
         if one.cause in (IDLE, PENDING) and self._is_routine(one):
             return
         self._last = one
-        proven = f"  (radius {one.proof.radius_uv:.2g} uV)" if one.proof else ""
+        proven = f"  (radius {one.own_proof.radius_uv:.2g} uV)" if one.own_proof else ""
         what = f"{one.command}{proven}" if one.accepted else f"{one.reason}: {one.detail}"
         what += f"  [{one.leading.label} {one.leading.nearness:.0%}]" if one.leading and not one.accepted else ""
         p_value = "" if one.p_value is None else f"p={one.p_value:.3f}"

@@ -27,6 +27,7 @@ from streamguard.preprocessing.quality import Problem
 from streamguard.preprocessing.stream import LARGEST_TIME, Format, Stream
 from streamguard.recordings import Recording
 from streamguard_client.decision import REPLAY_PREFIX, Decision, EpochSpan, Mode
+from streamguard_client.promise import Promise
 
 OVERDUE = Problem("stream_gap", "overdue", "the epoch's samples did not arrive in time")
 _UNJUDGED = Verdict("ok", "")
@@ -83,6 +84,7 @@ class Pipeline:
         self.transform: Callable[[Window], Window] | None = None
         """Stands between the stream and the judge, where an `epoch` attack does."""
         self._id, self._mode, self._simulated = guard_id, mode, simulated
+        self.promise = Promise(bundle.config.policy.guarantee)
         self._seq = 0
         self._arrivals: deque[tuple[int, float]] = deque(maxlen=_MOST_ARRIVALS)
         """Each chunk's first sample, and when it came."""
@@ -196,6 +198,7 @@ class Pipeline:
             p_value=verdict.p_value,
             detectors=verdict.detectors,
             proof=verdict.proof,
+            promise=self.promise,
             epoch=EpochSpan(start, start + config.epochs.length_s, due.marker),
             issued_at=issued_at,
             expires_at=issued_at + config.policy.ttl_s - max(age_s, 0.0),

@@ -81,6 +81,7 @@ class Service:
             state="stalled" if is_stuck else snapshot.state,
             detail="scoring or the log is holding up the guard" if is_stuck else snapshot.detail,
             problems=own | {part: problem for part, problem in problems.items() if problem},
+            promise=self._pipeline.promise,
             alarm=snapshot.alarm,
             counts=snapshot.counts,
             issued_at=time.time(),

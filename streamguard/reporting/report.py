@@ -96,7 +96,7 @@ class Report:
 def score(log: Log, truth: Truth | None) -> Report:
     decisions = log.decisions
     latencies = [decision.latency_ms for decision in decisions if decision.prediction]
-    radii = [decision.proof.radius_uv for decision in decisions if decision.accepted and decision.proof]
+    radii = [one.own_proof.radius_uv for one in decisions if one.accepted and one.own_proof]
     report = Report(
         data="unknown",
         decisions=len(decisions),

@@ -9,7 +9,7 @@ import pytest
 
 from rig import ROOT, Playing, brisk_recording, free_port, play, process, unique, until
 from streamguard import Status
-from streamguard.client import Command, Stop
+from streamguard.client import Command, Promise, Stop
 from streamguard_client.consumer import Filter
 from streamguard_client.status import AlarmState
 
@@ -87,3 +87,40 @@ def test_the_example_controller_stops_when_the_guard_dies(brisk_path, mosquitto,
         guard.send_signal(how)
         # This second is a safety promise that a timer keeps, not a measure of speed.
         until(lambda: said.read_text().splitlines()[-1].startswith("STOP"), timeout_s=1)
+
+
+@pytest.mark.parametrize(
+    ("demand", "is_met"),
+    [
+        (Promise(0.05), True),
+        (Promise(0.06), False),
+        (Promise(risk=0.5), False),
+        (Promise(false_per_hour=9), False),
+        (Promise(any_signal=True), False),
+    ],
+)
+def test_a_device_that_demands_more_than_is_enforced_is_stopped(proven, later, demand, is_met):
+    accept = next(one for one in play(proven, later) if one.accepted)
+    assert accept.to_dict()["promise"] == {"guarantee": 0.05, "risk": None, "false_per_hour": None, "any_signal": False}
+    fresh = replace(accept, issued_at=time.time(), expires_at=time.time() + 60)
+    event = Filter("default", 60, demand=demand).take(DECISIONS, fresh.to_json().encode(), False)
+    assert isinstance(event, Command if is_met else Stop)
+
+
+def test_a_radius_for_another_label_is_not_the_commands(proven, later):
+    accept = next(one for one in play(proven, later) if one.accepted)
+    assert accept.own_proof == accept.proof
+    assert replace(accept, proof=replace(accept.proof, label="another")).own_proof is None
+
+
+def test_the_last_will_of_a_replaced_guard_does_not_stop_its_successors_device():
+    rules = Filter("default", 60)
+
+    def take(run, state):
+        status = Status(
+            guard="default", run=run, mode="enforce", state=state, detail="", issued_at=time.time(), bundle=""
+        )
+        return rules.take(STATUS, status.to_json().encode(), False)
+
+    assert [take("old", "running"), take("new", "running"), take("old", "offline")] == [None] * 3
+    assert take("new", "offline") == Stop("the guard is offline")

@@ -196,8 +196,9 @@ function showList() {
 }
 
 function showProof(last) {
-  const proof = last?.proof, guarantee = state.guarantee_uv;
-  const holds = proof?.radius_uv > guarantee / 2 && [last.command, last.leading?.label, last.prediction?.label].includes(proof.label);
+  const label = last?.command ?? (last?.leading ?? last?.prediction)?.label;
+  const proof = last?.proof?.label === label ? last?.proof : null, guarantee = state.guarantee_uv;
+  const holds = proof?.radius_uv > guarantee / 2;
   say("proof", proof ? microvolts(proof.radius_uv) : "none", proof && guarantee ? (holds ? "good" : "warn") : "");
   say("guarantee", guarantee ? `a guarantee of ${microvolts(guarantee)} needs ${microvolts(guarantee / 2)}` : "this guard has no guarantee");
   byId("building").hidden = !state.has_rule;
