@@ -57,7 +57,8 @@ class Publisher:
         while not self._closing and refusal is None:
             will = aiomqtt.Will(self._topics.status, self._offline("the guard's connection broke"), 1, True)
             try:
-                async with self._endpoint.client(will=will) as client:
+                # A shadow guard's will would stop the device of an enforcing guard with the same id.
+                async with self._endpoint.client(will=will if own.mode == "enforce" else None) as client:
                     pause_s = _BACK_OFF_S[0]
                     refusal = await self._serve(client, own, rivals)
             except (aiomqtt.MqttError, OSError) as error:
@@ -78,7 +79,7 @@ class Publisher:
         jobs = (
             self._listen(client, own.run, rivals),
             self._beat(client, rivals, may_speak),
-            self._decide(client, topic, may_speak),
+            self._decide(client, topic, rivals, may_speak),
         )
         tasks = [asyncio.create_task(job) for job in jobs]
         try:
@@ -91,7 +92,7 @@ class Publisher:
             while running := [task for task in tasks if task.cancel()]:
                 await asyncio.wait(running, timeout=0.1)
             await asyncio.gather(*tasks, return_exceptions=True)
-        if not rivals.another_enforces:
+        if rivals.holds_id and not rivals.another_enforces:
             await client.publish(self._topics.status, self._offline("the guard was stopped"), qos=1, retain=True)
         return None
 
@@ -105,21 +106,28 @@ class Publisher:
 
     async def _beat(self, client: aiomqtt.Client, rivals: Rivals, may_speak: asyncio.Event) -> None:
         await asyncio.sleep(_RETAINED_S)
-        await asyncio.sleep(rivals.wait_s)
-        self._lost, rivals.has_spoken = None, True
-        may_speak.set()
-        self.tried.set()
         while True:
+            if wait_s := rivals.wait_s:
+                may_speak.clear()
+                await asyncio.sleep(wait_s)
+                self._drop_expired()
+            self._lost = None
+            rivals.beat()
+            may_speak.set()
+            self.tried.set()
             # A shadow guard leaves the status topic to an enforcing one, whose device its status would stop.
             if (status := self._status()).mode == "enforce" or not rivals.another_enforces:
                 await self._publish(client, self._topics.status, status.to_json(), retain=True)
             await asyncio.sleep(HEARTBEAT_S)
 
-    async def _decide(self, client: aiomqtt.Client, topic: str, may_speak: asyncio.Event) -> None:
+    async def _decide(self, client: aiomqtt.Client, topic: str, rivals: Rivals, may_speak: asyncio.Event) -> None:
         await may_speak.wait()
         self._drop_expired()
         while self._waiting or not self._closing:
-            if self._waiting:
+            if not rivals.holds_id:
+                may_speak.clear()
+                await may_speak.wait()
+            elif self._waiting:
                 sent = time.monotonic()
                 await self._publish(client, topic, self._waiting.popleft()[0])
                 if time.monotonic() - sent > _STALLED_S:

@@ -100,3 +100,42 @@ def test_the_embedded_broker_ends_though_its_shutdown_hangs(brisk, monkeypatch):
     with Live(brisk, unique()) as live:
         pass
     assert live.error is None
+
+
+@pytest.mark.slow
+def test_killing_a_shadow_guard_leaves_the_enforcing_ones_status_alone(brisk, brisk_path, mosquitto, tmp_path):
+    name = unique()
+    arguments = ("run", brisk_path, "--stream", name, "--hop", 0.25, "--mqtt", mosquitto.url, "--mode", "shadow")
+    with (
+        Subscriber(mosquitto.port) as subscriber,
+        Playing(brisk_recording(60), name),
+        Live(brisk.with_hop(0.25), name, mqtt=mosquitto.url),
+    ):
+        with process(tmp_path / "out", *arguments):
+            until(lambda: subscriber.on("shadow"))
+        count = len(subscriber.on("status"))
+        until(lambda: len(subscriber.on("status")) > count + 4)
+        assert "offline" not in [one["state"] for one in subscriber.on("status")]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("beats", [2, 20], ids=["still connected", "dropped by the broker"])
+def test_a_thawed_guard_gives_way_to_its_replacement(brisk, brisk_path, mosquitto, tmp_path, beats):
+    name = unique()
+    arguments = ("run", brisk_path, "--stream", name, "--hop", 0.25, "--mqtt", mosquitto.url)
+    with (
+        Subscriber(mosquitto.port) as subscriber,
+        Playing(brisk_recording(60), name),
+        process(tmp_path / "out", *arguments) as frozen,
+    ):
+        until(lambda: subscriber.on("decisions"))
+        frozen.send_signal(signal.SIGSTOP)
+        with Live(brisk.with_hop(0.25), name, mqtt=mosquitto.url) as live:
+            run = live.status().run
+            until(lambda: sum(one["run"] == run for one in subscriber.on("status")) >= beats)
+            count = len(subscriber.on("decisions"))
+            frozen.send_signal(signal.SIGCONT)
+            assert frozen.wait(20) == 2
+            live.await_accept()
+            assert runs(subscriber.on("decisions")[count:]) == [run]
+    assert live.error is None
