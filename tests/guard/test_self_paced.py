@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import streamguard
-from rig import play
+from rig import brisk_recording, play
 from streamguard.config import load_config, revised
 from streamguard.guard.commands.self_paced import SelfPaced
 from streamguard.guard.odds import Odds
@@ -123,3 +123,17 @@ def test_the_ssvep_preset_is_as_sure_as_it_is_right_on_real_eeg(data):
     sureness = [max(one.prediction.probabilities.values()) for one in play(bundle, recording) if one.prediction]
     assert np.mean(sureness) == pytest.approx(np.mean(card.predicted == card.labels), abs=0.2)
     assert np.mean(np.array(sureness) > 0.5) > 0.5
+
+
+def test_a_late_marker_does_not_cancel_the_refractory_time(brisk):
+    recording = brisk_recording(40)
+    guard = streamguard.load(streamguard.tune(brisk, {"commands.refractory_s": 8}), seed=0)
+    times, given = recording.times(), []
+    for second in range(2, 39):
+        guard.mark("1", second)
+        if second == 14:
+            guard.mark("right", 3.5)
+        rows = slice(0 if second == 2 else 128 * second, 128 * (second + 1))
+        given += [one.epoch.start for one in guard.push(recording.samples[rows], times[rows]) if one.accepted]
+    assert len(given) >= 4
+    assert min(np.diff(given)) >= 8

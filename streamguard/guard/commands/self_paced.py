@@ -7,6 +7,7 @@ from streamguard.guard.commands.rule import NEARLY, Rule, Ruling, accepted_label
 from streamguard.guard.verdict import IDLE, PENDING, Verdict
 from streamguard.preprocessing.epocher import Due
 from streamguard.preprocessing.history import Window
+from streamguard.witness.witness import Prover
 from streamguard_client.decision import Leading, Prediction
 
 _SLACK_S = 1e-4
@@ -24,9 +25,16 @@ class SelfPaced(Rule):
         """Windows are timed in hops, which no jitter or jump of the stamps can stretch."""
         self._spent_s = epochs.length_s if self._dwell_s else 0.0
         self._last_start = -math.inf
-        self._last_command, self._since_s = "", math.inf
+        self._last_command, self._commanded_s = "", -math.inf
+        self._rate = rate
+        self._origin_s = 0.0
+        self._newest_s = 0.0
+        """The latest epoch so far, in seconds of signal. No late marker and no step of the clock moves it back."""
         self._run: tuple[str, float] | None = None
         """The label, and for how long the windows have named it."""
+
+    def switch_to(self, prover: Prover | None) -> None:
+        self._origin_s = self._newest_s
 
     def before_policy(self, verdict: Verdict) -> Verdict:
         """A user at rest is often unlike any class. That is no attack, and an attack that shows rest moves nothing."""
@@ -38,12 +46,12 @@ class SelfPaced(Rule):
 
     def __call__(self, verdict: Verdict, due: Due, window: Window | None) -> Ruling:
         step_s, self._last_start = due.start - self._last_start, due.start
-        self._since_s += self._hop_s or max(step_s, 0)
+        since_s = max(self._signal_s(due) - self._commanded_s, 0.0)
         run, self._run = self._run, None
         if verdict.prediction is None or (label := accepted_label(verdict)) is None:
             return Ruling(verdict)
         # Windows that share samples with the one that gave a command are the same intention.
-        rest_s = max(self._settings.refractory_s, self._spent_s if label == self._last_command else 0) - self._since_s
+        rest_s = max(self._settings.refractory_s, self._spent_s if label == self._last_command else 0) - since_s
         if rest_s > _SLACK_S:
             return Ruling(verdict.overruled("low_confidence", PENDING, f"too soon after {self._last_command}"))
         goes_on = run is not None and run[0] == label and 0 < step_s <= self._span_s + _SLACK_S
@@ -53,11 +61,22 @@ class SelfPaced(Rule):
         elif idle := self._too_likely(verdict.prediction):
             detail = f"{label} is not {self._settings.odds:g} times as likely as {idle}"
         else:
-            self._last_command, self._since_s = label, 0.0
+            self._last_command, self._commanded_s = label, self._newest_s
             return Ruling(verdict, label, Leading(label, 1.0))
         self._run = label, held_s
         nearness = min(held_s / self._dwell_s if self._dwell_s else 0.0, NEARLY)
         return Ruling(verdict.overruled("low_confidence", PENDING, detail), None, Leading(label, nearness))
+
+    def _signal_s(self, due: Due) -> float:
+        """Where the epoch lies, by counting hops or samples."""
+        if self._hop_s:
+            signal_s = self._newest_s + self._hop_s
+        elif isinstance(due.place, int):
+            signal_s = self._origin_s + due.place / self._rate
+        else:
+            signal_s = self._newest_s
+        self._newest_s = max(self._newest_s, signal_s)
+        return signal_s
 
     def _too_likely(self, prediction: Prediction) -> str | None:
         most = prediction.probabilities[prediction.label] / self._settings.odds
