@@ -1,11 +1,13 @@
 """What the user of a recording wanted, and which of its trials serve each wish."""
 
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from streamguard.guard.commands.selection import belongs, lit_by
+from streamguard.guard.commands.borders import Borders
+from streamguard.guard.commands.selection import lit_by
 from streamguard.preprocessing.cues import cues_among
 from streamguard.recordings import Array
 from streamguard.simulator.trials import Trials
@@ -40,12 +42,13 @@ def selections(trials: Trials) -> list[Array]:
     """The rows of each selection, as the guard tells them apart."""
     config, recording = trials.prepared.config, trials.prepared.recording
     clock, times = recording.times(), (trials.times[:, 0] - min(config.epochs.starts_s)).tolist()
-    starts = [clock[sample] for sample, marker in recording.markers() if marker in config.commands.start_markers]
-    firsts = [0]
-    for row in range(1, len(times)):
-        if not belongs(times[row], times[firsts[-1]], times[row - 1], starts, config):
-            firsts.append(row)
-    return np.split(np.arange(len(times)), firsts[1:])
+    starts = deque(clock[sample] for sample, marker in recording.markers() if marker in config.commands.start_markers)
+    borders, owners = Borders(config), []
+    for time in times:
+        while starts and starts[0] <= time + config.epochs.cue_gap_s:
+            borders.start(starts.popleft())
+        owners.append(borders.place(time))
+    return np.split(np.arange(len(times)), [row for row in range(1, len(times)) if owners[row] is not owners[row - 1]])
 
 
 def lit_in(flashes: Trials) -> Array:

@@ -62,7 +62,9 @@ def test_a_user_who_looks_away_spells_nothing(spelling):
 
 
 def test_a_start_marker_begins_a_selection_without_a_pause(spelling, water):
-    bundle = streamguard.tune(spelling, {"commands.pause_s": 30, "commands.start_markers": ["go"]})
+    bundle = streamguard.tune(
+        spelling, {"commands.pause_s": 30, "commands.start_markers": ["go"], "commands.last_flash": 0}
+    )
     starts = [Event(one.sample, "go") for one in water.events[::120]]
     assert text(spell(bundle, water)) == "W"
     assert text(spell(bundle, replace(water, events=tuple(sorted([*starts, *water.events]))))) == "WATER"
@@ -174,3 +176,35 @@ def test_a_word_is_spelt_through_lsl_and_mosquitto_to_the_example(spelling, wate
         with Playing(codes_only(water), name, speed=6):
             until(lambda: "WATER_" in said.read_text())
     assert "WAT_  E? " in said.read_text()
+
+
+def without_flashes(recording, from_s, for_s):
+    kept = [one for one in recording.events if not 0 <= one.sample / recording.sfreq - from_s < for_s]
+    return replace(recording, events=tuple(kept))
+
+
+@pytest.mark.parametrize(
+    "known", [{"last_flash": 120}, {"last_flash": 180}, {"last_flash": 0, "start_markers": ["go"]}], ids=str
+)
+def test_markers_that_are_lost_after_a_letter_do_not_give_it_again(spelling, water, known):
+    bundle = streamguard.tune(spelling, {"commands": known, "policy.guarantee": 0})
+    water = replace(
+        water, events=tuple(sorted([*(Event(one.sample, "go") for one in water.events[::120]), *water.events]))
+    )
+    for given in (one for one in spell(bundle, water) if one.accepted and one.command in "WT"):
+        assert text(spell(bundle, without_flashes(water, given.epoch.start + 0.01, 1.6))) == "WATER"
+
+
+def test_a_double_letter_is_still_spelt(spelling):
+    assert text(spell(streamguard.tune(spelling, {"commands.last_flash": 120}), speller(7, 2, 43, text="EEL"))) == "EEL"
+
+
+@pytest.mark.parametrize("lost_s", [0, 2])
+def test_the_last_flash_ends_a_selection_however_short_the_pause(spelling, water, lost_s):
+    bundle = streamguard.tune(spelling, {"commands.pause_s": 30, "commands.last_flash": 120})
+    assert text(spell(bundle, without_flashes(water, 13, lost_s))) == "WATER"
+
+
+def test_a_run_of_more_flashes_than_may_wait_is_played_whole(spelling, water, monkeypatch):
+    monkeypatch.setattr("streamguard.config.limits.MAX_PENDING_EPOCHS", 200)
+    assert streamguard.verify(spelling, [water]).accepted > 500

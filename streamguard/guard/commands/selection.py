@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from streamguard.config import Config
+from streamguard.guard.commands.borders import LONGEST_S, Borders, Flashes
 from streamguard.guard.commands.rule import NEARLY, Rule, Ruling, unalarming
 from streamguard.guard.odds import Odds
 from streamguard.guard.verdict import PENDING, UNPROVEN, Verdict
@@ -20,7 +21,6 @@ from streamguard_client.decision import Leading, Prediction
 
 STRONGEST = 2.0
 """The most that one flash can say, in log odds."""
-_LONGEST_S = 180.0
 _MOST_REMEMBERED = 8
 
 
@@ -28,13 +28,6 @@ def lit_by(config: Config) -> Array:
     """(flash markers, items): 1 where the flash lights the item."""
     commands = config.commands
     return np.array([[item in lit for item in commands.items] for lit in commands.flashes.values()], float)
-
-
-def belongs(time: float, first: float, last: float, starts: Collection[float], config: Config) -> bool:
-    """Whether a flash is of the same selection as those from `first` to `last`, given the start markers' times."""
-    # A start marker may carry the stamp of its first flash, or one a little later.
-    borders, pause_s = np.array(starts) - config.epochs.cue_gap_s / 2, config.commands.pause_s
-    return first - pause_s <= time <= last + pause_s and np.array_equal(borders <= time, borders <= first)
 
 
 class Evidence:
@@ -54,6 +47,10 @@ class Evidence:
         else:
             self._sums += lit * min(max(log_odds, -STRONGEST), STRONGEST)
 
+    @property
+    def leader(self) -> int:
+        return int(self._sums[:-1].argmax())
+
     def nearness(self, is_last: bool = False) -> Array:
         """Each item's least share of the lead that it needs, whatever the rejected flashes would have said."""
         leads = self._sums[:, None] - self._sums - STRONGEST * self._missed
@@ -64,13 +61,20 @@ class Evidence:
 
 @dataclass
 class _Selection:
-    first: float
-    last: float
     evidence: Evidence
     summed: Summed | None
     count: int = 0
     ended: str | None = None
     """Why it gives nothing more."""
+    may_repeat: str | None = None
+    """The item of an earlier selection, while these flashes may be the rest of that one."""
+
+
+@dataclass(frozen=True)
+class _Given:
+    item: str
+    flashes: Flashes
+    time: float
 
 
 class Selecting(Rule):
@@ -79,19 +83,19 @@ class Selecting(Rule):
         self._rows = {marker: row for row, marker in enumerate(config.commands.flashes)}
         self._target = config.epochs.labels.index(config.commands.target)
         self._neutral, self._temperature = odds.neutral(self._target, 1 - self._target), odds.temperature
-        self._starts: deque[float] = deque(maxlen=1000)
-        # Several are kept, so that a flash which comes out of turn cannot make a finished selection new.
-        self._selections: deque[_Selection] = deque(maxlen=_MOST_REMEMBERED)
+        self._borders = Borders(config)
+        self._selections: dict[Flashes, _Selection] = {}
+        self._given: deque[_Given] = deque(maxlen=_MOST_REMEMBERED)
         self.switch_to(prover)
 
     def switch_to(self, prover: Prover | None) -> None:
         self._prover = prover
-        for selection in self._selections:
+        for selection in self._selections.values():
             self._end(selection, "the source changed")
 
     def mark(self, marker: str, time: float) -> None:
         if marker in self._settings.start_markers:
-            self._starts.append(time)
+            self._borders.start(time)
 
     def before_policy(self, verdict: Verdict) -> Verdict:
         """One flash is seldom clear, and need not be: its probability says how little it counts."""
@@ -100,12 +104,15 @@ class Selecting(Rule):
         return replace(verdict if verdict.cause == UNPROVEN else unalarming(verdict), reason="ok", cause=None)
 
     def __call__(self, verdict: Verdict, due: Due, window: Window | None) -> Ruling:
-        selection, row = self._selection(due.start - self._config.epochs.starts_s[0]), self._rows[due.marker or ""]
+        time = due.start - self._config.epochs.starts_s[0]
+        flashes = self._borders.place(time)
+        selection, row = self._selection(flashes), self._rows[due.marker or ""]
         prediction, verdict = verdict.prediction if verdict.reason == "ok" else None, replace(verdict, proof=None)
         selection.count += 1
         is_last = selection.count == self._settings.last_flash
         if selection.ended:
             return Ruling(_unless_rejected(verdict, PENDING, f"{selection.ended}; waiting for the next selection"))
+        self._review_doubt(selection, time)
         selection.evidence.add(self._lit[row], self._log_odds(prediction) if prediction else None)
         nearness = selection.evidence.nearness(is_last)
         leader, summed = int(nearness.argmax()), selection.summed
@@ -114,10 +121,14 @@ class Selecting(Rule):
             summed.add(row, window, is_last)
             verdict, obstacle = replace(verdict, proof=summed.proof(self._settings.items)), summed.obstacle(leader)
         is_clear = nearness[leader] > 1
-        if is_clear and prediction and not obstacle:
+        if is_clear and prediction and not obstacle and not selection.may_repeat:
+            self._given.append(_Given(item, flashes, time))
             self._end(selection, f"{item} was given")
             return Ruling(replace(verdict, detail=f"{item} is clear"), item, Leading(item, 1.0))
         leading = Leading(item, min(float(nearness[leader]), NEARLY)) if nearness[leader] > 0 else None
+        if selection.may_repeat:
+            detail = f"these flashes may be the rest of the selection that gave {selection.may_repeat}"
+            return Ruling(_unless_rejected(verdict, PENDING, detail), None, leading)
         if is_clear:
             return Ruling(_unless_rejected(verdict, UNPROVEN, f"{item} is clear, but {obstacle}"), None, leading)
         detail = f"{item} leads, but is not clear yet" if leading else "no item leads yet"
@@ -129,17 +140,26 @@ class Selecting(Rule):
         )
         return math.log((lit + 1e-300) / (unlit + 1e-300)) - self._neutral
 
-    def _selection(self, time: float) -> _Selection:
-        for one in reversed(self._selections):
-            if belongs(time, one.first, one.last, self._starts, self._config):
-                one.first, one.last = min(one.first, time), max(one.last, time)
-                if one.last - one.first > _LONGEST_S and not one.ended:
-                    self._end(one, f"no item was clear within {_LONGEST_S:g} s")
-                return one
-        guarantee = self._config.policy.guarantee
-        summed = Summed(self._prover, self._lit, self._target, guarantee, self._temperature) if self._prover else None
-        self._selections.append(_Selection(time, time, Evidence(self._lit.shape[1], self._settings.odds), summed))
-        return self._selections[-1]
+    def _selection(self, flashes: Flashes) -> _Selection:
+        if flashes not in self._selections:
+            guarantee, prover = self._config.policy.guarantee, self._prover
+            summed = Summed(prover, self._lit, self._target, guarantee, self._temperature) if prover else None
+            self._selections[flashes] = _Selection(self._no_evidence(), summed)
+            self._selections = {one: self._selections[one] for one in self._borders.recent}
+        if flashes.last - flashes.first > LONGEST_S:
+            self._end(self._selections[flashes], f"no item was clear within {LONGEST_S:g} s")
+        return self._selections[flashes]
+
+    def _no_evidence(self) -> Evidence:
+        return Evidence(self._lit.shape[1], self._settings.odds)
+
+    def _review_doubt(self, selection: _Selection, time: float) -> None:
+        """Once the flashes are surely a new selection, the earlier item must not win by its own selection's rest."""
+        doubted = selection.may_repeat
+        earlier = (one.item for one in self._given if self._borders.may_be_rest_of(one.flashes, one.time, time))
+        selection.may_repeat = next(earlier, None)
+        if doubted and not selection.may_repeat and self._settings.items[selection.evidence.leader] == doubted:
+            selection.evidence = self._no_evidence()
 
     def _end(self, selection: _Selection, why: str) -> None:
         selection.ended, selection.summed = selection.ended or why, None
