@@ -1,7 +1,7 @@
 """The message that the guard publishes for each epoch."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 from pydantic import ConfigDict, TypeAdapter, with_config
@@ -93,7 +93,7 @@ class Decision:
     detectors: dict[str, Reading]
     proof: Proof | None = None
     """Null without a witness, or if the epoch could not be scored. In a selection it is of all its flashes so far."""
-    promise: Promise = Promise()
+    promise: Promise = field(default_factory=Promise)
     """What the guard enforces. A release that does not say is taken to promise nothing."""
     epoch: EpochSpan
     issued_at: float

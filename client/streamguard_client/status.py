@@ -33,7 +33,7 @@ class Status:
     detail: str
     problems: dict[str, str] = field(default_factory=dict)
     """What is wrong now, by part: `markers`, `clock`, `broker`, `log`, `check` and so on. The list is open."""
-    promise: Promise = Promise()
+    promise: Promise = field(default_factory=Promise)
     """What the guard enforces."""
     alarm: AlarmState = AlarmState()
     counts: dict[str, int] = field(default_factory=dict)

@@ -22,6 +22,9 @@ def run(
     guard_id: options.GuardId = "default",
     log: Annotated[Path | None, typer.Option(help="Append each decision to this JSON Lines file.")] = None,
     mode: Annotated[Mode, typer.Option(help="Shadow mode publishes where no device listens.")] = Mode.enforce,
+    ignore_no_go: Annotated[
+        bool, typer.Option("--ignore-no-go", help="Give commands although the bundle's last check was a no-go.")
+    ] = False,
     dashboard: Annotated[bool, typer.Option("--dashboard", help="Serve the page, /metrics and /healthz.")] = False,
     port: Annotated[int, typer.Option(min=0, max=65535, help="The dashboard's port; 0 picks a free one.")] = 8765,
     duration: Annotated[float | None, typer.Option(min=0.001, help="Stop after this many seconds.")] = None,
@@ -59,6 +62,7 @@ def run(
         seed=seed,
         overrides=options.Reading(None, rate, unit, events).live(channels),
         restamp=restamp,
+        ignores_no_go=ignore_no_go,
         lsl_out=lsl_out,
         save_rejected=save_rejected,
         most_saved=save_limit,

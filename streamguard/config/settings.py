@@ -234,7 +234,8 @@ class CommandSettings(Section):
     target: Name = "target"
     """Of a selection's two classes, the one for a flash that lights the wanted item."""
     last_flash: int = Field(0, ge=0, le=10**9)
-    """How many flashes a whole selection has, if that is fixed. At the last one, `odds` alone suffice."""
+    """How many flashes a whole selection has, if that is fixed. At the last one, `odds` alone suffice, and the
+    selection ends."""
     start_markers: tuple[Name, ...] = ()
     """Markers that begin a selection."""
     pause_s: float = Field(2.0, gt=0, le=600)

@@ -56,7 +56,7 @@ class Tally:
         return last if is_long else None
 
 
-def outlook(status: Status, tally: Tally, ended: str | None) -> Outlook:
+def outlook(status: Status, tally: Tally, ended: str | None, is_held: bool = False) -> Outlook:
     """`ended` is the headline of a guard that has stopped as it was asked to."""
     if ended:
         return Outlook(ended, "idle", "No commands are sent. The last decisions are below.", False)
@@ -65,6 +65,8 @@ def outlook(status: Status, tally: Tally, ended: str | None) -> Outlook:
         return Outlook(_STATES.get(status.state, status.state), tone, status.detail, False)
     if part := next((part for part in _BLOCKING if part in status.problems), None):
         return Outlook(f"{_BLOCKING[part]}: commands cannot reach the device", "bad", status.problems[part], False)
+    if is_held:
+        return Outlook("No-go: commands are held", "bad", status.problems["check"], False)
     if status.alarm.raised:
         return Outlook("Alarm", "bad", "Recent epochs add up to an attack, or to a changed signal.", False)
     if last := tally.blocker:

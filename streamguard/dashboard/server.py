@@ -83,7 +83,7 @@ class _Views:
             self._recent.popitem(last=False)
 
     def _outlook(self, status: Status) -> Outlook:
-        return outlook(status, self._tally, self._service.ended)
+        return outlook(status, self._tally, self._service.ended, self._service.is_held)
 
     def _shown(self, around: str | None) -> slice:
         """The page of channels that holds this one."""

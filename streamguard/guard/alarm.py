@@ -15,7 +15,7 @@ _QUIET_EPOCHS = 3.0
 
 
 class Alarm:
-    """A CUSUM of the fused surprise. It clears after three independent epochs in a row pass every check.
+    """A CUSUM of the fused surprise. It clears after three independent epochs in a row pass the detectors.
 
     An epoch that overlaps the one before counts only for its new part, so that one blink under many sliding
     windows is one piece of evidence.

@@ -73,7 +73,11 @@ class Guard:
         return _decisions(self._pipeline.flush(Moment()))
 
     def check(self, epoch: ArrayLike) -> Verdict:
-        """Judge one preprocessed epoch, without the checks that need a stream. Changes nothing."""
+        """Judge one preprocessed epoch, without the checks that need a stream. Changes nothing.
+
+        The proof's radius bounds a perturbation of the raw stream behind the epoch. It does not bound one of the
+        epoch itself, which no filter would weaken.
+        """
         with np.errstate(over="ignore"):
             values = numbers(epoch, "the epoch", np.float32).copy()
         if values.shape != self.epoch_shape:

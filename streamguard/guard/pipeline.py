@@ -22,7 +22,7 @@ from streamguard.guard.judge import Judge
 from streamguard.guard.policy import Policy
 from streamguard.guard.verdict import Verdict
 from streamguard.preprocessing.epocher import Due
-from streamguard.preprocessing.history import Window
+from streamguard.preprocessing.history import LONGEST_PUSH_S, Window
 from streamguard.preprocessing.quality import Problem
 from streamguard.preprocessing.stream import LARGEST_TIME, Format, Stream
 from streamguard.recordings import Recording
@@ -68,6 +68,7 @@ class Pipeline:
         mode: Mode = "enforce",
         simulated: bool = False,
         scenario: str = "",
+        holds_on_no_go: bool = False,
     ) -> None:
         """With `simulated`, the time spent on scoring makes nothing late: the machine's speed must not matter.
 
@@ -80,7 +81,8 @@ class Pipeline:
         )
         self.stream = Stream(bundle.config, source, bundle.baseline)
         self.judge = Judge(bundle, source.sfreq, secrets.randbits(128) if seed is None else seed % 2**128)
-        self.policy, self._rule = Policy(bundle.config), rule_for(bundle, self.judge.prover)
+        self.policy = Policy(bundle.config, bundle.provenance.failure if holds_on_no_go else None)
+        self._rule = rule_for(bundle, self.judge.prover)
         self.transform: Callable[[Window], Window] | None = None
         """Stands between the stream and the judge, where an `epoch` attack does."""
         self._id, self._mode, self._simulated = guard_id, mode, simulated
@@ -124,9 +126,14 @@ class Pipeline:
     def play(self, recording: Recording) -> Iterator[Step]:
         """Every epoch that a recording of the source's format holds whole."""
         times = recording.times()
-        for sample, marker in recording.markers():
-            self.mark(marker, times[sample])
-        return self.push(recording.samples, times, Moment())
+        markers = deque(sorted(recording.markers(), key=lambda marker: marker[0]))
+        stretch = round(LONGEST_PUSH_S * recording.sfreq)
+        for first in range(0, len(times), stretch):
+            rows = slice(first, first + stretch)
+            while markers and markers[0][0] < rows.stop:
+                sample, marker = markers.popleft()
+                self.mark(marker, times[sample])
+            yield from self.push(recording.samples[rows], times[rows], Moment())
 
     def tick(self, moment: Moment, problem: Problem = OVERDUE) -> Iterator[Step]:
         """Rejects with `problem` the epochs whose samples are overdue."""
@@ -153,9 +160,8 @@ class Pipeline:
     def _steps(self, dues: Iterable[Due]) -> Iterator[Step]:
         for due in dues:
             window, verdict = self._judged(due)
-            age_s = self._age_s(due)
-            ruling = self._rule(self.policy(self._rule.before_policy(verdict), due.start, age_s), due, window)
-            yield Step(self._decision(due, ruling, age_s), window, verdict)
+            passed = self.policy(self._rule.before_policy(verdict), due.start, self._age_s(due))
+            yield Step(self._decision(due, self._rule(passed, due, window)), window, verdict)
 
     def _judged(self, due: Due) -> tuple[Window | None, Verdict]:
         if isinstance(due.place, Problem):
@@ -178,8 +184,13 @@ class Pipeline:
         stop = history.resampler.needed(due.place + history.n_times)
         return next((time for first, time in reversed(self._arrivals) if first < stop), self._entered)
 
-    def _decision(self, due: Due, ruling: Ruling, age_s: float) -> Decision:
-        config, verdict, issued_at = self.bundle.config, ruling.verdict, time.time()
+    def _decision(self, due: Due, ruling: Ruling) -> Decision:
+        # The clock is read after every stage and before the age, so that no stall anywhere can lengthen the expiry.
+        issued_at = time.time()
+        age_s = self._age_s(due)
+        if ruling.command is not None and (late := self.policy.unless_late(ruling.verdict, age_s)).reason != "ok":
+            ruling = Ruling(late)
+        config, verdict = self.bundle.config, ruling.verdict
         start, seq, self._seq = due.start + self._to_source_s, self._seq, self._seq + 1
         return Decision(
             guard=self._id,

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from streamguard.config import Config
 from streamguard.guard.alarm import Alarm
-from streamguard.guard.verdict import Verdict
+from streamguard.guard.verdict import NO_GO, Verdict
 from streamguard.preprocessing.quality import advice_without
 from streamguard_client.status import AlarmState
 
@@ -14,7 +14,9 @@ _BROKEN_S = 5.0
 
 
 class Policy:
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, no_go: str | None = None) -> None:
+        """`no_go` is a failed check, under which nothing may pass."""
+        self.no_go = no_go
         self._settings, self._alarm = config.policy, Alarm(config)
         self._blamed: tuple[str | None, float] = None, 0.0
         """The channel that has spoilt the latest epochs, and the start of the first."""
@@ -41,6 +43,8 @@ class Policy:
             self._alarm.observe(start, verdict.surprise, verdict.is_clean)
         if verdict.reason != "ok":
             return verdict
+        if self.no_go:
+            return verdict.overruled("low_confidence", NO_GO, f"held: {self.no_go}")
         if self._alarm.raised and self._settings.alarm_hold:
             return verdict.overruled("alarm", "alarm", "held: recent epochs add up to an attack")
         return self.unless_late(verdict, age_s)

@@ -7,6 +7,7 @@ from streamguard.preprocessing.quality import Problem
 from streamguard_client.decision import Prediction, Proof, Reading, Reason
 
 UNPROVEN, IDLE, PENDING = "unproven", "idle", "pending"
+NO_GO = "no_go"
 
 
 @dataclass(frozen=True)

@@ -43,6 +43,7 @@ class Options:
     seed: int | None = None
     overrides: Overrides = field(default_factory=Overrides)
     restamp: bool = False
+    ignores_no_go: bool = False
     lsl_out: bool = False
     save_rejected: Path | None = None
     most_saved: int = 200
@@ -54,7 +55,13 @@ class Service:
     def __init__(self, bundle: Bundle, options: Options) -> None:
         self.bundle, self.options, self.topics = bundle, options, Topics(options.guard_id)
         self._given = Endpoint.parse(options.mqtt) if options.mqtt else None
-        self._pipeline = Pipeline(bundle, seed=options.seed, guard_id=options.guard_id, mode=options.mode)
+        self._pipeline = Pipeline(
+            bundle,
+            seed=options.seed,
+            guard_id=options.guard_id,
+            mode=options.mode,
+            holds_on_no_go=options.mode == "enforce" and not options.ignores_no_go,
+        )
         self.listeners: list[Callable[[Issued], None]] = []
         """Called on the event loop with each decision. They must be quick."""
         self.finished = asyncio.Event()
@@ -68,6 +75,11 @@ class Service:
         self.engine: Engine
         self.endpoint: Endpoint
         self._publisher: Publisher
+
+    @property
+    def is_held(self) -> bool:
+        """Whether the bundle's check keeps every command back."""
+        return self._pipeline.policy.no_go is not None
 
     def status(self) -> Status:
         snapshot = self.engine.snapshot

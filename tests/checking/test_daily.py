@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 
 import streamguard
 from forger import turns
-from rig import Live, Playing, cli, essence, play, succeed, unique, until
+from rig import Live, Playing, cli, essence, play, process, read_log, succeed, unique, until
 from streamguard import Bundle, Event, StreamGuardError, StreamGuardWarning, load_config
 from streamguard.checking.rule import Answer, decide
 from streamguard.cli.prompter import Prompter
@@ -138,6 +138,20 @@ def test_a_failed_calibration_is_written_and_shown_everywhere(proven, proven_pat
         assert "FIX  check" in cli("doctor", tmp_path / "a.sg", "--stream", name).out
     assert streamguard.calibrate(tmp_path / "a.sg", [replace(TODAY, events=())]).provenance.failure
     assert not streamguard.calibrate(tmp_path / "a.sg", [TODAY]).provenance.failure
+
+
+@pytest.mark.realtime
+@pytest.mark.parametrize("ignores", [False, True])
+def test_under_a_no_go_run_gives_no_command_unless_told_to(proven, tmp_path, ignores):
+    failed = proven.recording(last_check=streamguard.verify(proven, [exchanged(TODAY)]))
+    streamguard.tune(failed, {"policy.ttl_s": 5}).save(tmp_path / "a.sg")
+    name, log = unique(), tmp_path / "log"
+    arguments = ("run", tmp_path / "a.sg", "--stream", name, "--broker-port", 0, "--log", log)
+    with Playing(TODAY, name, speed=10), process(tmp_path / "out", *arguments, *["--ignore-no-go"] * ignores):
+        until(lambda: len(read_log(log)) > 10)
+    held = [one for one in read_log(log) if one["cause"] == "no_go"]
+    assert (any(one["command"] for one in read_log(log)), bool(held)) == (ignores, not ignores)
+    assert all(one["reason"] == "low_confidence" and one["prediction"] and one["proof"] for one in held)
 
 
 def test_without_cues_calibrate_warns_of_another_rank_or_one_class(proven):

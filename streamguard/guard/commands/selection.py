@@ -2,7 +2,6 @@
 
 import math
 from collections import deque
-from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 import numpy as np
