@@ -60,13 +60,26 @@ class Tail:
 
     @cached_property
     def _curve(self) -> tuple[Array, Array]:
-        """Surprise against measure. Past the largest calibration score it goes on as an exponential tail."""
-        values, below = np.unique(self.ranked, return_index=True)
-        count = len(self.ranked)
-        levels = -np.log((count - below) / (count + 1))
-        top = self.ranked[-max(count // 10, 2) :]
-        slope, far = max(float(top.mean() - top[0]), 1e-3 * self.spread), 1e9
-        return np.append(values, values[-1] + far * slope), np.append(levels, levels[-1] + far)
+        return _surprise_curve(self.ranked, self.spread)
+
+    @cached_property
+    def left_out_surprises(self) -> Array:
+        """Each calibration window's surprise against the others alone.
+
+        Ranked against itself too, no window could pass the largest score, which a later epoch often does.
+        """
+        measures, count = self.measure(self.scores), len(self.ranked)
+        if count < 3:
+            return self.surprise(measures)
+        values, first, ties = np.unique(self.ranked, return_index=True, return_counts=True)
+        at_least = count - first
+        surprises = -np.log(np.maximum(at_least - 1, 1) / count)
+        # A value that no other window has lies between its neighbours, on the curve of the others.
+        below, above = -np.log((at_least[:-2] - 1) / count), -np.log(at_least[2:] / count)
+        between = below + (above - below) * (values[1:-1] - values[:-2]) / (values[2:] - values[:-2])
+        surprises[1:-1] = np.where(ties[1:-1] == 1, between, surprises[1:-1])
+        surprises[-1] = np.interp(values[-1], *_surprise_curve(self.ranked[:-1], self.spread))
+        return np.asarray(surprises[np.searchsorted(values, measures)])
 
     def surprise(self, measures: Array) -> Array:
         return np.asarray(np.interp(measures, *self._curve))
@@ -121,7 +134,9 @@ class Fusion:
             for name, detector in detectors.items()
             for end in detector.suspicious
         ]
-        self._statistics: list[float] = np.sort(self.statistics(scores)).tolist()
+        self._statistics: list[float] = np.sort(
+            np.max([tail.left_out_surprises + tail.log_share for tail in self.tails], axis=0)
+        ).tolist()
 
     @property
     def n_windows(self) -> int:
@@ -150,6 +165,16 @@ class Fusion:
         statistic = max(surprises)
         culprit = self.tails[surprises.index(statistic)]
         return Fused(statistic, _conformal(self._statistics, statistic), culprit, p_values)
+
+
+def _surprise_curve(ranked: Array, spread: float) -> tuple[Array, Array]:
+    """Surprise against measure. Past the largest calibration score it goes on as an exponential tail."""
+    values, below = np.unique(ranked, return_index=True)
+    count = len(ranked)
+    levels = -np.log((count - below) / (count + 1))
+    top = ranked[-max(count // 10, 2) :]
+    slope, far = max(float(top.mean() - top[0]), 1e-3 * spread), 1e9
+    return np.append(values, values[-1] + far * slope), np.append(levels, levels[-1] + far)
 
 
 def _conformal(ranked: list[float], value: float) -> float:

@@ -216,3 +216,14 @@ def test_a_loaded_detector_gives_gradients_after_its_first_verdict(panel, name):
     (gradient,) = torch.autograd.grad(loaded.score(epochs, [(0, 0), (0, 1)]).by_detector[name].sum(), epochs)
     assert gradient.isfinite().all()
     assert gradient.any()
+
+
+@pytest.mark.parametrize("n_windows", [24, 160])
+def test_the_budget_holds_on_independent_scores_however_few_the_windows(n_windows):
+    config, random, rejected = load_config("synthetic"), np.random.default_rng(0), []
+    detectors = {name: DETECTORS[name](config) for name in config.detectors.weights}
+    for _ in range(300):
+        scores = {name: random.lognormal(size=n_windows + 100) for name in detectors}
+        fusion = Fusion(detectors, config.detectors.weights, {name: one[100:] for name, one in scores.items()})
+        rejected.append(fusion.statistics({name: one[:100] for name, one in scores.items()}) > fusion.threshold(0.05))
+    assert 0.03 < np.mean(rejected) < 0.056
