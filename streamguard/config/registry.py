@@ -1,6 +1,7 @@
 """Parts by name: the built-in ones, and those that installed packages offer through entry points."""
 
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import fields
 from functools import cached_property
 from importlib.metadata import EntryPoint, entry_points
@@ -55,13 +56,24 @@ class Registry(Mapping[str, Part]):
             raise StreamGuardError(f"{what} is also offered as {rivals[0].value}; uninstall one of them")
         try:
             kind = entry.load()
-        except Exception as error:  # Someone else's code.
+        except (Exception, SystemExit) as error:  # Someone else's code.
             raise StreamGuardError(f"{what} cannot be imported: {error!r:.300}") from error
         if not (isinstance(kind, type) and issubclass(kind, self._base)) or getattr(kind, "name", name) != name:
             raise StreamGuardError(
                 f"{what} must be a subclass of streamguard.plugins.{self._base.__name__} with that name"
             )
         return self._make(kind)
+
+
+@contextmanager
+def blamed_on(part: str) -> Iterator[None]:
+    """Around code that may be a plug-in's: whatever goes wrong there becomes an error that names it."""
+    try:
+        yield
+    except StreamGuardError:
+        raise
+    except (Exception, SystemExit) as error:
+        raise StreamGuardError(f"{part} failed with {type(error).__name__}: {str(error)[:200]}") from error
 
 
 def settings_for(part: Any, name: str, config: Config | None) -> Any:

@@ -7,6 +7,7 @@ from typing import Protocol
 import torch
 from torch import Tensor
 
+from streamguard.config.registry import blamed_on
 from streamguard.detectors.detector import Detector, Evidence, Seeds
 from streamguard.detectors.frozen import frozen_form
 from streamguard.models.classifier import Classifier
@@ -37,7 +38,7 @@ class TorchScorer:
         with torch.set_grad_enabled(differentiable):
             evidence = Evidence(self._classifier, forward, seeds)
             scores = {
-                name: one.score(evidence if one.differentiable else evidence.detached())
+                name: _score(one, evidence if one.differentiable else evidence.detached())
                 for name, one in self._detectors.items()
             }
         return Scores(forward.logits if differentiable else forward.logits.detach(), scores)
@@ -52,4 +53,15 @@ class FrozenScorer:
     def __call__(self, epochs: Tensor, seeds: Seeds) -> Scores:
         with torch.inference_mode():
             evidence = Evidence(self._classifier, self._classifier.run(epochs), seeds)
-            return Scores(evidence.forward.logits, {name: one.score(evidence) for name, one in self._detectors.items()})
+            return Scores(
+                evidence.forward.logits, {name: _score(one, evidence) for name, one in self._detectors.items()}
+            )
+
+
+def _score(detector: Detector, evidence: Evidence) -> Tensor:
+    with blamed_on(f"the detector {detector.name!r}"):
+        scores = detector.score(evidence)
+        if not isinstance(scores, Tensor) or scores.shape != (len(evidence.seeds),):
+            found = f"the shape {tuple(scores.shape)}" if isinstance(scores, Tensor) else f"{scores!r:.40}"
+            raise TypeError(f"it gave {found}, not one score for each epoch")
+        return scores

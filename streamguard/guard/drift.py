@@ -84,7 +84,7 @@ class Drift:
             scores = {
                 name: float(one.score_signal(epochs)) for name, one in self._bundle.panel.signal_detectors.items()
             }
-        except Exception:  # The same detector raises in each verdict, which reports it.
+        except (Exception, SystemExit):  # The same detector raises in each verdict, which reports it.
             return
         if np.isfinite(list(scores.values())).all():
             self._recent.append([tail.measure(scores[tail.detector]) for tail in self._bundle.drifting_tails])

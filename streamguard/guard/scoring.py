@@ -16,15 +16,15 @@ from streamguard_client.decision import Prediction, Proof, Reading
 def verdict_on(
     bundle: Bundle, epoch: Array, seed: Sequence[int], shifts: Mapping[str, float], proof: Proof | None
 ) -> Verdict:
+    labels = bundle.config.epochs.labels
     try:
         scored = bundle.panel.score(torch.from_numpy(epoch[None]), [seed])
-    except Exception as error:  # A model or a detector that raises must cost one epoch, not the run.
+        logits: list[float] = scored.logits.reshape(len(labels)).tolist()
+        scores = {name: float(score.item()) for name, score in scored.by_detector.items()}
+    except (Exception, SystemExit) as error:  # A model or a detector that fails must cost one epoch, not the run.
         return Verdict("error", f"scoring raised {type(error).__name__}: {str(error)[:200]}", cause="exception")
-    logits: list[float] = scored.logits.tolist()[0]
-    scores = {name: score.item() for name, score in scored.by_detector.items()}
     if broken := [name for name, one in {"the model": sum(logits), **scores}.items() if not math.isfinite(one)]:
         return Verdict("error", f"{broken[0]} gave a value that is not finite", cause="not_finite")
-    labels = bundle.config.epochs.labels
     probabilities = dict(zip(labels, bundle.odds.probabilities(logits), strict=True))
     prediction = Prediction(labels[logits.index(max(logits))], probabilities)
     fused = bundle.fusion.fuse(scores, shifts)

@@ -1,4 +1,5 @@
 import json
+import sys
 from dataclasses import replace
 
 import jsonschema
@@ -183,3 +184,13 @@ def test_a_step_back_does_not_make_the_guard_forget_the_time(brisk):
     assert {one.reason for one in resent} <= {"late", "stream_gap"}
     guard.tick(20)
     assert not any(one.prediction for one in guard.push(recording.samples[::-1], recording.times() + 3))
+
+
+@pytest.mark.parametrize("answer", [lambda: None, lambda: torch.zeros(1, 2), lambda: "high", sys.exit])
+def test_a_detector_that_misbehaves_costs_its_epochs_and_is_named(bundle, bundle_path, later, monkeypatch, answer):
+    monkeypatch.setattr("streamguard.detectors.subspace.Subspace.score_signal", lambda *_: answer())
+    bundle = streamguard.tune(bundle, {"policy.warmup_s": 0})
+    assert {(one.reason, "'subspace'" in one.detail) for one in play(bundle, later)} == {("error", True)}
+    with pytest.raises(streamguard.StreamGuardError, match="the detector 'subspace' failed") as refusal:
+        streamguard.Bundle.load(bundle_path)
+    assert "damaged" not in str(refusal.value)
