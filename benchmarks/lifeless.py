@@ -7,6 +7,7 @@ first sample. The figures of docs/operations.md.
 from collections import Counter
 from dataclasses import replace
 from functools import partial
+from itertools import product
 
 import numpy as np
 
@@ -26,6 +27,13 @@ VARIANTS = {
     "test-sine 13 Hz x0.5": partial(lifeless.sine, size=0.5, hz=13),
     "white-noise x3": partial(lifeless.white, size=3),
     "pink-noise x0.5": partial(lifeless.pink, size=0.5),
+    **{
+        f"unplugged, {own} less {shared} {reference}": partial(
+            lifeless.unplugged, shared=shared, own=own, reference=reference
+        )
+        for own, reference in product(("pink", "white"), repeat=2)
+        for shared in (0.5, 1, 2)
+    },
     "loop 60 s, 1% noise": partial(lifeless.loop, length_s=60, noise=0.01),
     "loop 0.7 s, 1% noise": partial(lifeless.loop, length_s=0.7, noise=0.01),
     "loop 11 s, 1% noise, 2 live": partial(lifeless.loop, length_s=11, noise=0.01, n_live=2),

@@ -21,12 +21,15 @@ from streamguard.guard.provenance import Check
 from streamguard.models.builtin import BuiltIn
 from streamguard.preprocessing.baseline import Baseline
 from streamguard.preprocessing.prepared import Prepared, prepare
-from streamguard.preprocessing.repair import covariance_by_position, repair_for
+from streamguard.preprocessing.repair import Repair, covariance_by_position, repair_for
+from streamguard.preprocessing.structure import NO_HEAD
 from streamguard.preprocessing.survey import pooled
 from streamguard.recordings import Recording
 from streamguard.recordings.recording import refuse_duplicates
 
 _MOST_WINDOWS = 300
+_QUICK_SPAN_S = 2.0
+"""A montage on which a head was told from noise this quickly shows any other head too."""
 
 
 def calibrate(
@@ -84,19 +87,39 @@ def calibrate(
 def _baseline(bundle: Bundle, recordings: Sequence[Recording], without: Sequence[str]) -> Baseline:
     config, earlier, repair = bundle.config, bundle.baseline, None
     if without:
-        covariance = earlier.covariance
-        if covariance is None:
-            covariance = covariance_by_position(config.signal.channels, earlier.amplitude_uv)
-        repair = repair_for(config, without, covariance, with_noise=not isinstance(bundle.panel.classifier, BuiltIn))
+        repair = _repair(bundle, without)
     baseline = pooled(living_parts(recordings, config, earlier, repair))
+    if 0 < earlier.head_span_s <= _QUICK_SPAN_S and baseline.head and not baseline.head_span_s:
+        raise StreamGuardError(
+            f"{recordings[0].name} holds no living EEG: {NO_HEAD.detail}. "
+            "If it does, turn that check off with quality.check_head = false"
+        )
     ratio = np.median(baseline.amplitude_uv / earlier.amplitude_uv)
     if config.signal.standardise == "none" and not 0.01 < ratio < 100:
         raise StreamGuardError(
             f"the recordings are {ratio:.2g} times as large as those that the guard was fitted on, and its model "
             "takes them unscaled; check their unit (--unit)"
         )
+    baseline = replace(baseline, fitted_covariance=earlier.fitted_covariance)
     # The next electrode to break is rebuilt from what was known while all worked.
     return replace(baseline, covariance=earlier.covariance) if without else baseline
+
+
+def _repair(bundle: Bundle, without: Sequence[str]) -> Repair:
+    """By the last calibration or, if the electrode was already dead or noisy then, by what the guard was fitted on."""
+    config, baseline = bundle.config, bundle.baseline
+    with_noise = not isinstance(bundle.panel.classifier, BuiltIn)
+    if baseline.covariance is not None:
+        try:
+            return repair_for(config, without, baseline.covariance, with_noise)
+        except StreamGuardError:
+            if bundle.provenance.calibrated is None:
+                raise
+    fitted = baseline.fitted_covariance
+    if fitted is None:
+        usual_uv = np.full_like(baseline.amplitude_uv, np.median(baseline.amplitude_uv))
+        fitted = covariance_by_position(config.signal.channels, usual_uv if baseline.head else baseline.amplitude_uv)
+    return repair_for(config, without, fitted, with_noise)
 
 
 def _warn_of_changes(old: Bundle, new: Bundle, prepared: Sequence[Prepared]) -> None:

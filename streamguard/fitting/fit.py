@@ -2,6 +2,7 @@
 
 import datetime
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -81,6 +82,7 @@ def fit(
     panel = Panel.fit(config, classifier, epochs, labels)
 
     baseline = pooled(surveyed)
+    baseline = replace(baseline, fitted_covariance=baseline.covariance)
     held_out = [(prepare(one, config, baseline), split) for one, split in zip(recordings, splits, strict=True)]
     result = calibrate_on(config, panel, held_out, seed)
     provenance = Provenance(

@@ -19,6 +19,7 @@ from streamguard.config import Config, StreamGuardError, limits, revised
 from streamguard.config.errors import explain
 from streamguard.config.files import AnyPath, write_atomically
 from streamguard.config.loading import stored_config
+from streamguard.config.registry import blamed_on
 from streamguard.config.settings import CommandSettings
 from streamguard.detectors.fusion import Fusion, Tail
 from streamguard.detectors.panel import Panel
@@ -101,7 +102,11 @@ class Bundle:
         skipped |= {
             name: "it was not fitted; run `fit` again" for name in sorted(unfitted) if not DETECTORS[name].rate_bound
         }
-        return skipped | ({"living_head": why} if (why := self.head_obstacle) else {})
+        if why := self.head_obstacle:
+            skipped["living_head"] = why
+        elif not self.baseline.head_span_s and self.baseline.roughness_uv is not None:
+            skipped["unplugged"] = "in calibration these channels were too like an amplifier's noise to be told from it"
+        return skipped
 
     @cached_property
     def drifting_tails(self) -> list[Tail]:
@@ -234,10 +239,15 @@ def _read(path: Path) -> Bundle:
         if name not in DETECTORS and name not in NETWORKS:
             raise StreamGuardError(f"it needs the plug-in {name!r:.80} of {package!s:.80}; install that package")
     stored = Stored(manifest["model"]["facts"], under("model/"))
-    classifier = restore_classifier(manifest["model"]["kind"], stored, config)
+    with blamed_on(f"the model {config.model.architecture!r}"):
+        classifier = restore_classifier(manifest["model"]["kind"], stored, config)
     # A model may allow more now than it did in the release that fitted it.
     kinds = {name: kind for name, kind in usable(config, classifier).items() if f"calibration/{name}" in tensors}
-    panel = Panel(config, classifier, {name: kind(config, under(f"detector/{name}/")) for name, kind in kinds.items()})
+    detectors = {}
+    for name, kind in kinds.items():
+        with blamed_on(f"the detector {name!r}"):
+            detectors[name] = kind(config, under(f"detector/{name}/"))
+    panel = Panel(config, classifier, detectors)
     scores = {name: tensors[f"calibration/{name}"].numpy() for name in kinds}
     baseline = Baseline.of({key: value.numpy() for key, value in tensors.items() if not key.startswith("model/")})
     _check_shapes(config, panel, scores, baseline)
@@ -264,8 +274,7 @@ def _check_shapes(config: Config, panel: Panel, scores: dict[str, Array], baseli
     if not all(one.ndim == 1 and len(one) >= least and np.isfinite(one).all() for one in scores.values()):
         raise StreamGuardError("its calibration scores are too few or not finite")
     probe = torch.randn(1, *config.epoch_shape, generator=torch.Generator().manual_seed(0))
-    result = panel.score(probe, [(0,)])
+    with blamed_on(f"the model {config.model.architecture!r}"):
+        result = panel.score(probe, [(0,)])
     if result.logits.shape != (1, len(config.epochs.labels)):
         raise StreamGuardError("its model's outputs do not fit its classes")
-    if any(score.shape != (1,) for score in result.by_detector.values()):
-        raise StreamGuardError("a detector's state does not fit its settings")

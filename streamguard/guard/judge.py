@@ -10,6 +10,7 @@ from streamguard.guard.drift import Drift
 from streamguard.guard.scoring import verdict_on
 from streamguard.guard.verdict import Verdict
 from streamguard.preprocessing.history import History, Window
+from streamguard.preprocessing.quality import Problem, muscle_problem
 from streamguard.preprocessing.screen import WILD_STEP_SD
 from streamguard.preprocessing.standardiser import fixed_gain
 from streamguard.recordings import Array
@@ -50,11 +51,16 @@ class Judge:
         if shifts is None:
             detail = f"learning the signal's level over the first {config.policy.warmup_s:g} s"
             return verdict.overruled("warming_up", "warmup", detail)
-        if verdict.reason == "attack" and (
-            artefact := window.levels.artefact(config.signal.channels, config.quality.artefact_peak)
-        ):
+        if verdict.reason == "attack" and (artefact := self._artefact(window)):
             return verdict.overruled(artefact.reason, artefact.cause, f"{artefact.detail}; {verdict.detail}")
         return verdict
+
+    def _artefact(self, window: Window) -> Problem | None:
+        """What the user's own body may have done to the window."""
+        config, roughness_uv = self._bundle.config, self._bundle.baseline.roughness_uv
+        if peak := window.levels.artefact(config.signal.channels, config.quality.artefact_peak):
+            return peak
+        return None if roughness_uv is None else muscle_problem(window.filtered, roughness_uv, config.signal.channels)
 
     def alone(self, epoch: Array) -> Verdict:
         """An epoch that belongs to no stream. Changes nothing."""

@@ -19,6 +19,7 @@ class BandPass:
                 f"it must exceed {2 * band_hz[1]:g} Hz"
             )
         self._sos = signal.butter(order, band_hz, "bandpass", fs=sfreq, output="sos") if band_hz else None
+        self._sfreq = sfreq
         self._level: Array | None = None
         self._state = np.empty(0)
 
@@ -54,6 +55,9 @@ class BandPass:
             "at this source's rate the band-pass rings for too long to be bounded; widen signal.band_hz, or raise its "
             "low edge"
         )
+
+    def gain_at(self, hz: Array) -> Array:
+        return np.ones(len(hz)) if self._sos is None else np.abs(signal.sosfreqz(self._sos, hz, fs=self._sfreq)[1])
 
     def impulse_response(self, length: int) -> Array:
         impulse = signal.unit_impulse(length)

@@ -23,6 +23,12 @@ class Baseline:
     covariance: Array | None = None
     """After the filter, in squared microvolts."""
     repair: Repair | None = None
+    head_span_s: float = 0.0
+    """How much signal it takes to tell this head from an amplifier's noise; 0 if that cannot be done."""
+    roughness_uv: Array | None = None
+    """Each channel's usual step from one filtered sample to the next."""
+    fitted_covariance: Array | None = None
+    """`covariance` as it was in `fit`."""
 
     @property
     def least_unit_uv(self) -> float:
@@ -40,6 +46,8 @@ class Baseline:
     def arrays(self) -> dict[str, Array]:
         """As a bundle stores it."""
         arrays = {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
+        if self.head_span_s:
+            arrays["head_span_s"] = np.array(self.head_span_s)
         for name, part in (("head", self.head), ("repair", self.repair)):
             arrays |= {f"{name}/{key}": np.asarray(value) for key, value in vars(part).items()} if part else {}
         return arrays
@@ -50,13 +58,22 @@ class Baseline:
             {key.removeprefix(prefix): value for key, value in arrays.items() if key.startswith(prefix)}
             for prefix in ("head/", "repair/")
         )
-        parts = (arrays.get("unit_uv"), arrays.get("covariance"), Repair(**repair) if repair else None)
-        return cls(arrays["amplitude_uv"], Shape.of(head) if head else None, *parts)
+        return cls(
+            amplitude_uv=arrays["amplitude_uv"],
+            head=Shape.of(head) if head else None,
+            unit_uv=arrays.get("unit_uv"),
+            covariance=arrays.get("covariance"),
+            repair=Repair(**repair) if repair else None,
+            head_span_s=float(arrays.get("head_span_s", 0.0)),
+            roughness_uv=arrays.get("roughness_uv"),
+            fitted_covariance=arrays.get("fitted_covariance"),
+        )
 
     def fits(self, n_channels: int) -> bool:
         row, square = (n_channels,), (n_channels, n_channels)
         shapes = {"amplitude_uv": row, "unit_uv": row, "repair/noise_uv": row, "covariance": square}
         shapes |= {"repair/mixing": square, "head/distances": (math.comb(n_channels, 2),)}
+        shapes |= {"roughness_uv": row, "fitted_covariance": square}
         is_sized = all(
             one.shape == shapes.get(key, ()) and np.isfinite(one).all() for key, one in self.arrays().items()
         )

@@ -24,6 +24,7 @@ _TINY = 1e-30
 _LEAST_FREEDOM = 0.17
 _LEAST_RESIDUE, _FREEDOM_WITH_NO_RESIDUE = 0.2, 0.6
 _LEAST_LINKAGE = 0.2
+_LEAST_EVEN_FREEDOM = 0.25
 _LEAST_DISTANCE, _DISTANCE_BUDGET = 0.012, 0.3
 """The limit is the budget over the number of channels: on a dense cap, neighbours nearly bridge in ordinary use."""
 _ALL_BRIDGED = 0.003
@@ -59,14 +60,14 @@ class Gauge:
 
     def __init__(self, config: Config) -> None:
         self._names, (n_channels, n_times) = config.signal.channels, config.epoch_shape
-        self._bins, self._taper = _bins(config), signal.windows.tukey(n_times, 0.25).astype(np.float32)
+        self._bins, self._taper = living_bins(config, n_times), signal.windows.tukey(n_times, 0.25).astype(np.float32)
         self._chance = 1 / (2 * max(self._bins.stop - self._bins.start, 1))
         self._least_distance = max(_DISTANCE_BUDGET / n_channels, _LEAST_DISTANCE)
 
     @staticmethod
     def obstacle(config: Config) -> str | None:
         """Why a head cannot be told under these settings, if it cannot."""
-        bins = _bins(config)
+        bins = living_bins(config, config.epoch_shape[1])
         if not config.quality.check_head:
             return "quality.check_head is off"
         if len(config.signal.channels) < 3:
@@ -98,6 +99,9 @@ class Gauge:
         has_no_residue = shape.residue < _LEAST_RESIDUE * head.residue
         if shape.freedom >= (_FREEDOM_WITH_NO_RESIDUE if has_no_residue else _LEAST_FREEDOM) * head.freedom:
             return None
+        # One strong rhythm, such as alpha with closed eyes, fills every channel but leaves the other frequencies alone.
+        if not has_no_residue and 1 - shape.linkage >= _LEAST_EVEN_FREEDOM * (1 - head.linkage) and head.linkage:
+            return None
         if shape.distances.mean() < _ALL_BRIDGED * shape.power:
             detail = "all channels are equal: look for gel or sweat between the electrodes, or a test signal"
             return Problem("bad_signal", "bridged", detail)
@@ -128,8 +132,9 @@ class Gauge:
         return Problem("bad_signal", "bridged", f"{one} and {other} are bridged: look for gel or sweat between them")
 
 
-def _bins(config: Config) -> slice:
-    rate_hz, n_times = config.signal.rate_hz, config.epoch_shape[1]
+def living_bins(config: Config, n_times: int) -> slice:
+    """The Fourier bins in which a head is judged."""
+    rate_hz = config.signal.rate_hz
     low_hz, high_hz = config.signal.band_hz or (0.0, rate_hz / 2)
 
     def between(low: float, high: float) -> slice:

@@ -15,12 +15,14 @@ from streamguard.preprocessing.quality import Levels, Problem, flaw_problem, rep
 from streamguard.preprocessing.ring import Ring
 from streamguard.preprocessing.screen import Flaw
 from streamguard.preprocessing.standardiser import zscore
+from streamguard.preprocessing.structure import NO_HEAD, NOISE, Structure
 from streamguard.recordings import Array
 
 LATE_MARKER_S = 30.0
 LONGEST_PUSH_S = 5.0
 _REPEAT_LOOKBACK_S = 10.0
 _JITTER_LOOKBACK_S = 2.0
+_STRUCTURE_HOP_S = 0.5
 _NEVER = -(2**62)
 
 
@@ -56,7 +58,7 @@ class History:
         starts = config.epochs.starts_s
         lookback_s = max(_REPEAT_LOOKBACK_S, config.signal.settle_s)
         reach_s = config.epochs.length_s + max(*starts, 0) - min(*starts, 0)
-        keep_s = max(keep_s or 0, LATE_MARKER_S + lookback_s + reach_s)
+        keep_s = max(keep_s or 0, LATE_MARKER_S + max(lookback_s, baseline.head_span_s) + reach_s)
         keep, keep_output = round(keep_s * sfreq), round(keep_s * config.signal.rate_hz)
         self._lookback = round(lookback_s * sfreq)
         self._stamps, self._digests = Ring(keep), Ring(keep, dtype=np.uint64)
@@ -68,6 +70,10 @@ class History:
             LoopFinder(len(self._kept), sfreq, config.quality.loop_s, keep_s) if config.quality.loop_s else None
         )
         self._gauge = Gauge(config)
+        span_s = baseline.head_span_s if config.quality.check_head else 0.0
+        self._structure = Structure(config, sfreq, span_s) if span_s else None
+        self._last_structure = 0, 0.0
+        """Where the span that was last measured ends, and its structure."""
 
     @property
     def received(self) -> int:
@@ -144,6 +150,7 @@ class History:
         filtered = np.ascontiguousarray(self.filtered[index : index + self.n_times].T)
         levels = Levels.of(filtered, self.baseline.amplitude_uv)
         problem = self._sample_problem(first, stop) or levels.problem(self._config) or self._head_problem(filtered)
+        problem = problem or self._noise_problem(index + self.n_times)
         first -= self.resampler.reach
         oldest = max(first - self._chain.memory, self._clearances.oldest)
         clearances = self._clearances[oldest:stop]
@@ -188,3 +195,14 @@ class History:
     def _head_problem(self, filtered: Array) -> Problem | None:
         head = self.baseline.head if self._config.quality.check_head else None
         return self._gauge.problem(self._gauge.shape(filtered, self.baseline.amplitude_uv), head) if head else None
+
+    def _noise_problem(self, stop: int) -> Problem | None:
+        """Judges the span before an epoch's end. Spans end on a grid, so that overlapping epochs share the work."""
+        if self._structure is None:
+            return None
+        stop -= stop % max(round(_STRUCTURE_HOP_S * self._config.signal.rate_hz), 1)
+        if (start := stop - self._structure.n_times) < self.filtered.oldest:
+            return None  # The stream's first seconds, which warm-up covers.
+        if self._last_structure[0] != stop:
+            self._last_structure = stop, self._structure(self.filtered[start:stop].T)
+        return NO_HEAD if self._last_structure[1] < NOISE else None

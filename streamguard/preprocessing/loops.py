@@ -17,6 +17,8 @@ _MOST_PROBES = 8
 _PROBES_A_BLOCK = 2
 _MISMATCH = 0.3
 """The RMS difference that still counts as a repeat, over the template's median size. Real EEG stays above 0.5."""
+_SHARE_OF_UNFORESEEN = 0.2
+_OVERSAMPLING = 8
 _SPOT_CHECKS = 12
 _FINALISTS = 8
 
@@ -91,6 +93,17 @@ class LoopFinder:
         misses = np.square(past[places[:, None] + self._spots] - template[self._spots]).mean(axis=1)
         places, misses = places[misses < 2 * allowed**2], misses[misses < 2 * allowed**2]
         for place in places[np.argsort(misses)[:_FINALISTS]]:
-            if np.square(past[place : place + self._width] - template).mean() < allowed**2:
+            mismatch = np.square(past[place : place + self._width] - template).mean()
+            if mismatch < allowed**2 and mismatch <= _SHARE_OF_UNFORESEEN * self._unforeseen(template):
                 return int(len(past) - self._width - place)
         return 0
+
+    def _unforeseen(self, template: Array) -> float:
+        """The template's power outside its strongest rhythm, which would recur without any loop."""
+        size = _OVERSAMPLING * self._width
+        cycles = np.abs(np.fft.rfft(template, size)).argmax() / size
+        angles = 2 * np.pi * cycles * np.arange(self._width)
+        waves = np.stack([np.cos(angles), np.sin(angles)], axis=1)
+        # The rhythm may wax and wane.
+        waves = np.hstack([waves * np.linspace(-1, 1, self._width)[:, None] ** power for power in range(3)])
+        return float(np.square(template - waves @ np.linalg.lstsq(waves, template)[0]).mean())

@@ -9,6 +9,7 @@ from streamguard.config import Config
 from streamguard.preprocessing.screen import Flaw
 from streamguard.recordings import Array
 
+_MUSCLE_ROUGHNESS = 1.5
 _DESCRIPTIONS = {
     Flaw.FLAT: "{} is flat or railed, or in the wrong unit",
     Flaw.WILD: "{} jumps by hundreds of times its calibrated amplitude: a loose electrode, or the wrong unit",
@@ -58,6 +59,16 @@ def repeat_problem(digests: Array, lead: int) -> Problem | None:
         if (first >= lead).sum() < len(digests) - lead:
             return Problem("bad_signal", "repeat", "a block of samples repeats exactly: a frozen or looping source")
     return None
+
+
+def muscle_problem(filtered: Array, roughness_uv: Array, channels: tuple[str, ...]) -> Problem | None:
+    """Chewing or a tense jaw has no high peak, but it is much rougher than EEG, and than any small perturbation."""
+    ratios = np.diff(filtered).std(axis=1) / roughness_uv
+    channel = int(ratios.argmax())
+    if ratios[channel] <= _MUSCLE_ROUGHNESS:
+        return None
+    detail = f"chewing or muscle tension: {channels[channel]} is {ratios[channel]:.1f} times as rough as in calibration"
+    return Problem("bad_signal", "artefact", detail)
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from streamguard.recordings.names import canonical
 _LEAST_KEPT = 3
 _LEAST_EXPLAINED = 0.5
 _RIDGE = 1e-3
+_TINY = 1e-30
 _CORRELATION_LENGTH_M = 0.25
 
 
@@ -54,7 +55,7 @@ def repair_for(config: Config, without: Sequence[str], covariance: Array, with_n
     mixing[np.ix_(~kept, kept)] = weights
     lost = np.eye(len(names)) - mixing
     residual = np.einsum("cd,de,ce->c", lost, covariance, lost).clip(0)
-    if (shares := 1 - residual / covariance.diagonal()).min() < _LEAST_EXPLAINED:
+    if (shares := 1 - (residual + _TINY) / (covariance.diagonal() + _TINY) * ~kept).min() < _LEAST_EXPLAINED:
         raise StreamGuardError(
             f"too little is left: the other channels explain only {max(shares.min(), 0):.0%} of "
             f"{names[shares.argmin()]}. "
@@ -65,7 +66,7 @@ def repair_for(config: Config, without: Sequence[str], covariance: Array, with_n
 
 
 def covariance_by_position(names: Sequence[str], amplitude_uv: Array) -> Array:
-    """For a bundle of format 1, which stored none: correlation that falls with distance on the scalp."""
+    """For an old bundle, which stored none that serves: correlation that falls with distance on the scalp."""
     import mne
 
     with mne.use_log_level("error"):

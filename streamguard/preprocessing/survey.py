@@ -12,6 +12,7 @@ from streamguard.preprocessing.prepared import Prepared, prepare
 from streamguard.preprocessing.quality import Problem
 from streamguard.preprocessing.repair import Repair
 from streamguard.preprocessing.standardiser import robust_sd
+from streamguard.preprocessing.structure import telling_span_s
 from streamguard.recordings import Array, Recording
 
 _LIFELESS = ("loop", "repeat", "common", "noise", "bridged")
@@ -47,6 +48,12 @@ class Surveyed:
         for stretch in self.stretches:
             living[stretch.start : stretch.stop] = False
         return living
+
+    @property
+    def living_signal(self) -> Array:
+        """Filtered (channels, n), or all of it if nothing lives."""
+        living = self.living
+        return self.prepared.filtered[:, living] if living.any() else self.prepared.filtered
 
     def notes(self) -> Iterator[str]:
         rate_hz = self.prepared.config.signal.rate_hz
@@ -98,15 +105,23 @@ def survey(
 
 def pooled(surveyed: Sequence[Surveyed]) -> Baseline:
     """The median of the recordings' baselines. A pair that is close in any of them may be as close later."""
-    baselines = [one.prepared.baseline for one in [one for one in surveyed if one.living.any()] or surveyed]
+    surveyed = [one for one in surveyed if one.living.any()] or surveyed
+    baselines = [one.prepared.baseline for one in surveyed]
     heads = [one.head for one in baselines if one.head]
     head = replace(Shape.median(heads), distances=np.min([h.distances for h in heads], axis=0)) if heads else None
     unit_uv = np.median([one.unit_uv for one in baselines if one.unit_uv is not None], axis=0)
     covariances = np.array([one.covariance for one in baselines])
     sizes = covariances.trace(axis1=1, axis2=2)
     covariance = np.median(sizes) * (covariances / sizes[:, None, None]).mean(axis=0)
+    signals = [(one.living_signal, one.prepared.recording.sfreq) for one in surveyed]
     return Baseline(
-        np.median([one.amplitude_uv for one in baselines], axis=0), head, unit_uv, covariance, baselines[0].repair
+        amplitude_uv=np.median([one.amplitude_uv for one in baselines], axis=0),
+        head=head,
+        unit_uv=unit_uv,
+        covariance=covariance,
+        repair=baselines[0].repair,
+        head_span_s=telling_span_s(surveyed[0].prepared.config, signals) if head else 0.0,
+        roughness_uv=np.median([_amplitude(np.diff(filtered)) for filtered, _ in signals], axis=0),
     )
 
 

@@ -91,6 +91,12 @@ def pink(source: Source, size: float = 1.0) -> Array:
     return source.scaled(size * source.pink())
 
 
+def unplugged(source: Source, shared: float = 1.0, own: str = "pink", reference: str = "pink") -> Array:
+    """Each channel's own noise, less `shared` times that of the reference."""
+    noise = getattr(source, own)() - shared * getattr(source, reference)()[:, :1]
+    return source.scaled(noise / np.hypot(1, shared))
+
+
 def loop(source: Source, length_s: float, noise: float = 0.0, n_live: int = 0) -> Array:
     """The last `length_s` again and again, or all that there is. At the very start, the first `length_s`."""
     first, length = int(source.during.argmax()), round(length_s * source.sfreq)
@@ -109,6 +115,7 @@ SIGNALS: dict[str, Signal] = {
     "test-sine": sine,
     "white-noise": white,
     "pink-noise": pink,
+    "unplugged": unplugged,
     "loop": partial(loop, length_s=16),
     "loop-noisy": partial(loop, length_s=5, noise=0.01),
     "loop-partial": partial(loop, length_s=5, n_live=1),

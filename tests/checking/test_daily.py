@@ -265,3 +265,14 @@ def test_init_drafts_a_paradigms_settings(data, tmp_path, pattern, options, band
     assert (config.signal.band_hz, config.epochs.length_s, config.model.architecture) == (band_hz, length_s, model)
     assert model != "flicker" or {13, 17, 21} <= set(map(round, config.model.frequencies_hz))
     assert "Proven by" in succeed("fit", tmp_path / "a.toml", *data.glob(pattern), "-o", tmp_path / "a.sg")
+
+
+@pytest.mark.filterwarnings("ignore::streamguard.StreamGuardWarning")
+@pytest.mark.parametrize("size_uv", [0.2, 60])
+def test_an_electrode_that_was_already_broken_in_the_last_calibration_can_be_left_out(proven, size_uv):
+    samples = TODAY.samples.copy()
+    samples[:, 4] = np.random.default_rng(0).normal(0, size_uv, len(samples))
+    broken = replace(TODAY, samples=samples, events=())
+    mended = streamguard.calibrate(streamguard.calibrate(proven, [broken]), [broken], without=["Cz"])
+    assert mended.rebuilt == ["Cz"]
+    assert right_share(mended, synthetic(7, 3)) > 0.9 * right_share(proven, synthetic(7, 3))

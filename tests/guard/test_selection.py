@@ -191,8 +191,8 @@ def test_markers_that_are_lost_after_a_letter_do_not_give_it_again(spelling, wat
     water = replace(
         water, events=tuple(sorted([*(Event(one.sample, "go") for one in water.events[::120]), *water.events]))
     )
-    for given in (one for one in spell(bundle, water) if one.accepted and one.command in "WT"):
-        assert text(spell(bundle, without_flashes(water, given.epoch.start + 0.01, 1.6))) == "WATER"
+    for letter in (one for one in spell(bundle, water) if one.accepted and one.command in "WT"):
+        assert text(spell(bundle, without_flashes(water, letter.epoch.start + 0.01, 1.6))) == "WATER"
 
 
 def test_a_double_letter_is_still_spelt(spelling):

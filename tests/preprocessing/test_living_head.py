@@ -3,18 +3,21 @@
 import json
 from dataclasses import replace
 from functools import partial
+from itertools import product
 
 import numpy as np
 import pytest
+from scipy.signal import butter, sosfilt
 
 import streamguard
 from rig import ROOT, brisk_config, play, succeed
 from streamguard import StreamGuardError, StreamGuardWarning, load_config, read_recording
 from streamguard.config import revised
+from streamguard.guard.pipeline import Pipeline
 from streamguard.preprocessing.channels import match_channels
 from streamguard.preprocessing.prepared import prepare
 from streamguard.preprocessing.survey import pooled, survey
-from streamguard.recordings.synthetic import synthetic
+from streamguard.recordings.synthetic import speller, synthetic
 from streamguard.simulator import lifeless
 
 SIGNALS = {
@@ -61,7 +64,7 @@ def test_real_eeg_passes(causes):
     assert set(causes(lambda source: source.real)) == {None}
 
 
-@pytest.mark.parametrize("name", SIGNALS)
+@pytest.mark.parametrize("name", [name for name in SIGNALS if name != "unplugged"])
 def test_a_signal_with_no_brain_is_rejected(causes, name):
     found = causes(SIGNALS[name])
     assert found.count(None) <= 1
@@ -115,3 +118,57 @@ def test_an_old_bundle_says_that_it_needs_calibrating(tmp_path):
     assert "run `calibrate`" in json.loads(succeed("inspect", old, "--json"))["skipped"]["living_head"]
     succeed("calibrate", old, "synthetic:1:2", "-o", new)
     assert json.loads(succeed("inspect", new, "--json"))["skipped"] == {}
+
+
+@pytest.mark.parametrize(("own", "reference"), list(product(("pink", "white"), repeat=2)))
+@pytest.mark.parametrize("causes", ["eegmmidb", "ssvep-exo"], indirect=True)
+def test_an_unplugged_amplifier_with_a_noisy_reference_is_no_head(causes, own, reference):
+    found = [
+        cause
+        for shared in (0.4, 0.7, 1, 2)
+        for cause in causes(partial(lifeless.unplugged, shared=shared, own=own, reference=reference))
+    ]
+    assert found.count(None) <= 0.05 * len(found)
+
+
+@pytest.mark.slow
+def test_warm_up_never_learns_an_unplugged_amplifier(data):
+    *days, later = map(read_recording, sorted(data.glob("bci-iv-2b/B04/*.fif"))[2:4])
+    bundle = streamguard.fit(revised(load_config("bci-iv-2b"), training={"steps": 100}), days)
+    later = later.crop(0, round(100 * later.sfreq))
+    assert np.mean([one.accepted for one in play(bundle, later)[5:]]) > 0.7
+    for shared, own in product((0.5, 1, 1.5), ("pink", "white")):
+        noise = spoilt(later, partial(lifeless.unplugged, shared=shared, own=own, reference=own), 0)
+        assert not any(one.accepted for one in play(bundle, noise))
+    with pytest.raises(StreamGuardError, match="holds no living EEG"):
+        streamguard.calibrate(bundle, [noise])
+
+
+def added(bundle, band_hz, size, is_shared):
+    """The causes and reasons of a speller's flashes, with a noise in this band from 20 s on."""
+    recording, random = speller(7, 2, 43), np.random.default_rng(0)
+    noise = random.normal(size=(len(recording.samples), 1 if is_shared else 8))
+    noise = sosfilt(butter(2, band_hz, "bandpass", fs=256, output="sos"), noise, axis=0)
+    noise = size * bundle.amplitude_uv * noise / noise.std() * (recording.times() > 20)[:, None]
+    guard = Pipeline(bundle, seed=0)
+    steps = guard.play(replace(recording, samples=recording.samples + noise))
+    return [step.decision for step in steps if step.decision.epoch.start > 21]
+
+
+@pytest.mark.parametrize("size", [2, 5])
+def test_steady_chewing_is_an_artefact_and_no_attack(spelling, size):
+    decisions = added(spelling, (20, 100), size, is_shared=False)
+    assert {one.reason for one in decisions} == {"bad_signal"}
+    assert not any(one.alarm for one in decisions)
+
+
+@pytest.mark.parametrize("size", [2, 4])
+def test_strong_alpha_is_neither_a_loop_nor_a_common_signal(spelling, size):
+    assert not {one.cause for one in added(spelling, (9.7, 10.3), size, is_shared=True)} & {"loop", "common"}
+
+
+@pytest.mark.filterwarnings("ignore::streamguard.StreamGuardWarning")
+def test_a_guard_says_when_its_few_channels_cannot_be_told_from_noise(data):
+    config = revised(load_config("eegmmidb"), signal={"channels": ["C3", "Cz", "C4"]}, training={"steps": 5})
+    bundle = streamguard.fit(revised(config, policy={"guarantee": 0}), sorted(data.glob("eegmmidb/S001/*.edf")))
+    assert "unplugged" in bundle.skipped
