@@ -18,13 +18,14 @@ from streamguard.recordings import Array
 
 _BAND_HZ = (3.0, 35.0)
 """Above drift and most of a blink, and below mains."""
+_ALPHA_HZ = (7.0, 13.5)
 _LEAST_BINS = 4
+_MOST = 0.7
 _TINY = 1e-30
 # Shares of the calibration's figure. docs/operations.md has what real EEG and each fault give.
 _LEAST_FREEDOM = 0.17
 _LEAST_RESIDUE, _FREEDOM_WITH_NO_RESIDUE = 0.2, 0.6
 _LEAST_LINKAGE = 0.2
-_LEAST_EVEN_FREEDOM = 0.25
 _LEAST_DISTANCE, _DISTANCE_BUDGET = 0.012, 0.3
 """The limit is the budget over the number of channels: on a dense cap, neighbours nearly bridge in ordinary use."""
 _ALL_BRIDGED = 0.003
@@ -44,6 +45,8 @@ class Shape:
     """For each pair of channels, the power of their difference, in squared microvolts."""
     power: float
     """The channels' mean, in the same unit."""
+    freedom_beside_alpha: float = 0.0
+    """The freedom of the other frequencies, if alpha has most of the power."""
 
     @classmethod
     def median(cls, shapes: Sequence["Shape"]) -> "Shape":
@@ -61,6 +64,8 @@ class Gauge:
     def __init__(self, config: Config) -> None:
         self._names, (n_channels, n_times) = config.signal.channels, config.epoch_shape
         self._bins, self._taper = living_bins(config, n_times), signal.windows.tukey(n_times, 0.25).astype(np.float32)
+        hz = fft.rfftfreq(n_times, 1 / config.signal.rate_hz)[self._bins]
+        self._is_alpha = (hz >= _ALPHA_HZ[0]) & (hz <= _ALPHA_HZ[1])
         self._chance = 1 / (2 * max(self._bins.stop - self._bins.start, 1))
         self._least_distance = max(_DISTANCE_BUDGET / n_channels, _LEAST_DISTANCE)
 
@@ -82,7 +87,12 @@ class Gauge:
         evened = (spectrum / np.sqrt(np.square(np.abs(spectrum)).sum(axis=0) + _TINY)).view(float)
         covariance = parts @ parts.T
         powers, (one, other) = covariance.diagonal() * amplitude_uv**2, _pairs(len(filtered))
+        beside_alpha = 0.0
+        if np.square(np.abs(spectrum[:, self._is_alpha])).sum() > _MOST * covariance.trace():
+            rest = np.ascontiguousarray(spectrum[:, ~self._is_alpha]).view(float)
+            beside_alpha = 1 - _mean_squared_correlation(rest @ rest.T) if rest.shape[1] >= 2 * _LEAST_BINS else 0.0
         return Shape(
+            freedom_beside_alpha=beside_alpha,
             freedom=1 - _mean_squared_correlation(covariance),
             residue=float(covariance.trace() - np.sqrt(np.vdot(covariance, covariance))),
             linkage=_mean_squared_correlation(evened @ evened.T) - self._chance,
@@ -99,8 +109,8 @@ class Gauge:
         has_no_residue = shape.residue < _LEAST_RESIDUE * head.residue
         if shape.freedom >= (_FREEDOM_WITH_NO_RESIDUE if has_no_residue else _LEAST_FREEDOM) * head.freedom:
             return None
-        # One strong rhythm, such as alpha with closed eyes, fills every channel but leaves the other frequencies alone.
-        if not has_no_residue and 1 - shape.linkage >= _LEAST_EVEN_FREEDOM * (1 - head.linkage) and head.linkage:
+        # Strong alpha, as with closed eyes, fills every channel but leaves the other frequencies alone.
+        if not has_no_residue and shape.freedom_beside_alpha >= _LEAST_FREEDOM * head.freedom:
             return None
         if shape.distances.mean() < _ALL_BRIDGED * shape.power:
             detail = "all channels are equal: look for gel or sweat between the electrodes, or a test signal"
