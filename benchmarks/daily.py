@@ -9,7 +9,7 @@ from subjects import command_line, decisions, guard_for, pooled_guard, subjects 
 import numpy as np
 
 import streamguard
-from streamguard.preprocessing.channels import match_channels
+from streamguard.preprocessing.path.channels import match_channels
 from streamguard.reporting.statistics import Share, balanced_accuracy
 
 

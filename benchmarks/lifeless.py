@@ -11,7 +11,7 @@ from itertools import product
 
 import numpy as np
 
-from streamguard.preprocessing.channels import match_channels
+from streamguard.preprocessing.path.channels import match_channels
 from streamguard.reporting.statistics import Share
 from streamguard.simulator import lifeless
 from subjects import command_line, decisions, guard_for, subjects

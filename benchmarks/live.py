@@ -23,7 +23,7 @@ from threadpoolctl import threadpool_limits
 
 import streamguard
 from rigging import Mosquitto, Playing, Subscriber, noise_bundle, outlet, process, read_log, send, unique, until
-from streamguard.live.streams import choose, open_inlet, search
+from streamguard.live.lsl.streams import choose, open_inlet, search
 from streamguard.recordings.synthetic import speller
 
 RATE, HOP, LENGTH, CHUNK = 160, 16, 320, 2

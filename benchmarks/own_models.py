@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from plain_eegnet import plain_eegnet
 from streamguard.config import load_config, revised
 from streamguard.fitting.examples import cued, stacked
-from streamguard.preprocessing.survey import prepare_alone
+from streamguard.preprocessing.recorded.survey import prepare_alone
 
 mne.set_log_level("error")
 

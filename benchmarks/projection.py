@@ -12,7 +12,7 @@ import subjects  # noqa: F401  # isort: skip
 from generated import generated
 from streamguard import load_config
 from streamguard.attacks import blackbox
-from streamguard.models.training import train
+from streamguard.networks.training import train
 from streamguard_offline.paper.estimate import estimate_s
 from streamguard_offline.paper.folds import Subject, leave_one_out, paper_config
 from streamguard_offline.paper.measurements import measure

@@ -16,7 +16,7 @@ from forger import turns
 from own_models import TorchCsp, TorchTangent, csp_lda, own_config, tangent_space, trained_eegnet, training_set
 from streamguard.config import load_config, revised
 from streamguard.preprocessing.baseline import Baseline
-from streamguard.preprocessing.prepared import prepare
+from streamguard.preprocessing.recorded.prepared import prepare
 from streamguard.reporting.statistics import Share, balanced_accuracy
 from streamguard.witness.registry import DECODERS
 from streamguard.witness.witness import Prover, Witness

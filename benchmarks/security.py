@@ -12,7 +12,7 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from streamguard.config.files import write_atomically
-from streamguard.preprocessing.channels import match_channels
+from streamguard.preprocessing.path.channels import match_channels
 from streamguard.reporting.statistics import Share
 from streamguard_offline.redteam.battery import Plan, Record, attack_recording
 from streamguard_offline.redteam.summary import summarise

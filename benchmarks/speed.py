@@ -30,7 +30,7 @@ from streamguard.attacks.registry import ATTACKS, perturb
 from streamguard.attacks.surface import EpochSurface
 from streamguard.config import load_config, revised
 from streamguard.models.builtin import BuiltIn
-from streamguard.models.training import Recipe, seeded, train
+from streamguard.networks.training import Recipe, seeded, train
 from streamguard_offline.paper.profiles import PROFILES
 
 CHANNELS, TIMES, CLASSES, BATCH, PASSES, ROUNDS = 22, 256, 4, 32, 50, 7

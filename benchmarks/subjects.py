@@ -11,7 +11,7 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 import streamguard
 from streamguard.config.settings import SourceSettings
 from streamguard.guard.pipeline import Pipeline
-from streamguard.preprocessing.stream import Format
+from streamguard.preprocessing.epoching.stream import Format
 
 DATASETS = ("ssvep-exo", "eegmmidb", "bci-iv-2b", "bnci2015-003")
 

@@ -12,7 +12,7 @@ from hypothesis import HealthCheck, settings
 import streamguard
 from rig import Mosquitto, brisk_config, brisk_recording, lacking
 from streamguard.config import load_config, revised
-from streamguard.live.lsl_config import configure_lsl
+from streamguard.live.lsl.lsl_config import configure_lsl
 from streamguard.recordings.synthetic import flicker, speller, synthetic
 
 torch.set_num_threads(1)

@@ -11,9 +11,9 @@ import torch
 from streamguard.attacks.job import lead
 from streamguard.attacks.pgd import ascend
 from streamguard.guard.pipeline import Moment, Pipeline
-from streamguard.preprocessing.prepared import prepare
-from streamguard.preprocessing.stream import Format
-from streamguard.preprocessing.twin import Twin
+from streamguard.networks.twin import Twin
+from streamguard.preprocessing.epoching.stream import Format
+from streamguard.preprocessing.recorded.prepared import prepare
 
 
 def proof_at(bundle, recording, start):

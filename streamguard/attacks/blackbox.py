@@ -10,8 +10,8 @@ from streamguard.attacks.pgd import Fgsm, Pgd
 from streamguard.attacks.surface import EpochSurface
 from streamguard.models.builtin import BuiltIn, build
 from streamguard.models.classifier import Classifier, Forward
-from streamguard.models.network import Network
-from streamguard.models.training import Recipe, seeded, train
+from streamguard.networks.network import Network
+from streamguard.networks.training import Recipe, seeded, train
 
 _AUGMENTING_EPSILON = 0.05
 _BATCH_SIZE = 32

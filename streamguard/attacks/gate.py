@@ -10,7 +10,7 @@ from torch import Tensor
 
 from streamguard.guard.bundle import Bundle
 from streamguard.guard.drift import Drift
-from streamguard.preprocessing.prepared import prepare
+from streamguard.preprocessing.recorded.prepared import prepare
 from streamguard.recordings import Array, Recording
 from streamguard.witness.witness import Prover
 

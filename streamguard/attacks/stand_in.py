@@ -15,8 +15,8 @@ from streamguard.detectors.panel import Panel
 from streamguard.guard.bundle import Bundle
 from streamguard.models.builtin import build
 from streamguard.models.classifier import Classifier, Forward
-from streamguard.models.training import Recipe, seeded, train
-from streamguard.preprocessing.prepared import Prepared
+from streamguard.networks.training import Recipe, seeded, train
+from streamguard.preprocessing.recorded.prepared import Prepared
 
 Copy = Callable[[Tensor], Tensor]
 

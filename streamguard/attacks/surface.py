@@ -11,9 +11,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from streamguard.preprocessing.prepared import Prepared
-from streamguard.preprocessing.repair import Repair
-from streamguard.preprocessing.twin import Spans, Twin
+from streamguard.networks.twin import Spans, Twin
+from streamguard.preprocessing.path.repair import Repair
+from streamguard.preprocessing.recorded.prepared import Prepared
 from streamguard.recordings import Array
 
 LEAD_S = 1.0

@@ -11,9 +11,9 @@ from streamguard.checking.rule import Answer, above_chance_p
 from streamguard.checking.trial import answer_of, steps_on
 from streamguard.guard.bundle import Bundle
 from streamguard.guard.pipeline import Step
-from streamguard.preprocessing.prepared import prepare
-from streamguard.preprocessing.quality import advice_without
-from streamguard.preprocessing.survey import covariance_of, rank_of
+from streamguard.preprocessing.recorded.prepared import prepare
+from streamguard.preprocessing.recorded.survey import covariance_of, rank_of
+from streamguard.preprocessing.soundness.quality import advice_without
 from streamguard.recordings import Array, Recording
 from streamguard.recordings.names import canonical
 

@@ -6,7 +6,7 @@ from streamguard.checking.rule import Answer
 from streamguard.config import StreamGuardError
 from streamguard.guard.bundle import Bundle
 from streamguard.guard.pipeline import Pipeline, Step
-from streamguard.preprocessing.stream import Format
+from streamguard.preprocessing.epoching.stream import Format
 from streamguard.recordings import Recording
 
 

@@ -23,7 +23,7 @@ def doctor(
 ) -> None:
     """Check a bundle against a live stream and a broker. Exits with 2 if something needs fixing."""
     from streamguard.live.doctor import examine
-    from streamguard.live.lsl_config import configure_lsl
+    from streamguard.live.lsl.lsl_config import configure_lsl
     from streamguard.live.service import Options
 
     configure_lsl(network)

@@ -48,7 +48,7 @@ def _text(value: Any) -> str:
 def _recording(path: Path, reading: options.Reading) -> tuple[dict[str, Any], dict[str, Any]]:
     import numpy as np
 
-    from streamguard.preprocessing.standardiser import robust_sd
+    from streamguard.preprocessing.path.standardiser import robust_sd
 
     (recording,) = reading.files([path])
     times = recording.times().tolist()

@@ -18,7 +18,7 @@ from streamguard.config.units import plain_unit
 
 if TYPE_CHECKING:
     from streamguard.guard.bundle import Bundle
-    from streamguard.live.streams import Overrides
+    from streamguard.live.lsl.streams import Overrides
     from streamguard.recordings import Recording
 
 
@@ -122,7 +122,7 @@ class Reading:
         return [read_recording(path, source, config.signal.channels if config else ()) for path in paths or ()]
 
     def live(self, channels: str | None) -> Overrides:
-        from streamguard.live.streams import Overrides
+        from streamguard.live.lsl.streams import Overrides
 
         given, labels = self.over(SourceSettings()), tuple(map(str.strip, channels.split(","))) if channels else None
         return Overrides(labels, given.rate_hz, given.unit, given.events)

@@ -4,7 +4,7 @@ import random
 from collections.abc import Callable
 
 from streamguard.config import Config, StreamGuardError
-from streamguard.live.capture import Mark
+from streamguard.live.lsl.capture import Mark
 
 _REST_S = 1.5
 _SHORTEST_S = 1.0

@@ -12,10 +12,10 @@ from streamguard.config import Config, StreamGuardError
 from streamguard.guard.bundle import Bundle
 from streamguard.guard.pipeline import Moment, Step
 from streamguard.guard.provenance import Check
-from streamguard.live.capture import Capture, Piece
-from streamguard.live.lsl_config import configure_lsl
-from streamguard.live.streams import Overrides, marker_names
-from streamguard.preprocessing.stream import Format
+from streamguard.live.lsl.capture import Capture, Piece
+from streamguard.live.lsl.lsl_config import configure_lsl
+from streamguard.live.lsl.streams import Overrides, marker_names
+from streamguard.preprocessing.epoching.stream import Format
 from streamguard.recordings import Recording
 
 _WAIT_S = 30.0

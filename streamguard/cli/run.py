@@ -46,7 +46,7 @@ def run(
 ) -> None:
     """Guard a live LSL stream, and publish accept or reject over MQTT."""
     from streamguard.cli.watching import View, run_loop, watch
-    from streamguard.live.lsl_config import configure_lsl
+    from streamguard.live.lsl.lsl_config import configure_lsl
     from streamguard.live.service import Options, Service
 
     outputs.check_output(log, (outputs.LIVE_LOG, outputs.REPLAY_LOG), force, bundle)

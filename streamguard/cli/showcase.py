@@ -16,7 +16,7 @@ from streamguard.fitting.calibration import calibrate
 from streamguard.fitting.fit import fit, with_model
 from streamguard.guard.bundle import Bundle
 from streamguard.live.engine import Issued
-from streamguard.live.lsl_config import configure_lsl
+from streamguard.live.lsl.lsl_config import configure_lsl
 from streamguard.live.service import Options, Service
 from streamguard.messages import Decision
 from streamguard.recordings import Recording, read_recording

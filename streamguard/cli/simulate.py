@@ -38,7 +38,7 @@ def simulate(
     """Replay a recording over LSL, with an attack or faults. It starts when a consumer connects."""
     if inject == "epoch":
         raise StreamGuardError("an LSL stream carries raw samples, so --inject epoch needs `replay` or `evaluate`")
-    from streamguard.live.lsl_config import configure_lsl
+    from streamguard.live.lsl.lsl_config import configure_lsl
     from streamguard.simulator.injection import AttackPlan
     from streamguard.simulator.outlet import Player
     from streamguard.simulator.scenario import Scenario

@@ -16,8 +16,8 @@ def streams(
     network: options.Network = False,
 ) -> None:
     """List the LSL streams, with their channels, rates and units."""
-    from streamguard.live.lsl_config import configure_lsl
-    from streamguard.live.streams import LSL_ERRORS, open_inlet, search
+    from streamguard.live.lsl.lsl_config import configure_lsl
+    from streamguard.live.lsl.streams import LSL_ERRORS, open_inlet, search
 
     configure_lsl(network)
     found = []

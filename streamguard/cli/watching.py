@@ -11,8 +11,8 @@ from streamguard.cli.output import console, plain
 from streamguard.dashboard.server import dashboard
 from streamguard.guard.verdict import IDLE, PENDING
 from streamguard.live.engine import Issued
+from streamguard.live.outputs.sinks import Background
 from streamguard.live.service import Service
-from streamguard.live.sinks import Background
 from streamguard.messages import Decision, Status
 
 _STYLES = {"ok": "green", "attack": "red", "alarm": "bold red", "error": "bold red", "warming_up": "dim"}

@@ -19,7 +19,7 @@ from streamguard.checking.causes import MOST_SCALE_CHANGE
 from streamguard.config import StreamGuardError
 from streamguard.dashboard.outlook import Outlook, Tally, outlook
 from streamguard.live.engine import Issued
-from streamguard.live.metrics import Metrics
+from streamguard.live.outputs.metrics import Metrics
 from streamguard.live.service import Service
 from streamguard.recordings import Array
 from streamguard_client.status import Status

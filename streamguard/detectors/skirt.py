@@ -8,7 +8,7 @@ from streamguard.config import Config
 from streamguard.detectors.detector import Detector, cached_tensor
 from streamguard.detectors.stopband import StopBand
 from streamguard.models.classifier import Classifier
-from streamguard.preprocessing.bandpass import BandPass
+from streamguard.preprocessing.path.bandpass import BandPass
 
 _WEAKEST_GAIN = 1e-3
 """Where the filter passes less, float32's rounding and the taper's leakage outweigh the signal."""

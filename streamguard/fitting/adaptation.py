@@ -16,11 +16,11 @@ from streamguard.fitting.examples import Example, cued, jittered, lacking_class,
 from streamguard.guard.bundle import Bundle
 from streamguard.models.builtin import BuiltIn, own_witness
 from streamguard.models.classifier import Classifier
-from streamguard.models.decoder_network import load_decoder_weights
-from streamguard.models.training import seeded
-from streamguard.preprocessing.prepared import Prepared
+from streamguard.networks.decoder_network import load_decoder_weights
+from streamguard.networks.decoder_training import Course, train
+from streamguard.networks.training import seeded
+from streamguard.preprocessing.recorded.prepared import Prepared
 from streamguard.recordings import Array
-from streamguard.witness.training import Course, train
 from streamguard.witness.witness import Prover, Witness
 
 _FOLDS = 4

@@ -20,10 +20,10 @@ from streamguard.guard.bundle import Bundle
 from streamguard.guard.provenance import Check
 from streamguard.models.builtin import BuiltIn
 from streamguard.preprocessing.baseline import Baseline
-from streamguard.preprocessing.prepared import Prepared, prepare
-from streamguard.preprocessing.repair import Repair, covariance_by_position, repair_for
-from streamguard.preprocessing.structure import NO_HEAD
-from streamguard.preprocessing.survey import pooled
+from streamguard.preprocessing.path.repair import Repair, covariance_by_position, repair_for
+from streamguard.preprocessing.recorded.prepared import Prepared, prepare
+from streamguard.preprocessing.recorded.survey import pooled
+from streamguard.preprocessing.soundness.structure import NO_HEAD
 from streamguard.recordings import Recording
 from streamguard.recordings.recording import refuse_duplicates
 

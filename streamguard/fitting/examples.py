@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 
 from streamguard.config import Config, StreamGuardError
-from streamguard.preprocessing.prepared import Prepared
+from streamguard.networks.decoder_training import Lessons
+from streamguard.preprocessing.recorded.prepared import Prepared
 from streamguard.recordings import Array, Recording
-from streamguard.witness.training import Lessons
 
 MOST_EXAMPLES = 5000
 

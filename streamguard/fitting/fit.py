@@ -29,8 +29,8 @@ from streamguard.guard.provenance import Provenance
 from streamguard.models.builtin import build_for, is_architecture
 from streamguard.models.classifier import Classifier
 from streamguard.models.loading import adopt
-from streamguard.preprocessing.prepared import Prepared, prepare
-from streamguard.preprocessing.survey import Surveyed, pooled, rank_of
+from streamguard.preprocessing.recorded.prepared import Prepared, prepare
+from streamguard.preprocessing.recorded.survey import Surveyed, pooled, rank_of
 from streamguard.recordings import Recording
 from streamguard.recordings.recording import refuse_duplicates
 

@@ -13,7 +13,7 @@ from streamguard.guard.bundle import Bundle
 from streamguard.guard.scorecard import Scorecard, affords
 from streamguard.guard.scoring import verdict_on
 from streamguard.models.builtin import own_witness
-from streamguard.preprocessing.prepared import Prepared
+from streamguard.preprocessing.recorded.prepared import Prepared
 from streamguard.witness.witness import Prover, Witness
 
 _MOST_SCORED = 1000

@@ -11,7 +11,7 @@ from streamguard.fitting.training import train_network
 from streamguard.guard.bundle import Bundle
 from streamguard.guard.odds import Odds
 from streamguard.models.builtin import BuiltIn, own_witness
-from streamguard.preprocessing.prepared import Prepared
+from streamguard.preprocessing.recorded.prepared import Prepared
 
 _FOLDS = 5
 

@@ -13,7 +13,7 @@ import numpy as np
 from streamguard.config import Config, StreamGuardError
 from streamguard.config.settings import SourceSettings
 from streamguard.fitting.examples import cued, stacked
-from streamguard.preprocessing.survey import prepare_alone
+from streamguard.preprocessing.recorded.survey import prepare_alone
 from streamguard.recordings import Recording
 from streamguard.recordings.markers import marker_text
 from streamguard.recordings.names import canonical
@@ -64,17 +64,17 @@ def _look_at(path: Path) -> _Model:
     try:
         match path.suffix.lower():
             case ".onnx":
-                from streamguard.models.onnx_model import declared_shapes
+                from streamguard.models.own.onnx_model import declared_shapes
 
                 dims, count = declared_shapes(path)
                 return _Model(tuple(dims), count)
             case ".pt2":
-                from streamguard.models.pt2 import read_program
+                from streamguard.models.own.pt2 import read_program
 
                 facts = read_program(path.read_bytes()).facts
                 return _Model(tuple(facts["dims"]), facts["classes"])
             case ".skops":
-                from streamguard.models.sklearn_model import load_estimator
+                from streamguard.models.own.sklearn_model import load_estimator
 
                 classes = tuple(map(marker_text, load_estimator(path.read_bytes()).classes_))
                 return _Model((), len(classes), () if all(name.isdigit() for name in classes) else classes)

@@ -13,9 +13,9 @@ from streamguard.detectors.detector import CleanData, SignalDetector
 from streamguard.detectors.fusion import Fusion
 from streamguard.detectors.panel import Panel, clean_data
 from streamguard.preprocessing.baseline import Baseline
-from streamguard.preprocessing.prepared import Prepared
-from streamguard.preprocessing.repair import Repair
-from streamguard.preprocessing.survey import Surveyed, survey
+from streamguard.preprocessing.path.repair import Repair
+from streamguard.preprocessing.recorded.prepared import Prepared
+from streamguard.preprocessing.recorded.survey import Surveyed, survey
 from streamguard.recordings import Array, Recording
 
 _HOP_S = 0.25

@@ -12,12 +12,12 @@ from streamguard.attacks.pgd import ascend
 from streamguard.config import Config
 from streamguard.fitting.examples import MOST_EXAMPLES, Example, jittered, lessons, stacked, thinned
 from streamguard.models.builtin import BuiltIn, build_for
-from streamguard.models.decoder_network import DecoderNetwork, load_decoder_weights
-from streamguard.models.network import Network
-from streamguard.models.training import Recipe, best_device, seeded, train
-from streamguard.preprocessing.twin import Spans, Twin
-from streamguard.witness.training import Course, Lessons
-from streamguard.witness.training import train as train_decoder
+from streamguard.networks.decoder_network import DecoderNetwork, load_decoder_weights
+from streamguard.networks.decoder_training import Course, Lessons
+from streamguard.networks.decoder_training import train as train_decoder
+from streamguard.networks.network import Network
+from streamguard.networks.training import Recipe, best_device, seeded, train
+from streamguard.networks.twin import Spans, Twin
 
 _LEAD_S = 0.5
 _RAMP_SHARE = 1 / 3

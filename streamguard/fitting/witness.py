@@ -21,10 +21,10 @@ from streamguard.fitting.examples import (
     thinned,
 )
 from streamguard.models.classifier import Classifier
-from streamguard.preprocessing.prepared import Prepared
+from streamguard.networks.decoder_training import Course, Lessons, train
+from streamguard.preprocessing.recorded.prepared import Prepared
 from streamguard.recordings import Array
 from streamguard.witness.registry import DECODERS
-from streamguard.witness.training import Course, Lessons, train
 from streamguard.witness.waveform import Waveform
 from streamguard.witness.witness import Prover, Witness
 

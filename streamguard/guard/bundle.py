@@ -31,7 +31,7 @@ from streamguard.models.builtin import NETWORKS
 from streamguard.models.classifier import Stored
 from streamguard.models.loading import restore_classifier
 from streamguard.preprocessing.baseline import Baseline
-from streamguard.preprocessing.head import Gauge
+from streamguard.preprocessing.soundness.head import Gauge
 from streamguard.recordings import Array
 from streamguard.witness.registry import DECODERS
 from streamguard.witness.waveform import Waveform

@@ -7,7 +7,7 @@ import torch
 
 from streamguard.guard.bundle import Bundle
 from streamguard.guard.threads import one_thread
-from streamguard.preprocessing.history import LATE_MARKER_S, History, Window
+from streamguard.preprocessing.epoching.history import LATE_MARKER_S, History, Window
 
 _HOP_S = 1.0
 _FOLLOWED_QUANTILE = 0.8

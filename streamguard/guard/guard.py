@@ -9,7 +9,7 @@ from streamguard.config import StreamGuardError
 from streamguard.guard.bundle import Bundle
 from streamguard.guard.pipeline import Moment, Pipeline, Step
 from streamguard.guard.verdict import Verdict
-from streamguard.preprocessing.stream import Format, numbers
+from streamguard.preprocessing.epoching.stream import Format, numbers
 from streamguard_client.decision import Decision, Mode
 from streamguard_client.status import AlarmState
 

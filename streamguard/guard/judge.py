@@ -9,10 +9,10 @@ from streamguard.guard.bundle import Bundle
 from streamguard.guard.drift import Drift
 from streamguard.guard.scoring import verdict_on
 from streamguard.guard.verdict import Verdict
-from streamguard.preprocessing.history import History, Window
-from streamguard.preprocessing.quality import Problem, muscle_problem
-from streamguard.preprocessing.screen import WILD_STEP_SD
-from streamguard.preprocessing.standardiser import fixed_gain
+from streamguard.preprocessing.epoching.history import History, Window
+from streamguard.preprocessing.path.standardiser import fixed_gain
+from streamguard.preprocessing.soundness.quality import Problem, muscle_problem
+from streamguard.preprocessing.soundness.screen import WILD_STEP_SD
 from streamguard.recordings import Array
 
 _STREAM_CHECKS = ("signal_quality", "timing", "drift", "alarm")

@@ -21,10 +21,10 @@ from streamguard.guard.commands.rule import Ruling
 from streamguard.guard.judge import Judge
 from streamguard.guard.policy import Policy
 from streamguard.guard.verdict import Verdict
-from streamguard.preprocessing.epocher import Due
-from streamguard.preprocessing.history import LONGEST_PUSH_S, Window
-from streamguard.preprocessing.quality import Problem
-from streamguard.preprocessing.stream import LARGEST_TIME, Format, Stream
+from streamguard.preprocessing.epoching.epocher import Due
+from streamguard.preprocessing.epoching.history import LONGEST_PUSH_S, Window
+from streamguard.preprocessing.epoching.stream import LARGEST_TIME, Format, Stream
+from streamguard.preprocessing.soundness.quality import Problem
 from streamguard.recordings import Recording
 from streamguard_client.decision import REPLAY_PREFIX, Decision, EpochSpan, Mode
 from streamguard_client.promise import Promise

@@ -5,7 +5,7 @@ from dataclasses import replace
 from streamguard.config import Config
 from streamguard.guard.alarm import Alarm
 from streamguard.guard.verdict import NO_GO, Verdict
-from streamguard.preprocessing.quality import advice_without
+from streamguard.preprocessing.soundness.quality import advice_without
 from streamguard_client.status import AlarmState
 
 _EVIDENCE = ("ok", "attack", "low_confidence")

@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
-from streamguard.preprocessing.quality import Problem
+from streamguard.preprocessing.soundness.quality import Problem
 from streamguard_client.decision import Prediction, Proof, Reading, Reason
 
 UNPROVEN, IDLE, PENDING = "unproven", "idle", "pending"

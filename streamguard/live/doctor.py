@@ -12,13 +12,13 @@ from streamguard.checking.causes import MOST_SCALE_CHANGE
 from streamguard.config import Config, StreamGuardError
 from streamguard.guard.bundle import Bundle
 from streamguard.guard.guard import Guard
-from streamguard.live.broker import is_taken
-from streamguard.live.broker_check import publishing_problem
-from streamguard.live.capture import Capture
+from streamguard.live.lsl.capture import Capture
+from streamguard.live.lsl.streams import marker_names
+from streamguard.live.mqtt.broker import is_taken
+from streamguard.live.mqtt.broker_check import publishing_problem
 from streamguard.live.service import Options
-from streamguard.live.streams import marker_names
 from streamguard.messages import Decision
-from streamguard.preprocessing.survey import own_amplitude
+from streamguard.preprocessing.recorded.survey import own_amplitude
 from streamguard_client import loops
 from streamguard_client.endpoint import Endpoint
 from streamguard_client.topics import Topics

@@ -13,13 +13,13 @@ from streamguard.config import StreamGuardError
 from streamguard.guard.pipeline import Pipeline, Step
 from streamguard.live.clock import Clock
 from streamguard.live.feed import Feed, Markers, Samples
-from streamguard.live.log import DecisionLog
-from streamguard.live.reader import Delivery, Link
-from streamguard.live.scope import Scope
+from streamguard.live.lsl.reader import Delivery, Link
+from streamguard.live.outputs.log import DecisionLog
+from streamguard.live.outputs.scope import Scope
 from streamguard.messages import Decision
-from streamguard.preprocessing.history import Window
-from streamguard.preprocessing.quality import advice_without
-from streamguard.preprocessing.stream import Format
+from streamguard.preprocessing.epoching.history import Window
+from streamguard.preprocessing.epoching.stream import Format
+from streamguard.preprocessing.soundness.quality import advice_without
 from streamguard.recordings import Array
 from streamguard.recordings.markers import Triggers
 from streamguard_client.status import AlarmState, State

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from streamguard.config import limits
 from streamguard.guard.pipeline import OVERDUE, Moment, Pipeline, Step
 from streamguard.live.clock import Clock
-from streamguard.preprocessing.quality import Problem
+from streamguard.preprocessing.soundness.quality import Problem
 from streamguard.recordings import Array
 from streamguard.recordings.markers import Triggers, marker_text
 

@@ -13,12 +13,12 @@ from pathlib import Path
 from streamguard.guard.bundle import Bundle
 from streamguard.guard.pipeline import Pipeline
 from streamguard.live.engine import Engine, Issued
-from streamguard.live.log import DecisionLog
-from streamguard.live.publisher import Publisher
-from streamguard.live.reader import Reader
-from streamguard.live.rivals import LISTEN_S
-from streamguard.live.sinks import MarkerOutlet, RejectStore
-from streamguard.live.streams import Overrides, hears_triggers, map_format, marker_names
+from streamguard.live.lsl.reader import Reader
+from streamguard.live.lsl.streams import Overrides, hears_triggers, map_format, marker_names
+from streamguard.live.mqtt.publisher import Publisher
+from streamguard.live.mqtt.rivals import LISTEN_S
+from streamguard.live.outputs.log import DecisionLog
+from streamguard.live.outputs.sinks import MarkerOutlet, RejectStore
 from streamguard.messages import Status
 from streamguard_client.decision import Mode
 from streamguard_client.endpoint import TIMEOUT_S, Endpoint
@@ -164,7 +164,7 @@ class Service:
         self.finished.set()
 
     def _embedded(self) -> AbstractAsyncContextManager[Endpoint]:
-        from streamguard.live.broker import embedded_broker
+        from streamguard.live.mqtt.broker import embedded_broker
 
         return embedded_broker(self.options.broker_port)
 

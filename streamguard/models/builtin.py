@@ -8,15 +8,15 @@ from torch import Tensor
 
 from streamguard.config import Config, StreamGuardError
 from streamguard.config.registry import Registry, settings_for
-from streamguard.models.bandpower import BandPower
 from streamguard.models.classifier import Classifier, Forward, Masks, Stored
-from streamguard.models.decoder_network import DecoderNetwork, decoder_weights
-from streamguard.models.deepcnn import DeepCNN
-from streamguard.models.eegnet import EEGNet
 from streamguard.models.frozen import freeze
-from streamguard.models.network import Network
-from streamguard.models.shallowcnn import ShallowCNN
-from streamguard.models.slowwave import SlowWave
+from streamguard.networks.bandpower import BandPower
+from streamguard.networks.decoder_network import DecoderNetwork, decoder_weights
+from streamguard.networks.deepcnn import DeepCNN
+from streamguard.networks.eegnet import EEGNet
+from streamguard.networks.network import Network
+from streamguard.networks.shallowcnn import ShallowCNN
+from streamguard.networks.slowwave import SlowWave
 from streamguard.witness.registry import DECODERS
 from streamguard.witness.witness import Witness
 

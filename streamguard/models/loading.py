@@ -9,15 +9,15 @@ from streamguard.models.classifier import Classifier, Stored
 # Named, not imported: a guard should not carry the memory of a framework that it does not use.
 _KINDS = {
     "builtin": "builtin.BuiltIn",
-    "torch": "torch_graph.TorchGraph",
-    "onnx": "onnx_model.OnnxModel",
-    "sklearn": "sklearn_model.SklearnModel",
+    "torch": "own.torch_graph.TorchGraph",
+    "onnx": "own.onnx_model.OnnxModel",
+    "sklearn": "own.sklearn_model.SklearnModel",
 }
 _SUFFIXES = {".pt2": "torch", ".onnx": "onnx", ".skops": "sklearn"}
 
 
 def _kind(name: str) -> type[Classifier]:
-    module, attribute = _KINDS[name].split(".")
+    module, attribute = _KINDS[name].rsplit(".", 1)
     kind: type[Classifier] = getattr(importlib.import_module(f"streamguard.models.{module}"), attribute)
     return kind
 

@@ -2,7 +2,7 @@
 
 from streamguard.attacks.job import Attack, Job
 from streamguard.detectors.detector import CleanData, Detector, Evidence, SignalDetector
-from streamguard.models.network import Network
+from streamguard.networks.network import Network
 from streamguard.plugins.contract import check_attack, check_detector, check_network
 
 __all__ = [

@@ -18,7 +18,7 @@ from streamguard.fitting.fit import fit
 from streamguard.guard.bundle import Bundle
 from streamguard.models.builtin import BuiltIn, build_for
 from streamguard.models.classifier import Masks
-from streamguard.models.training import Recipe, seeded, train
+from streamguard.networks.training import Recipe, seeded, train
 from streamguard.recordings.synthetic import synthetic
 from streamguard.simulator.trials import Trials
 

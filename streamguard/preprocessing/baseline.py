@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from streamguard.preprocessing.head import Shape
-from streamguard.preprocessing.repair import Repair
+from streamguard.preprocessing.path.repair import Repair
+from streamguard.preprocessing.soundness.head import Shape
 from streamguard.recordings import Array
 
 

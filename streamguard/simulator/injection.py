@@ -18,8 +18,8 @@ from streamguard.attacks.stand_in import knowledge_of
 from streamguard.attacks.surface import EpochSurface, StreamSurface
 from streamguard.config import StreamGuardError
 from streamguard.guard.bundle import Bundle
-from streamguard.preprocessing.prepared import attack_band
-from streamguard.preprocessing.standardiser import robust_sd
+from streamguard.preprocessing.path.standardiser import robust_sd
+from streamguard.preprocessing.recorded.prepared import attack_band
 from streamguard.recordings import Array, Recording
 from streamguard.simulator.attempts import attempts_on
 from streamguard.simulator.intentions import Intentions

@@ -8,7 +8,7 @@ import numpy as np
 
 from streamguard.guard.commands.borders import Borders
 from streamguard.guard.commands.selection import lit_by
-from streamguard.preprocessing.cues import cues_among
+from streamguard.preprocessing.epoching.cues import cues_among
 from streamguard.recordings import Array
 from streamguard.simulator.trials import Trials
 from streamguard.simulator.truth import TrueIntention, intention_at

@@ -6,8 +6,8 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from streamguard.preprocessing.prepared import attack_band
-from streamguard.preprocessing.standardiser import robust_sd
+from streamguard.preprocessing.path.standardiser import robust_sd
+from streamguard.preprocessing.recorded.prepared import attack_band
 from streamguard.recordings import Array
 from streamguard.recordings.names import central
 

@@ -11,8 +11,8 @@ from streamguard.guard.pipeline import Pipeline, Step
 from streamguard.live.clock import Clock
 from streamguard.live.feed import Feed, Markers, Samples
 from streamguard.messages import Decision
-from streamguard.preprocessing.history import Window
-from streamguard.preprocessing.stream import Format
+from streamguard.preprocessing.epoching.history import Window
+from streamguard.preprocessing.epoching.stream import Format
 from streamguard.recordings import Array
 from streamguard.simulator.script import Script, in_clock
 

@@ -9,8 +9,8 @@ import torch
 from streamguard.attacks.surface import EpochSurface, StreamSurface, Surface, join
 from streamguard.config import StreamGuardError
 from streamguard.guard.bundle import Bundle
-from streamguard.preprocessing.cues import labelled_flashes
-from streamguard.preprocessing.prepared import Prepared, prepare
+from streamguard.preprocessing.epoching.cues import labelled_flashes
+from streamguard.preprocessing.recorded.prepared import Prepared, prepare
 from streamguard.recordings import Array, Recording
 
 Inject = Literal["stream", "epoch"]

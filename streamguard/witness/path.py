@@ -4,8 +4,8 @@ import numpy as np
 from scipy import signal
 
 from streamguard.config import Config
-from streamguard.preprocessing.bandpass import BandPass
-from streamguard.preprocessing.resampler import Resampler
+from streamguard.preprocessing.path.bandpass import BandPass
+from streamguard.preprocessing.path.resampler import Resampler
 from streamguard.recordings import Array
 
 _CUT = 5e-4

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from streamguard.preprocessing.history import Window
+from streamguard.preprocessing.epoching.history import Window
 from streamguard.recordings import Array
 from streamguard.witness.witness import Prover
 from streamguard_client.decision import Proof

@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from streamguard.preprocessing.bandpass import FORGOTTEN
 from streamguard.preprocessing.baseline import Baseline
-from streamguard.preprocessing.screen import LARGEST_UV
+from streamguard.preprocessing.path.bandpass import FORGOTTEN
+from streamguard.preprocessing.soundness.screen import LARGEST_UV
 from streamguard.recordings import Array
 from streamguard.witness.decoder import Bound, Decoder, as_tensor
 from streamguard.witness.path import Path

@@ -10,8 +10,8 @@ from streamguard.attacks.causal import CausalAttack
 from streamguard.attacks.gate import Gate
 from streamguard.attacks.job import Attack, Job, lead
 from streamguard.attacks.registry import ATTACKS, perturb
-from streamguard.preprocessing.prepared import prepare
-from streamguard.preprocessing.survey import prepare_alone
+from streamguard.preprocessing.recorded.prepared import prepare
+from streamguard.preprocessing.recorded.survey import prepare_alone
 from streamguard.simulator.injection import AttackPlan, inject
 from streamguard.simulator.trials import Trials
 

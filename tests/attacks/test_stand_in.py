@@ -25,8 +25,8 @@ from streamguard.attacks.stand_in import _agreement
 from streamguard.config import revised
 from streamguard.fitting.examples import cued, stacked
 from streamguard.models.loading import adopt
-from streamguard.models.training import seeded
-from streamguard.preprocessing.survey import prepare_alone
+from streamguard.networks.training import seeded
+from streamguard.preprocessing.recorded.survey import prepare_alone
 from streamguard.recordings.synthetic import synthetic
 
 CONFIG = revised(brisk_config(), epochs={"starts_s": [0.5]})

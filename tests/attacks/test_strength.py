@@ -13,7 +13,7 @@ from streamguard.attacks.job import Job, lead
 from streamguard.attacks.registry import ATTACKS, perturb
 from streamguard.attacks.surface import EpochSurface, StreamSurface
 from streamguard.models.classifier import Classifier, Forward
-from streamguard.preprocessing.survey import prepare_alone
+from streamguard.preprocessing.recorded.survey import prepare_alone
 from streamguard.recordings.synthetic import synthetic
 
 PREPARED = prepare_alone(synthetic(1, 1, 100), brisk_config())

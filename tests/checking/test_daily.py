@@ -19,7 +19,7 @@ from streamguard.cli.prompter import Prompter
 from streamguard.config import revised
 from streamguard.fitting.examples import cued, stacked
 from streamguard.preprocessing.baseline import Baseline
-from streamguard.preprocessing.survey import prepare_alone
+from streamguard.preprocessing.recorded.survey import prepare_alone
 from streamguard.recordings.mne_files import write_fif
 from streamguard.recordings.synthetic import synthetic
 

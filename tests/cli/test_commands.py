@@ -11,7 +11,7 @@ from torch import nn
 
 from rig import ROOT, Playing, Subscriber, brisk_recording, cli, free_port, process, read_log, succeed, unique, until
 from streamguard import Event, load_config
-from streamguard.models.training import seeded
+from streamguard.networks.training import seeded
 from streamguard.recordings.mne_files import write_fif
 from streamguard.recordings.synthetic import synthetic
 from writers import write_xdf, xdf_streams

@@ -19,8 +19,8 @@ from streamguard.detectors.registry import DETECTORS, skipped_checks
 from streamguard.models import build
 from streamguard.models.builtin import BuiltIn
 from streamguard.models.classifier import Masks
-from streamguard.models.training import Recipe, seeded, train
-from streamguard.preprocessing.survey import prepare_alone
+from streamguard.networks.training import Recipe, seeded, train
+from streamguard.preprocessing.recorded.survey import prepare_alone
 from streamguard.recordings.synthetic import synthetic
 from streamguard.simulator.injection import AttackPlan, inject
 

@@ -10,7 +10,7 @@ from streamguard import StreamGuardError, StreamGuardWarning
 from streamguard.attacks.job import Job, lead
 from streamguard.attacks.registry import ATTACKS, perturb
 from streamguard.config import load_config, revised
-from streamguard.preprocessing.prepared import prepare
+from streamguard.preprocessing.recorded.prepared import prepare
 from streamguard.recordings.synthetic import synthetic
 from streamguard.simulator.trials import Trials
 

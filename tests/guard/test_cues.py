@@ -8,7 +8,7 @@ import pytest
 import streamguard
 from rig import essence, play, succeed
 from streamguard import Event, load_config
-from streamguard.preprocessing.cues import Cues
+from streamguard.preprocessing.epoching.cues import Cues
 from streamguard.recordings.mne_files import write_fif
 from streamguard.simulator.trials import Trials
 

@@ -17,7 +17,7 @@ from streamguard.config import limits
 from streamguard.detectors.margin import Margin
 from streamguard.detectors.subspace import Subspace
 from streamguard.messages import schemas
-from streamguard.preprocessing.prepared import prepare
+from streamguard.preprocessing.recorded.prepared import prepare
 
 
 @pytest.fixture(scope="module")

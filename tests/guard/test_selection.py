@@ -15,7 +15,7 @@ from streamguard.attacks.job import gradient
 from streamguard.config import load_config, revised
 from streamguard.detectors.fusion import Fusion
 from streamguard.guard.commands.selection import Evidence, lit_by
-from streamguard.preprocessing.twin import Twin
+from streamguard.networks.twin import Twin
 from streamguard.recordings import Event
 from streamguard.recordings.synthetic import speller
 from streamguard.simulator.intentions import lit_in

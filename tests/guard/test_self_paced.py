@@ -14,7 +14,7 @@ from streamguard.config import load_config, revised
 from streamguard.guard.commands.self_paced import SelfPaced
 from streamguard.guard.odds import Odds
 from streamguard.guard.verdict import Verdict
-from streamguard.preprocessing.epocher import Due
+from streamguard.preprocessing.epoching.epocher import Due
 from streamguard.recordings.synthetic import flicker
 from streamguard.simulator.injection import AttackPlan, inject
 from streamguard_client.decision import Prediction

@@ -9,8 +9,8 @@ import pytest
 
 from peer import ask
 from rig import Live, Playing, brisk_recording, cli, free_port, outlet, unique, until
-from streamguard.live.lsl_config import lsl_config
-from streamguard.live.streams import Overrides
+from streamguard.live.lsl.lsl_config import lsl_config
+from streamguard.live.lsl.streams import Overrides
 from streamguard.recordings import Event
 from streamguard.recordings.mne_files import write_fif
 from streamguard.simulator.script import Script

@@ -27,7 +27,7 @@ from rig import (
     until,
 )
 from streamguard.config import load_config, revised
-from streamguard.live.streams import choose, open_inlet, search
+from streamguard.live.lsl.streams import choose, open_inlet, search
 
 pytestmark = pytest.mark.realtime
 

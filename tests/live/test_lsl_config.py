@@ -7,7 +7,7 @@ import pytest
 
 from rig import Playing, brisk_recording, cli, process, read_log, unique, until
 from streamguard import StreamGuardError
-from streamguard.live.lsl_config import lsl_config
+from streamguard.live.lsl.lsl_config import lsl_config
 
 
 @pytest.fixture

@@ -11,8 +11,8 @@ from streamguard.config import revised
 from streamguard.guard.pipeline import Pipeline
 from streamguard.live.clock import Clock
 from streamguard.live.feed import Feed, Markers, Samples
-from streamguard.live.streams import Overrides, choose, map_format, open_inlet, search
-from streamguard.preprocessing.survey import prepare_alone
+from streamguard.live.lsl.streams import Overrides, choose, map_format, open_inlet, search
+from streamguard.preprocessing.recorded.survey import prepare_alone
 from streamguard.recordings.names import MOTOR_CHANNELS
 from writers import write_gdf, write_xdf, xdf_streams
 

@@ -9,9 +9,9 @@ from peer import ask
 from streamguard import StreamGuardError
 from streamguard.config import load_config, revised
 from streamguard.models.classifier import Masks
-from streamguard.models.graph import Node
 from streamguard.models.loading import adopt
-from streamguard.models.training import seeded
+from streamguard.models.own.graph import Node
+from streamguard.networks.training import seeded
 
 CONFIG = load_config("synthetic")
 EPOCHS = torch.randn(7, 8, 256, generator=torch.Generator().manual_seed(1))

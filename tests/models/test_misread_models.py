@@ -17,7 +17,7 @@ from streamguard import StreamGuardError, StreamGuardWarning
 from streamguard.config import load_config, revised
 from streamguard.models.classifier import Stored
 from streamguard.models.loading import adopt
-from streamguard.preprocessing.survey import prepare_alone
+from streamguard.preprocessing.recorded.survey import prepare_alone
 from streamguard.recordings.synthetic import synthetic
 
 CONFIG = revised(load_config("synthetic"), epochs={"markers": {"2": "right", "1": "left"}}, policy={"guarantee": 0})

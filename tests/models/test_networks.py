@@ -10,9 +10,9 @@ from streamguard.attacks.surface import EpochSurface
 from streamguard.models import build
 from streamguard.models.builtin import NETWORKS, BuiltIn
 from streamguard.models.classifier import Masks
-from streamguard.models.layers import same_correlation
-from streamguard.models.training import Recipe, seeded, train
-from streamguard.models.winograd import correlate
+from streamguard.networks.layers import same_correlation
+from streamguard.networks.training import Recipe, seeded, train
+from streamguard.networks.winograd import correlate
 
 PAPER = ("eegnet", "deepcnn", "shallowcnn")
 

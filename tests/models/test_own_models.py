@@ -26,8 +26,8 @@ from streamguard.config import load_config, revised
 from streamguard.models import build
 from streamguard.models.classifier import Masks
 from streamguard.models.loading import adopt
-from streamguard.models.training import seeded
-from streamguard.preprocessing.survey import prepare_alone
+from streamguard.networks.training import seeded
+from streamguard.preprocessing.recorded.survey import prepare_alone
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::DeprecationWarning")
 CONFIG = revised(load_config("eegmmidb"), signal={"standardise": "none"}, detectors={"bu_passes": 8})

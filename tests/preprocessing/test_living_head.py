@@ -14,9 +14,9 @@ from rig import ROOT, brisk_config, play, succeed
 from streamguard import StreamGuardError, StreamGuardWarning, load_config, read_recording
 from streamguard.config import revised
 from streamguard.guard.pipeline import Pipeline
-from streamguard.preprocessing.channels import match_channels
-from streamguard.preprocessing.prepared import prepare
-from streamguard.preprocessing.survey import pooled, survey
+from streamguard.preprocessing.path.channels import match_channels
+from streamguard.preprocessing.recorded.prepared import prepare
+from streamguard.preprocessing.recorded.survey import pooled, survey
 from streamguard.recordings.synthetic import speller, synthetic
 from streamguard.simulator import lifeless
 

@@ -11,12 +11,12 @@ from scipy import signal
 
 from streamguard import StreamGuardError, load_config
 from streamguard.config import revised
+from streamguard.networks.twin import Twin
 from streamguard.preprocessing.baseline import Baseline
-from streamguard.preprocessing.chain import Chain
-from streamguard.preprocessing.channels import match_channels
-from streamguard.preprocessing.prepared import prepare
-from streamguard.preprocessing.survey import prepare_alone
-from streamguard.preprocessing.twin import Twin
+from streamguard.preprocessing.epoching.chain import Chain
+from streamguard.preprocessing.path.channels import match_channels
+from streamguard.preprocessing.recorded.prepared import prepare
+from streamguard.preprocessing.recorded.survey import prepare_alone
 from streamguard.recordings.synthetic import synthetic
 
 CONFIG = load_config("synthetic")

@@ -15,7 +15,7 @@ from rig import cli, essence, play, succeed
 from streamguard import Bundle, Event, StreamGuardError, StreamGuardWarning
 from streamguard.config import load_config, revised
 from streamguard.fitting.examples import cued, stacked
-from streamguard.preprocessing.survey import prepare_alone
+from streamguard.preprocessing.recorded.survey import prepare_alone
 from streamguard.recordings.synthetic import synthetic
 from streamguard.simulator.injection import AttackPlan, inject
 

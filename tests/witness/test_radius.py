@@ -13,8 +13,8 @@ from scipy import signal
 import streamguard
 from forger import proof_at, turns
 from streamguard.config import limits, load_config, revised
-from streamguard.preprocessing.bandpass import FORGOTTEN, BandPass
-from streamguard.preprocessing.prepared import prepare
+from streamguard.preprocessing.path.bandpass import FORGOTTEN, BandPass
+from streamguard.preprocessing.recorded.prepared import prepare
 from streamguard.recordings.synthetic import synthetic
 from streamguard.witness.decoder import Sway
 from streamguard.witness.path import Path, reach

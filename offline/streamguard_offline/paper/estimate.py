@@ -11,7 +11,7 @@ from streamguard.attacks.job import Job
 from streamguard.attacks.pgd import Fgsm
 from streamguard.attacks.surface import EpochSurface
 from streamguard.models.builtin import BuiltIn, build
-from streamguard.models.training import Recipe, seeded, train
+from streamguard.networks.training import Recipe, seeded, train
 from streamguard_offline.paper.scoring import Scorer
 from streamguard_offline.paper.unit import MODELS, SUBSTITUTE_PASSES, Unit
 

@@ -14,7 +14,7 @@ from streamguard.config import Config, StreamGuardError, revised
 from streamguard.config.registry import Registry
 from streamguard.detectors.registry import DETECTORS
 from streamguard.models.builtin import NETWORKS
-from streamguard.preprocessing.survey import prepare_alone
+from streamguard.preprocessing.recorded.survey import prepare_alone
 from streamguard.recordings import Array
 from streamguard.recordings.recording import refuse_duplicates
 from streamguard_offline.paper.datasets import Subjects

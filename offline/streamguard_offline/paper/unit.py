@@ -19,7 +19,7 @@ from streamguard.config.settings import BenchmarkSettings
 from streamguard.detectors.registry import DETECTORS
 from streamguard.models.builtin import NETWORKS, BuiltIn, build
 from streamguard.models.classifier import Classifier
-from streamguard.models.training import Recipe, seeded, train
+from streamguard.networks.training import Recipe, seeded, train
 from streamguard.recordings import Array
 from streamguard_offline.paper.folds import Fold, Subject, plugins_among
 from streamguard_offline.paper.profiles import Profile

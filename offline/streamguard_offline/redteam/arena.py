@@ -13,7 +13,7 @@ from streamguard.attacks.surface import StreamSurface, Surface
 from streamguard.config import StreamGuardError
 from streamguard.guard.bundle import Bundle
 from streamguard.guard.pipeline import Moment, Pipeline, Step
-from streamguard.preprocessing.stream import Format
+from streamguard.preprocessing.epoching.stream import Format
 from streamguard.recordings import Array, Recording
 from streamguard.simulator.replay import epoch_attack
 from streamguard.simulator.trials import Inject, Trials

@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 from streamguard.guard.alarm import CLEAN_SURPRISE
 from streamguard.guard.verdict import Verdict
-from streamguard.preprocessing.epocher import Due
-from streamguard.preprocessing.history import Window
+from streamguard.preprocessing.epoching.epocher import Due
+from streamguard.preprocessing.epoching.history import Window
 from streamguard.witness.witness import Prover
 from streamguard_client.decision import Leading
 

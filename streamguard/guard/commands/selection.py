@@ -11,8 +11,8 @@ from streamguard.guard.commands.borders import LONGEST_S, Borders, Flashes
 from streamguard.guard.commands.rule import NEARLY, Rule, Ruling, unalarming
 from streamguard.guard.odds import Odds
 from streamguard.guard.verdict import PENDING, UNPROVEN, Verdict
-from streamguard.preprocessing.epocher import Due
-from streamguard.preprocessing.history import Window
+from streamguard.preprocessing.epoching.epocher import Due
+from streamguard.preprocessing.epoching.history import Window
 from streamguard.recordings import Array
 from streamguard.witness.summed import Summed, early_lead
 from streamguard.witness.witness import Prover

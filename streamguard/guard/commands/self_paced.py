@@ -5,8 +5,8 @@ import math
 from streamguard.config import Config
 from streamguard.guard.commands.rule import NEARLY, Rule, Ruling, accepted_label, unalarming
 from streamguard.guard.verdict import IDLE, PENDING, Verdict
-from streamguard.preprocessing.epocher import Due
-from streamguard.preprocessing.history import Window
+from streamguard.preprocessing.epoching.epocher import Due
+from streamguard.preprocessing.epoching.history import Window
 from streamguard.witness.witness import Prover
 from streamguard_client.decision import Leading, Prediction
 

@@ -5,15 +5,15 @@ weights once and write the one backward pass out by hand. The torch networks are
 """
 
 from streamguard.models.classifier import Classifier
-from streamguard.models.deepcnn import DeepCNN
-from streamguard.models.eegnet import EEGNet
 from streamguard.models.frozen.deepcnn import FrozenDeepCNN
 from streamguard.models.frozen.eegnet import FrozenEEGNet
 from streamguard.models.frozen.shallowcnn import FrozenShallowCNN
 from streamguard.models.frozen.slowwave import FrozenSlowWave
-from streamguard.models.network import Network
-from streamguard.models.shallowcnn import ShallowCNN
-from streamguard.models.slowwave import SlowWave
+from streamguard.networks.deepcnn import DeepCNN
+from streamguard.networks.eegnet import EEGNet
+from streamguard.networks.network import Network
+from streamguard.networks.shallowcnn import ShallowCNN
+from streamguard.networks.slowwave import SlowWave
 
 _LONGEST_EEGNET = 512
 """Its second convolution is a dense product here, which stops paying on longer epochs."""

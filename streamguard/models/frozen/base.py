@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from streamguard.models.classifier import Classifier, Forward, Masks
-from streamguard.models.network import Network
+from streamguard.networks.network import Network
 from streamguard.recordings import Array
 
 

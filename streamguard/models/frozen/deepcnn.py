@@ -4,9 +4,9 @@ import numpy as np
 import torch
 
 from streamguard.models.classifier import Masks
-from streamguard.models.deepcnn import DeepCNN
 from streamguard.models.frozen.base import Activations, Frozen, as_array, view
-from streamguard.models.layers import folded
+from streamguard.networks.deepcnn import DeepCNN
+from streamguard.networks.layers import folded
 from streamguard.recordings import Array
 
 

@@ -4,9 +4,9 @@ import numpy as np
 import torch
 
 from streamguard.models.classifier import Masks
-from streamguard.models.eegnet import EEGNet
 from streamguard.models.frozen.base import Activations, Frozen, as_array, view
-from streamguard.models.layers import folded, same_correlation
+from streamguard.networks.eegnet import EEGNet
+from streamguard.networks.layers import folded, same_correlation
 from streamguard.recordings import Array
 
 

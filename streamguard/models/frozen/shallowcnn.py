@@ -4,8 +4,8 @@ import numpy as np
 
 from streamguard.models.classifier import Masks
 from streamguard.models.frozen.base import Activations, Frozen, as_array, view
-from streamguard.models.layers import folded
-from streamguard.models.shallowcnn import ShallowCNN
+from streamguard.networks.layers import folded
+from streamguard.networks.shallowcnn import ShallowCNN
 from streamguard.recordings import Array
 
 _FLOOR = np.float32(1e-6)

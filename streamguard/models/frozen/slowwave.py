@@ -4,7 +4,7 @@ import numpy as np
 
 from streamguard.models.classifier import Masks
 from streamguard.models.frozen.base import Activations, Frozen, as_array
-from streamguard.models.slowwave import SlowWave
+from streamguard.networks.slowwave import SlowWave
 from streamguard.recordings import Array
 
 

@@ -1,0 +1,1 @@
+"""Where else decisions go: the log, metrics, saved epochs and traces."""

@@ -1,0 +1,151 @@
+"""Which epochs are due. Each comes out exactly once: with its place in the stream, or with why it has none."""
+
+import bisect
+import math
+from dataclasses import dataclass, field, replace
+
+from streamguard.config import Config, limits
+from streamguard.preprocessing.epoching.cues import Cues
+from streamguard.preprocessing.epoching.history import History
+from streamguard.preprocessing.soundness.quality import Problem
+from streamguard.preprocessing.soundness.timing import BLOCK_S
+
+_LONGEST_GAP_S = 600.0
+"""A longer jump is another clock, not a gap that owes sliding windows."""
+_BROKEN = Problem("stream_gap", "break", "the stream broke, or its clock jumped, before the epoch was complete")
+_CLASH = Problem("error", "clash", "another cue came within epochs.cue_gap_s, and only the first can give a command")
+_FLOOD = Problem("error", "flood", f"more than {limits.MAX_PENDING_EPOCHS} epochs await their samples")
+_ENDED = Problem("stream_gap", "ended", "the stream ended before the epoch was complete")
+
+
+@dataclass(frozen=True)
+class Due:
+    start: float
+    marker: str | None
+    place: int | Problem
+    """The epoch's first sample at the classifier's rate."""
+
+
+@dataclass(frozen=True, order=True)
+class _Waiting:
+    start: float
+    cue_time: float
+    marker: str
+    offset: int = field(compare=False)
+
+
+class CueEpocher:
+    """Epochs locked to markers, which may come before or after their samples."""
+
+    def __init__(self, config: Config) -> None:
+        self._settings, self._rate = config.epochs, config.signal.rate_hz
+        self._waiting: list[_Waiting] = []
+        self._placed: list[Due] = []
+        self._cues = Cues(config.epochs.cue_gap_s)
+
+    def mark(self, marker: str, time: float) -> None:
+        if (news := self._cues.hear(marker, time)) == "repeat":
+            return
+        for start_s in self._settings.starts_s:
+            if news == "clash" or len(self._waiting) >= limits.MAX_PENDING_EPOCHS:
+                self._placed.append(Due(time + start_s, marker, _CLASH if news == "clash" else _FLOOD))
+            else:
+                bisect.insort(self._waiting, _Waiting(time + start_s, time, marker, round(start_s * self._rate)))
+
+    def ready(self, history: History, sfreq: float) -> list[Due]:
+        """The epochs whose samples have all come."""
+        newest = history.stamp(history.received - 1) if history.received else -math.inf
+        horizon = bisect.bisect(self._waiting, newest + BLOCK_S, key=lambda epoch: epoch.start)
+        unplaced = []
+        for epoch in self._waiting[:horizon]:
+            until_end_s = epoch.start + self._settings.length_s - epoch.cue_time
+            sample = history.locate(epoch.cue_time, max(int(min(BLOCK_S, until_end_s / 2) * sfreq), 1))
+            if sample is None:
+                unplaced.append(epoch)
+            else:
+                place = sample if isinstance(sample, Problem) else history.resampler.to_output(sample) + epoch.offset
+                self._placed.append(Due(epoch.start, epoch.marker, place))
+        self._waiting[:horizon] = unplaced
+        last = history.produced - history.n_times
+        ready = [due for due in self._placed if isinstance(due.place, Problem) or due.place <= last]
+        self._placed = [due for due in self._placed if isinstance(due.place, int) and due.place > last]
+        return sorted(ready, key=_in_order)
+
+    def broken(self, history: History, last_time: float, next_time: float) -> list[Due]:
+        """The stream breaks between two stamps. Cues that it had reached cannot be completed."""
+        lost = [epoch for epoch in self._waiting if epoch.cue_time <= last_time]
+        self._waiting = [epoch for epoch in self._waiting if epoch.cue_time > last_time]
+        placed, self._placed = self._placed, []
+        if next_time < last_time:
+            self._cues.forget(last_time)
+        return _given_up(placed, lost, _BROKEN)
+
+    def overdue(self, deadline: float, problem: Problem) -> list[Due]:
+        """The epochs that should have ended before `deadline`."""
+        latest = deadline - self._settings.length_s
+        count = bisect.bisect_left(self._waiting, latest, key=lambda epoch: epoch.start)
+        lost, self._waiting = self._waiting[:count], self._waiting[count:]
+        placed = [due for due in self._placed if due.start < latest]
+        self._placed = [due for due in self._placed if due.start >= latest]
+        return _given_up(placed, lost, problem)
+
+    def remaining(self) -> list[Due]:
+        return [replace(due, place=_ENDED) for due in self.overdue(math.inf, _ENDED)]
+
+
+class SlidingEpocher:
+    """Windows at a fixed hop. They are due by the clock, so a gap owes its windows too."""
+
+    def __init__(self, config: Config, hop_s: float) -> None:
+        self._rate, self._length_s = config.signal.rate_hz, config.epochs.length_s
+        self._hop = max(round(hop_s * self._rate), 1)
+        self._index = 0
+        self._time: float | None = None
+
+    def mark(self, marker: str, time: float) -> None:
+        pass
+
+    def ready(self, history: History, sfreq: float) -> list[Due]:
+        if self._time is None and history.received:
+            self._time = history.stamp(0)
+        ready = []
+        while self._index + history.n_times <= history.produced:
+            self._time = history.stamp(history.resampler.to_input(self._index))
+            ready.append(self._next(self._index))
+        return ready
+
+    def broken(self, history: History, last_time: float, next_time: float) -> list[Due]:
+        is_gap = last_time < next_time < last_time + _LONGEST_GAP_S
+        lost = self._before((next_time if is_gap else last_time) - 0.5 / self._rate, _BROKEN)
+        if self._time is None or not is_gap:
+            self._time = next_time
+        ahead = max(round((self._time - next_time) * self._rate), 0)
+        self._index = history.resampler.to_output(history.received) + ahead
+        return lost
+
+    def overdue(self, deadline: float, problem: Problem) -> list[Due]:
+        latest = deadline - self._length_s
+        return [] if self._time is None or latest > self._time + _LONGEST_GAP_S else self._before(latest, problem)
+
+    def remaining(self) -> list[Due]:
+        return []
+
+    def _before(self, time: float, problem: Problem) -> list[Due]:
+        count = 0 if self._time is None else math.ceil((time - self._time) * self._rate / self._hop)
+        return [self._next(problem) for _ in range(count)]
+
+    def _next(self, place: int | Problem) -> Due:
+        assert self._time is not None
+        due = Due(self._time, None, place)
+        self._index += self._hop
+        self._time += self._hop / self._rate
+        return due
+
+
+def _in_order(due: Due) -> tuple[float, str]:
+    return due.start, due.marker or ""
+
+
+def _given_up(placed: list[Due], waiting: list[_Waiting], problem: Problem) -> list[Due]:
+    lost = [due if isinstance(due.place, Problem) else replace(due, place=problem) for due in placed]
+    return sorted(lost + [Due(epoch.start, epoch.marker, problem) for epoch in waiting], key=_in_order)

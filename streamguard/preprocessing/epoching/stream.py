@@ -1,0 +1,124 @@
+"""The first stage: samples and markers in, due epochs out, each with its window or with why it has none."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from streamguard.config import Config, StreamGuardError, limits
+from streamguard.config.units import microvolts_per
+from streamguard.preprocessing.baseline import Baseline
+from streamguard.preprocessing.epoching.epocher import CueEpocher, Due, SlidingEpocher
+from streamguard.preprocessing.epoching.history import LONGEST_PUSH_S, History
+from streamguard.preprocessing.soundness.quality import Problem
+from streamguard.recordings import Array
+from streamguard.recordings.markers import marker_text
+
+LARGEST_TIME = 1e15
+
+
+@dataclass(frozen=True)
+class Format:
+    """What a source sends."""
+
+    channels: tuple[str, ...]
+    sfreq: float
+    unit: str = "uV"
+    triggers: tuple[int, ...] = ()
+    """The columns that carry cues."""
+
+
+class Stream:
+    def __init__(self, config: Config, source: Format, baseline: Baseline, keep_s: float | None = None) -> None:
+        """By default the history holds what a late marker could need; `keep_s` makes it hold more."""
+        self._config, self._baseline, self._keep_s = config, baseline, keep_s
+        hop_s = config.epochs.hop_s
+        self._epocher = SlidingEpocher(config, hop_s) if hop_s else CueEpocher(config)
+        self._last_stamp: float | None = None
+        self.switch_to(source)
+
+    def switch_to(self, source: Format) -> None:
+        """Start on a source, or on its successor of another format. Samples count from zero again."""
+        microvolts = microvolts_per(source.unit)
+        self.history = History(self._config, source.channels, source.sfreq, self._baseline, self._keep_s)
+        self.source, self._microvolts = source, microvolts
+        self.interrupt()
+
+    def interrupt(self) -> None:
+        """The next sample does not follow on from the last, whatever its stamp says."""
+        self._interrupted = True
+
+    def mark(self, marker: object, timestamp: float) -> str:
+        """Returns the marker as text."""
+        text = marker_text(marker)
+        if len(text) > limits.MAX_MARKER_CHARS:
+            raise StreamGuardError(f"a marker has {len(text)} characters; the limit is {limits.MAX_MARKER_CHARS}")
+        if not abs(timestamp) < LARGEST_TIME:
+            raise StreamGuardError(f"marker {text!r} has the timestamp {timestamp}; expected seconds")
+        if text in self._config.cue_markers:
+            self._epocher.mark(text, float(timestamp))
+        return text
+
+    def push(self, samples: ArrayLike, timestamps: ArrayLike) -> Iterator[list[Due]]:
+        """Takes the samples a stretch at a time. Cut each stretch's epochs from `history` before asking for more."""
+        values, stamps = self._checked(samples, timestamps)
+        if not len(stamps):
+            yield self.ready()
+            return
+        period_s = 1 / self.source.sfreq
+        steps = np.diff(stamps, prepend=stamps[0] - period_s if self._last_stamp is None else self._last_stamp)
+        breaks = np.abs(steps - period_s) > max(self._config.quality.max_gap_s, 2 * period_s)
+        breaks[0] |= self._interrupted
+        self._interrupted = False
+        edges = {*range(0, len(stamps), round(LONGEST_PUSH_S / period_s)), *np.flatnonzero(breaks), len(stamps)}
+        for start, stop in pairwise(sorted(edges)):
+            if breaks[start] and self._last_stamp is not None:
+                yield self.ready() + self._epocher.broken(self.history, self._last_stamp, float(stamps[start]))
+                self.history.restart()
+            with np.errstate(over="ignore", invalid="ignore"):
+                self.history.push(values[start:stop] * self._microvolts, stamps[start:stop])
+            self._last_stamp = float(stamps[stop - 1])
+            yield self.ready()
+
+    def ready(self) -> list[Due]:
+        """The epochs whose samples have all come."""
+        if self._interrupted and self._last_stamp is not None and not self.history.received:
+            return []
+        return self._epocher.ready(self.history, self.source.sfreq)
+
+    def overdue(self, deadline: float, problem: Problem) -> list[Due]:
+        """Gives up, for this cause, the epochs that should have ended before `deadline`."""
+        return self._epocher.overdue(deadline, problem)
+
+    def remaining(self) -> list[Due]:
+        return self._epocher.remaining()
+
+    def _checked(self, samples: ArrayLike, timestamps: ArrayLike) -> tuple[Array, Array]:
+        values, stamps = numbers(samples, "the samples"), numbers(timestamps, "the timestamps")
+        if not values.size and not stamps.size:
+            return values, stamps
+        if stamps.ndim != 1 or values.shape != (len(stamps), len(self.source.channels)):
+            raise StreamGuardError(
+                f"got samples of shape {values.shape} and timestamps of shape {stamps.shape}; "
+                f"expected (n, {len(self.source.channels)}) and (n,)"
+            )
+        known = np.abs(stamps) < LARGEST_TIME
+        if known.all():
+            return values, stamps
+        # A sample with no time keeps its place, but cannot be vouched for.
+        if self._last_stamp is None:
+            skip = int(known.argmax()) if known.any() else len(known)
+            values, stamps, known = values[skip:], stamps[skip:], known[skip:]
+        position = np.arange(len(known))
+        before = np.maximum.accumulate(np.where(known, position, -1))
+        filled = np.append(stamps, self._last_stamp or 0.0)[before] + (position - before) / self.source.sfreq
+        return np.where(known[:, None], values, np.nan), filled
+
+
+def numbers(values: ArrayLike, what: str, kind: type[np.floating] = np.float64) -> Array:
+    try:
+        return np.asarray(values, dtype=kind)
+    except (TypeError, ValueError) as error:
+        raise StreamGuardError(f"{what} must be a rectangular array of numbers: {error}") from error

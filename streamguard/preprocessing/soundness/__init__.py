@@ -1,0 +1,1 @@
+"""Whether a stretch of signal can be vouched for."""
