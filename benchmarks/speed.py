@@ -29,7 +29,7 @@ from streamguard.attacks.job import Job
 from streamguard.attacks.registry import ATTACKS, perturb
 from streamguard.attacks.surface import EpochSurface
 from streamguard.config import load_config, revised
-from streamguard.models.builtin import BuiltIn
+from streamguard.networks.classifier import NetworkClassifier
 from streamguard.networks.training import Recipe, seeded, train
 from streamguard_offline.paper.profiles import PROFILES
 
@@ -162,7 +162,7 @@ def measure_cw(name):
         train(network, lambda rows, _: epochs[rows], labels[:960], Recipe(300, BATCH, 0.01, 5e-4, "thirds"))
     right = 960 + (network(epochs[960:]).argmax(1) == labels[960:]).nonzero()[:8, 0]
     epochs, labels, found = epochs[right], labels[right], {}
-    job = Job(EpochSurface.of(epochs, labels), BuiltIn(network), bound, torch.Generator())
+    job = Job(EpochSurface.of(epochs, labels), NetworkClassifier(network), bound, torch.Generator())
     # foolbox steps in tanh space, where the bound is 1.
     theirs = foolbox.attacks.L2CarliniWagnerAttack(
         ours.searches, ours.steps, ours.learning_rate / bound, initial_const=ours.first_constant

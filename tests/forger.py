@@ -19,10 +19,10 @@ from streamguard.preprocessing.recorded.prepared import prepare
 def proof_at(bundle, recording, start):
     """The streaming guard's proof for the epoch whose first sample is `start`, or None."""
     pipeline = Pipeline(bundle, Format(recording.channels, recording.sfreq), 0)
-    history, times = pipeline.stream.history, recording.times()
+    history, times = pipeline._stream.history, recording.times()
     stop = history.resampler.needed(start + history.n_times)
     list(pipeline.push(recording.samples[:stop], times[:stop], Moment()))
-    return pipeline.judge(history.cut(start)).proof
+    return pipeline._judge(history.cut(start)).verdict.proof
 
 
 def forged(bundle, recording, start, epsilon, lead_s=4, steps=25):
@@ -30,7 +30,7 @@ def forged(bundle, recording, start, epsilon, lead_s=4, steps=25):
     prepared = prepare(recording, bundle.config, bundle.baseline)
     twin, (decoder, weights) = (
         Twin(bundle.config, recording.sfreq, lead_s=lead_s),
-        (bundle.witness.decoder, bundle.witness.weights),
+        (bundle.witness.decoder, {name: torch.tensor(one) for name, one in bundle.witness.weights.items()}),
     )
     spans = twin.spans(prepared, np.array([start] * (decoder.n_classes - 1)))
     first, unit_uv = int(spans.firsts[0]), torch.tensor(bundle.baseline.unit_uv).float()[:, None]

@@ -19,7 +19,7 @@ from streamguard.client import Command, commands
 from streamguard.config.registry import Registry
 from streamguard.detectors.margin import Margin
 from streamguard.detectors.registry import DETECTORS
-from streamguard.models.builtin import NETWORKS
+from streamguard.networks.registry import NETWORKS
 
 USER = """
 import json, sys
@@ -43,8 +43,9 @@ profiles.PROFILES["tiny"] = replace(
     profiles.PROFILES["quick"], folds=1, target_steps=5, substitute_steps=1, training_examples=16, test_examples=16
 )
 table = streamguard_offline.benchmark(config, "results", profile="tiny").to_frame()
+network = guard.panel.classifier.in_torch.network
 json.dump({
-    "settings": [guard.panel.detectors["roughness"].settings.order, guard.panel.classifier.network.head.in_features],
+    "settings": [guard.panel.detectors["roughness"].settings.order, network.head.in_features],
     "flipped": dict(found.to_frame()[["attack", "flipped"]].values), "detectors": list(found.points[0].detector_auc),
     "benchmark": {key: sorted(set(table[key])) for key in ("model", "attack", "detector")},
 }, open("found.json", "w"))

@@ -29,6 +29,11 @@ class Reading:
     p_value: float
 
 
+def needed_radius(guarantee: float) -> float:
+    """Two streams within the guarantee have a midpoint within half of it, which cannot have both their labels."""
+    return guarantee / 2
+
+
 @dataclass(frozen=True)
 class Proof:
     """No perturbation of the stream smaller than the radius could make the witness name another label."""
@@ -40,8 +45,7 @@ class Proof:
     label: str
 
     def guarantees(self, label: str, guarantee: float) -> bool:
-        """Two streams within the guarantee have a midpoint within half of it, which cannot have both their labels."""
-        return not guarantee or (self.label == label and self.radius > guarantee / 2)
+        return not guarantee or (self.label == label and self.radius > needed_radius(guarantee))
 
 
 @dataclass(frozen=True)

@@ -8,16 +8,17 @@ from torch import Tensor
 from streamguard.attacks.job import Attack, Job
 from streamguard.attacks.pgd import Fgsm, Pgd
 from streamguard.attacks.surface import EpochSurface
-from streamguard.models.builtin import BuiltIn, build
 from streamguard.models.classifier import Classifier, Forward
+from streamguard.networks.classifier import NetworkClassifier
 from streamguard.networks.network import Network
+from streamguard.networks.registry import build
 from streamguard.networks.training import Recipe, seeded, train
 
 _AUGMENTING_EPSILON = 0.05
 _BATCH_SIZE = 32
 
 
-class Substitute(BuiltIn):
+class Substitute(NetworkClassifier):
     def __init__(self, network: Network, gain: float) -> None:
         super().__init__(network)
         self.gain = gain

@@ -8,11 +8,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from streamguard.arrays import Array, like
 from streamguard.guard.bundle import Bundle
 from streamguard.guard.drift import Drift
 from streamguard.preprocessing.recorded.prepared import prepare
-from streamguard.recordings import Array, Recording
+from streamguard.recordings import Recording
 from streamguard.witness.witness import Prover
+from streamguard_client.decision import needed_radius
 
 _CUSHION = 0.02
 _DROPOUT_CUSHION = 0.15
@@ -65,7 +67,7 @@ class Gate:
         """(trials, epochs): at least zero where the witness proves the target, in quarters of the guarantee."""
         assert self.prover is not None
         guarantee, labels = self.bundle.config.policy.guarantee, targets.repeat_interleave(filtered.shape[1])
-        room = self.prover.room(filtered.flatten(0, 1), labels, (1 + _CUSHION) * guarantee / 2)
+        room = _room(self.prover, filtered.flatten(0, 1), labels, (1 + _CUSHION) * needed_radius(guarantee))
         return 4 * room.view(filtered.shape[:2]) / guarantee
 
     def slack(self, epochs: Tensor, random: torch.Generator) -> tuple[Tensor, Tensor]:
@@ -82,3 +84,15 @@ class Gate:
                 cushion = _DROPOUT_CUSHION if "dropout" in detector.needs else _CUSHION
                 rooms.append((tail.limit(self._threshold) - measure) / tail.spread - cushion)
         return scored.logits.unflatten(0, epochs.shape[:2]), torch.stack(rooms, dim=2).float()
+
+
+def _room(prover: Prover, filtered: Tensor, labels: Tensor, radius: float) -> Tensor:
+    """How far each epoch is beyond proving its label by `radius`, in epsilon."""
+    decoder, baseline = prover.witness.decoder, prover.baseline
+    weights = {name: like(one, filtered) for name, one in prover.witness.weights.items()}
+    projections = decoder.project(filtered / like(baseline.amplitude_uv[:, None], filtered))
+    logits = decoder.logits(weights, projections)
+    sway = prover.bound.sway(prover.bound.terms(weights, like(baseline.budgets, filtered)), projections, labels, 0)
+    is_own = torch.nn.functional.one_hot(labels, logits.shape[1]).bool()
+    rooms = (logits.gather(1, labels[:, None]) - logits - sway.at(radius)) / (sway.linear.detach() + is_own + 1e-12)
+    return torch.amin(rooms.masked_fill(is_own, torch.inf), 1)

@@ -4,9 +4,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from streamguard.arrays import Array
 from streamguard.attacks.adaptive import Adaptive
 from streamguard.config import Config
-from streamguard.recordings import Array
 
 RAMP_S = 300.0
 _NOISE_HZ = 80.0

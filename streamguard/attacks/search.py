@@ -48,5 +48,5 @@ def _wave(job: Job) -> Tensor:
     pitch, phase, centre, extent = torch.rand(4, count, 1, 1, generator=job.random)
     position = torch.arange(length) / length
     cycles = pitch**2 * min(40 * length / job.surface.sfreq, length / 2)
-    course = torch.cos(2 * torch.pi * (cycles * position + phase)) * ((position - centre).abs() < 0.1 + extent)
-    return torch.randn(count, channels, 1, generator=job.random).mul(course)
+    plan = torch.cos(2 * torch.pi * (cycles * position + phase)) * ((position - centre).abs() < 0.1 + extent)
+    return torch.randn(count, channels, 1, generator=job.random).mul(plan)

@@ -1,6 +1,5 @@
 """Gradients for a model that has none. The attacker sees the real model's outputs, and borrows only the gradient."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,16 +8,15 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from streamguard.attacks.copies import Copy, copy_of
 from streamguard.attacks.job import gradient, lead
 from streamguard.config import StreamGuardError, revised
 from streamguard.detectors.panel import Panel
 from streamguard.guard.bundle import Bundle
-from streamguard.models.builtin import build
 from streamguard.models.classifier import Classifier, Forward
+from streamguard.networks.registry import build
 from streamguard.networks.training import Recipe, seeded, train
 from streamguard.preprocessing.recorded.prepared import Prepared
-
-Copy = Callable[[Tensor], Tensor]
 
 _MOST_EPOCHS = 400
 _CHECKED_EPOCHS = 24
@@ -30,6 +28,7 @@ _ROUNDS, _STEPS, _BATCH_SIZE = 2, 150, 32
 
 class StandIn(Classifier):
     abilities = frozenset({"gradients"})
+    needs_torch = True
 
     def __init__(self, real: Classifier, copy: Copy) -> None:
         self._real, self._copy = real, copy
@@ -58,7 +57,7 @@ def knowledge_of(bundle: Bundle, prepared: Prepared, memo: dict[str, Any]) -> Kn
     if "stand-in" not in memo:
         starts = np.linspace(0, prepared.history.produced - prepared.n_times, _MOST_EPOCHS).astype(int)
         epochs = torch.from_numpy(prepared.epochs(np.array([at for at in starts if prepared.is_sound(at)] or starts)))
-        copy = real.differentiable_copy()
+        copy = copy_of(real)
         is_faithful = copy is not None and _agreement(real, copy, epochs) >= _LEAST_AGREEMENT
         memo["stand-in"] = StandIn(real, copy if copy and is_faithful else _surrogate(real, epochs)), is_faithful
     stand_in, is_faithful = memo["stand-in"]

@@ -11,10 +11,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from streamguard.arrays import Array
 from streamguard.networks.twin import Spans, Twin
 from streamguard.preprocessing.path.repair import Repair
 from streamguard.preprocessing.recorded.prepared import Prepared
-from streamguard.recordings import Array
 
 LEAD_S = 1.0
 """A stream attack begins this long before its first epoch, to make use of the filter's memory."""

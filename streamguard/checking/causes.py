@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from streamguard.arrays import Array
 from streamguard.checking.rule import Answer, above_chance_p
 from streamguard.checking.trial import answer_of, steps_on
 from streamguard.guard.bundle import Bundle
@@ -14,7 +15,7 @@ from streamguard.guard.pipeline import Step
 from streamguard.preprocessing.recorded.prepared import prepare
 from streamguard.preprocessing.recorded.survey import covariance_of, rank_of
 from streamguard.preprocessing.soundness.quality import advice_without
-from streamguard.recordings import Array, Recording
+from streamguard.recordings import Recording
 from streamguard.recordings.names import canonical
 
 MOST_SCALE_CHANGE = 2.5
@@ -53,7 +54,9 @@ def causes(bundle: Bundle, recordings: Sequence[Recording], steps: Sequence[Step
         yield Cause(
             "one_class", f"{winner} wins whatever the cue: the cap may have moved; refit it, or run `calibrate --adapt`"
         )
-    if sum(step.decision.reason in ("attack", "alarm") for step in steps) > _MANY * len(steps):
+    if sum(
+        step.decision.reason in ("attack", "alarm") or step.decision.cause == "artefact" for step in steps
+    ) > _MANY * len(steps):
         yield Cause(
             "changed",
             "the signal is unlike the calibration's: check the cap and who can write to the stream, then `calibrate`",

@@ -4,6 +4,7 @@ import numpy as np
 
 from streamguard.checking.rule import bounds, effective_trials
 from streamguard.guard.bundle import Bundle
+from streamguard.guard.commands.registry import rule_for
 from streamguard.guard.provenance import Check
 from streamguard.guard.scorecard import frontier_lines
 
@@ -32,7 +33,7 @@ def guarantee_lines(bundle: Bundle) -> list[str]:
             proof_line(bundle),
             "Its price is unknown, since `fit` had no cues; `streamguard evaluate` measures it.",
         ]
-    if bundle.config.commands.flashes:
+    if rule_for(bundle.config).selects:
         return [proof_line(bundle), "Its price is more flashes for each item; `streamguard evaluate` measures it."]
     return [
         proof_line(bundle),

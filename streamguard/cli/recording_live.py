@@ -48,7 +48,7 @@ def verify_live(bundle: Bundle, source: LiveSource) -> Check:
         for piece in pieces:
             for marker, time in piece.marks:
                 if marker in bundle.config.epochs.markers:
-                    pipeline.stream.mark(marker, time)
+                    pipeline.mark(marker, time)
             if fresh := counted(pipeline.push(piece.samples, piece.stamps, Moment())):
                 steps += fresh
                 early = decide(bundle.config, [answer_of(step, bundle) for step in steps], False, EARLY_CONFIDENCE)

@@ -15,6 +15,7 @@ from streamguard.config.settings import SourceSettings
 from streamguard.fitting.calibration import calibrate
 from streamguard.fitting.fit import fit, with_model
 from streamguard.guard.bundle import Bundle
+from streamguard.guard.commands.registry import rule_for
 from streamguard.live.engine import Issued
 from streamguard.live.lsl.lsl_config import configure_lsl
 from streamguard.live.service import Options, Service
@@ -68,7 +69,7 @@ def showcase(config_name: str, data: Path | None, duration_s: float, headless: b
         {occasion(p, show.truth) for p in pairs if p.truth.attacked},
     )
     turned = Share.among(after.get(one, was) != was for one, was in before.items() if one in attacked)
-    if config.commands.flashes:
+    if rule_for(config).selects:
         wanted = "".join(one.label for one in show.truth.intentions)
         print(
             plain(f"Wanted {wanted}; spelt {''.join(after.get(at, '_') for at in range(len(show.truth.intentions)))}.")
@@ -90,10 +91,10 @@ def _recordings(
         make = GENERATORS[generator]
         own, played = make(7, 1, 180), make(7, 2, max(duration_s, least_s))
         return (
-            ([own], None, played) if config.commands.flashes else ([make(s, 1, 120) for s in range(1, 7)], own, played)
+            ([own], None, played) if rule_for(config).selects else ([make(s, 1, 120) for s in range(1, 7)], own, played)
         )
     paths = recordings_in(data)
-    if config.commands.flashes and paths and paths[-1].suffix == ".mat":
+    if rule_for(config).selects and paths and paths[-1].suffix == ".mat":
         own, played = (read_recording(paths[-1], SourceSettings(stream=run)) for run in ("train", "test"))
         return [own], None, played
     if len(paths) < 3:

@@ -66,7 +66,7 @@ def with_keys(config: Config, settings: Mapping[str, Any]) -> Config:
 
 def dotted(settings: Mapping[str, Any]) -> dict[str, Any]:
     """A table that is given for a whole section becomes its keys, so that the section's other keys stay."""
-    found = {}
+    found: dict[str, Any] = {}
     for key, value in settings.items():
         is_section = "." not in key or (key.startswith("plugins.") and key.count(".") == 1)
         if is_section and isinstance(value, Mapping):

@@ -31,8 +31,7 @@ class Registry(Mapping[str, Part]):
         return {name: list(found.select(name=name)) for name in sorted(found.names - set(self.built_in))}
 
     def package_of(self, name: str) -> str | None:
-        package = self.offered[name][0].dist if name not in self.built_in and name in self.offered else None
-        return f"{package.name} {package.version}" if package else None
+        return None if name in self.built_in else package_offering(self.kind, name)
 
     def __iter__(self) -> Iterator[str]:
         return iter([*self.built_in, *self.offered])
@@ -73,7 +72,17 @@ def blamed_on(part: str) -> Iterator[None]:
     except StreamGuardError:
         raise
     except (Exception, SystemExit) as error:
-        raise StreamGuardError(f"{part} failed with {type(error).__name__}: {str(error)[:200]}") from error
+        raise blame(part, error) from error
+
+
+def blame(part: str, error: BaseException) -> StreamGuardError:
+    return StreamGuardError(f"{part} failed with {type(error).__name__}: {str(error)[:200]}")
+
+
+def package_offering(kind: str, name: str) -> str | None:
+    """The name and version of the installed package that offers this plug-in."""
+    package = next((entry.dist for entry in entry_points(group=f"streamguard.{kind}s", name=name)), None)
+    return f"{package.name} {package.version}" if package else None
 
 
 def settings_for(part: Any, name: str, config: Config | None) -> Any:

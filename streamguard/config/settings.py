@@ -282,6 +282,62 @@ class WitnessSettings(Section):
     """If no witness works, `fit` fails. With `false` it warns, and writes a guard with no guarantee."""
 
 
+Share = Annotated[float, Field(ge=0, le=1)]
+Band = tuple[Annotated[float, Field(ge=0, le=MOST)], Annotated[float, Field(gt=0, le=MOST)]]
+
+
+class Constants(Section):
+    """Numbers that shape decisions, and that nobody should need to set. A bundle stores them, so that a release which
+    retunes one changes no guard that exists."""
+
+    wild_step_sd: float = Field(200.0, ge=1, le=MOST)
+    """A larger step between raw samples, in robust SDs, restarts the filter."""
+    flat_step_sd: Share = 0.005
+    """A smaller step counts as none. It shrinks for rates above 256 Hz, as real steps do."""
+    head_band_hz: Band = (3.0, 35.0)
+    """Where a [living head](operations.md#a-living-head) is judged: above drift and blinks, and below mains."""
+    least_freedom: Share = 0.17
+    """`common`: the least independence between channels, as a share of the calibration's."""
+    least_residue: Share = 0.2
+    """`common`: the least power outside the first principal component, likewise."""
+    freedom_with_no_residue: Share = 0.6
+    """`common`: the least independence when that power is lacking."""
+    least_linkage: Share = 0.2
+    """`noise`: the least correlation between channels, as a share of the calibration's."""
+    noise_structure: float = Field(2.5, ge=0, le=MOST)
+    """`noise`: the misfit of an amplifier's noise under which a signal is taken for it. Noise itself has about 1."""
+    distance_budget: Share = 0.3
+    """`bridged`: over the number of channels, the least share of its calibrated power in a pair's difference."""
+    least_distance: Share = 0.012
+    """`bridged`: the floor of that share, for dense caps."""
+    loop_mismatch: Share = 0.3
+    """`loop`: the RMS difference that still counts as a repeat, over the signal's size. Real EEG stays above 0.5."""
+    loop_mismatch_beside_rhythm: Share = 0.2
+    """`loop`: the same as a share of the power outside the strongest rhythm."""
+    muscle_roughness: float = Field(1.5, ge=1, le=MOST)
+    """A detector's reject that is this many times as rough as the calibration is an artefact, not an attack."""
+    strongest_surprise: float = Field(6.0, gt=2, le=MOST)
+    """The most that one epoch adds to the [alarm](operations.md#the-alarm)."""
+    quiet_epochs: float = Field(3.0, ge=0, le=MOST)
+    """The clean epochs in a row that clear it."""
+    followed_quantile: Share = 0.8
+    """Which quantile of a drifting detector's recent scores its threshold follows."""
+    strongest_flash: float = Field(2.0, gt=0, le=MOST)
+    """The most that one flash of a selection can say, in log odds."""
+    early_lead: float = Field(64.0, ge=0, le=MOST)
+    """Over the flashes that have told two items apart, the further lead that an item needs before the last flash."""
+    longest_selection_s: float = Field(180.0, gt=0, le=3600)
+    """A selection that has lasted this long gives nothing."""
+    rhythm_bands_hz: tuple[Band, ...] = ((8.0, 14.0), (17.0, 26.0))
+    """What a `rhythm` witness reads."""
+    subspace_bands: int = Field(6, ge=1, le=100)
+    """The most bands into which `subspace` cuts the pass band."""
+    subspace_lowest_hz: float = Field(4.0, ge=0, le=MOST)
+    """Below this, slow potentials and eye movements fill its quiet directions."""
+    quiet_share: Share = 0.25
+    """The share of spatial directions that it takes for quiet."""
+
+
 class BenchmarkSettings(Section):
     """The paper's preprocessing and training, used by `benchmark` alone."""
 
@@ -332,6 +388,7 @@ class Config(Section):
     policy: PolicySettings = PolicySettings()
     commands: CommandSettings = CommandSettings()
     witness: WitnessSettings = WitnessSettings()
+    constants: Constants = Constants()
     benchmark: BenchmarkSettings | None = None
     plugins: dict[Name, dict[str, JsonValue]] = {}
     """The settings of each [plug-in](plugins.md), as `[plugins.NAME]`."""

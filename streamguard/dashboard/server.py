@@ -15,13 +15,14 @@ from typing import Any
 import numpy as np
 from aiohttp import web
 
+from streamguard.arrays import Array
 from streamguard.checking.causes import MOST_SCALE_CHANGE
 from streamguard.config import StreamGuardError
 from streamguard.dashboard.outlook import Outlook, Tally, outlook
 from streamguard.live.engine import Issued
 from streamguard.live.outputs.metrics import Metrics
 from streamguard.live.service import Service
-from streamguard.recordings import Array
+from streamguard_client.decision import needed_radius
 from streamguard_client.status import Status
 
 _HOST = "127.0.0.1"
@@ -134,6 +135,7 @@ class _Views:
             "channels": config.signal.channels,
             "budget": config.policy.false_reject_budget,
             "guarantee_uv": config.policy.guarantee * bundle.least_unit_uv if bundle.witness else None,
+            "needed_uv": needed_radius(config.policy.guarantee) * bundle.least_unit_uv if bundle.witness else None,
             "check": check and {"verdict": check.verdict, "summary": check.summary},
             "has_rule": config.commands.has_rule,
             "phrases": {name: one.phrase for name, one in bundle.panel.detectors.items()},

@@ -1,15 +1,15 @@
 """Bayesian uncertainty (Feinman et al. 2017)."""
 
-import torch
-from torch import Tensor
-
+from streamguard.arrays import Values, in_64_bits, softmax
 from streamguard.detectors.detector import Detector, Evidence
 from streamguard.models.classifier import Masks
 
 
-def bayesian_uncertainty(probabilities: Tensor) -> Tensor:
+def bayesian_uncertainty(probabilities: Values) -> Values:
     """The paper's Eq. 9 for (batch, passes, classes), as a variance so that nothing cancels."""
-    return probabilities.var(1, correction=0).sum(1)
+    passes = probabilities.shape[1]
+    deviations = probabilities - probabilities.sum(1)[:, None] / passes
+    return (deviations * deviations).sum((1, 2)) / passes
 
 
 class BayesianUncertainty(Detector):
@@ -20,10 +20,9 @@ class BayesianUncertainty(Detector):
     suspicious = ("high", "low")
     log_scale = True
     needs = frozenset({"dropout"})
+    in_numpy = True
 
-    def score(self, evidence: Evidence) -> Tensor:
-        return bayesian_uncertainty(self.dropout_logits(evidence).softmax(2, torch.float64))
-
-    def dropout_logits(self, evidence: Evidence) -> Tensor:
+    def score(self, evidence: Evidence) -> Values:
         passes = self.config.detectors.bu_passes
-        return evidence.classifier.dropout_logits(evidence.forward, passes, Masks(evidence.seeds))
+        logits = evidence.classifier.dropout_logits(evidence.forward, passes, Masks(evidence.seeds))
+        return bayesian_uncertainty(softmax(in_64_bits(logits)))

@@ -1,19 +1,18 @@
 """What every detector is: fitted on clean data, and then a differentiable score for each epoch of a batch."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any, ClassVar, Literal, Self
+from typing import ClassVar, Literal, Self
 
-import torch
-from torch import Tensor
+import numpy as np
 
+from streamguard.arrays import Array, Values, as_array, as_tensor
 from streamguard.config import Config
 from streamguard.config.registry import settings_for
 from streamguard.models.classifier import Ability, Classifier, Forward
 
 Seeds = Sequence[Sequence[int]]
-State = dict[str, Tensor]
+State = dict[str, Values]
 
 
 @dataclass(frozen=True)
@@ -26,27 +25,32 @@ class Evidence:
     """One for each epoch, for dropout."""
 
     @property
-    def epochs(self) -> Tensor:
+    def epochs(self) -> Values:
         return self.forward.epochs
 
     @property
-    def logits(self) -> Tensor:
+    def logits(self) -> Values:
         return self.forward.logits
 
-    def detached(self) -> "Evidence":
-        parts = {name: part.detach() for name, part in vars(self.forward).items() if isinstance(part, Tensor)}
-        return replace(self, forward=replace(self.forward, **parts))
+    def as_plain_tensors(self) -> "Evidence":
+        """With no gradients, for a plug-in."""
+        parts = (self.epochs, self.logits, self.forward.features)
+        tensors = [None if part is None else as_tensor(as_array(part)).float() for part in parts]
+        return replace(self, forward=Forward(*tensors))
 
 
 @dataclass(frozen=True)
 class CleanData:
-    epochs: Tensor
-    activations: Tensor
+    epochs: Values
+    activations: Values
     """(n, width), from the layer that the settings name."""
-    labels: Tensor
+    labels: Values
 
-    def __getitem__(self, rows: Tensor) -> "CleanData":
+    def __getitem__(self, rows: Values) -> "CleanData":
         return CleanData(self.epochs[rows], self.activations[rows], self.labels[rows])
+
+    def as_arrays(self) -> "CleanData":
+        return CleanData(as_array(self.epochs), as_array(self.activations), as_array(self.labels))
 
 
 class Detector:
@@ -68,10 +72,17 @@ class Detector:
     """Whether its score is the lead of the predicted class, which an attacker aims at directly."""
     differentiable: ClassVar[bool] = True
     """If not, it is given tensors without gradients, and `adaptive` cannot follow its score."""
+    in_numpy: ClassVar[bool] = False
+    """A built-in detector is fitted on NumPy arrays and scores either kind. A plug-in is only ever given tensors."""
 
     def __init__(self, config: Config, state: State | None = None) -> None:
-        self.config, self.state = config, state or {}
+        self.config = config
+        self.state = state or {}
         self.settings = settings_for(self, self.name, config)
+
+    @classmethod
+    def restored(cls, config: Config, arrays: dict[str, Array]) -> Self:
+        return cls(config, arrays if cls.in_numpy else {key: as_tensor(one) for key, one in arrays.items()})
 
     @classmethod
     def obstacle(cls, config: Config, classifier: Classifier) -> str | None:
@@ -89,13 +100,13 @@ class Detector:
         return {}
 
     def refitted(self, clean: CleanData) -> Self:
-        return type(self)(self.config, self.fit(clean))
+        return type(self)(self.config, self.fit(clean.as_arrays() if self.in_numpy else clean))
 
-    def score(self, evidence: Evidence) -> Tensor:
+    def score(self, evidence: Evidence) -> Values:
         """(batch,)."""
         raise NotImplementedError
 
-    def activations(self, forward: Forward) -> Tensor:
+    def activations(self, forward: Forward) -> Values:
         return layer_of(forward, self.config)
 
     def bin_at(self, frequency_hz: float) -> int:
@@ -106,34 +117,33 @@ class Detector:
 class SignalDetector(Detector):
     """Looks at the signal alone. It belongs to one head and one day: `calibrate` refits it, and it drifts."""
 
-    def fit_signal(self, epochs: Tensor) -> State:
+    def fit_signal(self, epochs: Values) -> State:
         return {}
 
-    def score_signal(self, epochs: Tensor) -> Tensor:
+    def score_signal(self, epochs: Values) -> Values:
         raise NotImplementedError
 
     def fit(self, clean: CleanData) -> State:
         return self.fit_signal(clean.epochs)
 
-    def score(self, evidence: Evidence) -> Tensor:
+    def score(self, evidence: Evidence) -> Values:
         return self.score_signal(evidence.forward.epochs)
 
 
-def cached_tensor(make: Callable[[Any], Tensor]) -> cached_property[Tensor]:
-    """A cached property that attacks can differentiate through, even if a verdict in inference mode asks first."""
-    return cached_property(torch.inference_mode(False)(make))
+def layer_of(forward: Forward, config: Config) -> Values:
+    return forward.features if reads_features(forward, config) else forward.logits
 
 
-def layer_of(forward: Forward, config: Config) -> Tensor:
-    return forward.features if config.detectors.layer == "features" and forward.features is not None else forward.logits
+def reads_features(forward: Forward, config: Config) -> bool:
+    return config.detectors.layer == "features" and forward.features is not None
 
 
-def class_means(clean: CleanData) -> Tensor:
+def class_means(clean: CleanData) -> Array:
     """The paper's Eq. 11, for the classes present."""
-    return torch.stack([clean.activations[clean.labels == label].mean(0) for label in clean.labels.unique()])
+    return np.stack([clean.activations[clean.labels == label].mean(0) for label in np.unique(clean.labels)])
 
 
-def bank_of(clean: CleanData, size: int) -> Tensor:
+def bank_of(clean: CleanData, size: int) -> Array:
     """At most `size` activations, spread evenly over the data."""
     count = len(clean.activations)
-    return clean.activations[torch.linspace(0, count - 1, min(size, count)).long()].clone()
+    return np.array(clean.activations[np.linspace(0, count - 1, min(size, count)).astype(int)])

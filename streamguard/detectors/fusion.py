@@ -10,16 +10,13 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeVar
 
 import numpy as np
-from torch import Tensor
 
+from streamguard.arrays import Array, Values, library
 from streamguard.detectors.detector import Detector
-from streamguard.recordings import Array
 
 _LOG_FLOOR = 1e-300
-Values = TypeVar("Values", float, Array, Tensor)
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,15 +35,12 @@ class Tail:
     def key(self) -> str:
         return f"{self.detector} {'high' if self.sign > 0 else 'low'}"
 
-    def measure(self, scores: Values, shift: Values | float = 0.0) -> Values:
+    def measure(self, scores: Values, shift: Values = 0.0) -> Values:
         """Scores on a scale where larger is more suspicious, less how far that scale has drifted."""
         if self.log_scale:
-            if isinstance(scores, Tensor):
-                scores = scores.clamp_min(_LOG_FLOOR).log()
-            else:
-                scores = np.log(np.maximum(scores, _LOG_FLOOR))
-        measures: Values = self.sign * scores - shift
-        return measures
+            is_one = isinstance(scores, float)
+            scores = math.log(max(scores, _LOG_FLOOR)) if is_one else library(scores).log(scores.clip(min=_LOG_FLOOR))
+        return self.sign * scores - shift
 
     @cached_property
     def ranked(self) -> Array:

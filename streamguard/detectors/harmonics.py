@@ -2,11 +2,11 @@
 
 from functools import cached_property
 
-import torch
-from torch import Tensor
+import numpy as np
 
+from streamguard.arrays import Array, Values, library, like
 from streamguard.config import Config
-from streamguard.detectors.detector import Evidence, cached_tensor
+from streamguard.detectors.detector import Evidence
 from streamguard.detectors.skirt import SkirtDetector
 from streamguard.models.classifier import Classifier
 
@@ -26,17 +26,21 @@ class Harmonics(SkirtDetector):
             return found
         return None if cls(config).orders else "model.frequencies_hz has none with an odd harmonic above the pass band"
 
-    def score(self, evidence: Evidence) -> Tensor:
-        seen, templates = self.bands(evidence.forward.epochs), self._templates
-        precision, channels = self.precision(seen), seen.shape[-2]
-        matches = torch.einsum("nbck,fpbk->nfcp", precision @ seen, templates)
-        information = torch.einsum("nbcd,fb->nfcd", precision, templates.square().sum(3).mean(1))
-        equal = matches.sum(2).abs().amax(2) / information.sum((2, 3)).sqrt()
-        chi_square = (matches * torch.linalg.solve(information, matches)).sum(2).amax(2)
+    def score(self, evidence: Evidence) -> Values:
+        seen = self.bands(evidence.epochs)  # (n, bands, channels, coefficients)
+        xp = library(seen)
+        n_channels = seen.shape[-2]
+        precision = self.precision(seen)
+        matches = ((precision @ seen)[:, None] @ like(self._templates, seen)).sum(
+            2
+        )  # (n, frequencies, channels, phases)
+        information = xp.einsum("nbcd,fb->nfcd", precision, like(self._template_powers, seen))
+        if_equal = xp.amax(abs(matches.sum(2)), 2) / information.sum((2, 3)) ** 0.5
+        chi_square = xp.amax((matches * xp.linalg.solve(information, matches)).sum(2), 2)
         # Wilson and Hilferty's cube root puts a chi-square on the scale of a z-score.
-        variance = 2 / (9 * channels)
-        free = ((chi_square / channels).clamp_min(1e-20) ** (1 / 3) - 1 + variance) / variance**0.5
-        return torch.maximum(equal, free).amax(1)
+        variance = 2 / (9 * n_channels)
+        if_free = ((chi_square / n_channels).clip(min=1e-20) ** (1 / 3) - 1 + variance) / variance**0.5
+        return xp.amax(xp.maximum(if_equal, if_free), 1)
 
     @cached_property
     def orders(self) -> dict[float, list[int]]:
@@ -48,14 +52,19 @@ class Harmonics(SkirtDetector):
         }
         return {hz: found for hz, found in orders.items() if found}
 
-    @cached_tensor
-    def _templates(self) -> Tensor:
-        """(frequencies, phases, bands, Fourier coefficients)."""
+    @cached_property
+    def _templates(self) -> Array:
+        """(frequencies, bands, Fourier coefficients, phases)."""
         lead = self.span - self.config.epoch_shape[1]
-        times = ((torch.arange(self.span) + lead) % self.span).double() / self.config.signal.rate_hz
-        phases = torch.arange(_PHASES)[:, None] / (2 * _PHASES)
+        times = (np.arange(self.span) + lead) % self.span / self.config.signal.rate_hz
+        phases = np.arange(_PHASES)[:, None] / (2 * _PHASES)
         waves = [
-            torch.stack([torch.sin(2 * torch.pi * k * (hz * times + phases)) / k for k in orders]).sum(0)
-            for hz, orders in self.orders.items()
+            sum(np.sin(2 * np.pi * k * (hz * times + phases)) / k for k in orders) for hz, orders in self.orders.items()
         ]
-        return self.bands(self.filtered(torch.stack(waves).float())[:, :, None])[..., 0, :]
+        one_channel = self.as_epoch(np.array(waves, np.float32))[:, :, None]
+        return np.ascontiguousarray(self.bands(one_channel)[..., 0, :].transpose(0, 2, 3, 1))
+
+    @cached_property
+    def _template_powers(self) -> Array:
+        """(frequencies, bands)."""
+        return np.asarray(np.square(self._templates).sum(2).mean(2))

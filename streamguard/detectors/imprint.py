@@ -5,10 +5,9 @@ can compute too. Taking a sign adds harmonics that the model ignores and that a 
 filter finds them far below the noise. An attacker who knows this can cancel them.
 """
 
-import torch
-from torch import Tensor
-from torch.nn import functional
+import numpy as np
 
+from streamguard.arrays import Values, as_array, in_32_bits, library, like, softmax
 from streamguard.detectors.detector import Evidence
 from streamguard.detectors.skirt import SkirtDetector
 from streamguard.models.classifier import Forward
@@ -25,16 +24,19 @@ class Imprint(SkirtDetector):
     needs = frozenset({"gradients"})
     differentiates = True
 
-    def score(self, evidence: Evidence) -> Tensor:
-        seen, templates = self.bands(evidence.forward.epochs), self.bands(self._templates(evidence.forward))
+    def score(self, evidence: Evidence) -> Values:
+        seen = self.bands(evidence.epochs)
+        templates = self.bands(self._templates(evidence.forward))  # (rivals, batch, bands, channels, coefficients)
         filters = self.precision(seen) @ templates
-        spread = (filters * templates).sum((2, 3, 4)).clamp_min(1e-20).sqrt()
-        return torch.amax((filters * seen).sum((2, 3, 4)) / spread, 0)
+        spreads = (filters * templates).sum((2, 3, 4)).clip(min=1e-20) ** 0.5
+        return library(seen).amax((filters * seen).sum((2, 3, 4)) / spreads, 0)
 
-    def _templates(self, forward: Forward) -> Tensor:
+    def _templates(self, forward: Forward) -> Values:
         """(rivals, batch, channels, times), as they would come out of the filter."""
-        logits = forward.logits.detach()
-        rivals = logits.topk(min(_RIVALS + 1, logits.shape[1])).indices[:, 1:]
-        losses = logits.softmax(1) - functional.one_hot(rivals.T, logits.shape[1])
-        gradients = torch.stack([forward.gradient_at_epochs(loss) for loss in losses])
-        return self.filtered(torch.fft.irfft(torch.fft.rfft(gradients, self.span) * self.response.conj()).sign())
+        logits = as_array(forward.logits)
+        rivals = np.argsort(-logits, axis=1)[:, 1 : _RIVALS + 1]
+        # The cross-entropy's gradient at the logits, had each rival been the true class.
+        at_logits = softmax(logits) - np.eye(logits.shape[1])[rivals.T]
+        gradients = [forward.gradient_at_epochs(like(one, forward.logits)) for one in at_logits]
+        at_samples = self.filtered(in_32_bits(library(forward.logits).stack(gradients)), is_transposed=True)
+        return self.as_epoch(library(at_samples).sign(at_samples))

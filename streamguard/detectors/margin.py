@@ -1,7 +1,6 @@
 """The gap between the two largest logits."""
 
-from torch import Tensor
-
+from streamguard.arrays import Values, smallest
 from streamguard.detectors.detector import Detector, Evidence
 
 
@@ -14,7 +13,8 @@ class Margin(Detector):
     log_scale = True
     reason = "low_confidence"
     is_lead = True
+    in_numpy = True
 
-    def score(self, evidence: Evidence) -> Tensor:
-        top = evidence.forward.logits.topk(2).values
-        return top[:, 0] - top[:, 1]
+    def score(self, evidence: Evidence) -> Values:
+        negated = smallest(-evidence.logits, 2)
+        return negated[:, 1] - negated[:, 0]

@@ -3,8 +3,7 @@
 from streamguard.config import Config, StreamGuardError
 from streamguard.config.registry import Registry
 from streamguard.detectors.bu import BayesianUncertainty
-from streamguard.detectors.cosine import Cosine
-from streamguard.detectors.cosine_knn import CosineNeighbours
+from streamguard.detectors.cosine import Cosine, CosineNeighbours
 from streamguard.detectors.detector import Detector
 from streamguard.detectors.harmonics import Harmonics
 from streamguard.detectors.imprint import Imprint

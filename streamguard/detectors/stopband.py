@@ -1,10 +1,12 @@
 """Power above the pass band, where the filter has left almost none."""
 
-import torch
-from torch import Tensor
+from functools import cached_property
 
+import numpy as np
+
+from streamguard.arrays import Array, Values, library, like, spectrum_of
 from streamguard.config import Config
-from streamguard.detectors.detector import SignalDetector, cached_tensor
+from streamguard.detectors.detector import SignalDetector
 from streamguard.models.classifier import Classifier
 
 
@@ -16,19 +18,26 @@ class StopBand(SignalDetector):
 
     name = "stopband"
     phrase = "power above the pass band"
+    in_numpy = True
     rate_bound = True  # A digital filter's skirt depends on the rate that it runs at.
 
     @classmethod
     def obstacle(cls, config: Config, classifier: Classifier) -> str | None:
-        band, nyquist_hz = config.signal.band_hz, config.signal.rate_hz / 2
+        band = config.signal.band_hz
+        nyquist_hz = config.signal.rate_hz / 2
         return None if band and band[1] <= 0.8 * nyquist_hz else "the filter leaves no stop band"
 
-    @cached_tensor
-    def _taper(self) -> Tensor:
-        return torch.hann_window(self.config.epoch_shape[1])
+    def score_signal(self, epochs: Values) -> Values:
+        spectrum = spectrum_of(epochs * like(self._taper, epochs))[..., self._lowest_bin :]
+        powers = (spectrum.real**2 + spectrum.imag**2).sum(1)  # (batch, bins)
+        return library(powers).log(powers.clip(min=1e-30)).sum(1) / powers.shape[1]
 
-    def score_signal(self, epochs: Tensor) -> Tensor:
-        nyquist_hz, share = self.config.signal.rate_hz / 2, self.config.detectors.stopband_share
-        low = self.bin_at(nyquist_hz - share * (nyquist_hz - self.config.signal.band_hz[1]))
-        spectrum = torch.fft.rfft(epochs * self._taper)[..., min(low, epochs.shape[2] // 2) :]
-        return torch.view_as_real(spectrum).square().sum((1, 3)).clamp_min(1e-30).log().mean(1)
+    @cached_property
+    def _taper(self) -> Array:
+        return np.hanning(self.config.epoch_shape[1] + 1)[:-1].astype(np.float32)
+
+    @cached_property
+    def _lowest_bin(self) -> int:
+        nyquist_hz = self.config.signal.rate_hz / 2
+        watched_hz = self.config.detectors.stopband_share * (nyquist_hz - self.config.signal.band_hz[1])
+        return min(self.bin_at(nyquist_hz - watched_hz), self.config.epoch_shape[1] // 2)

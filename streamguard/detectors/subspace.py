@@ -4,17 +4,16 @@ Neighbouring electrodes see nearly the same sources, so some combinations of cha
 perturbation chosen channel by channel is not.
 """
 
-import torch
-from torch import Tensor
+from functools import cached_property
 
+import numpy as np
+
+from streamguard.arrays import Values, library, like, side_by_side, spectrum_of
 from streamguard.config import Config
 from streamguard.detectors.detector import SignalDetector, State
 from streamguard.models.classifier import Classifier
 
-_BANDS = 6
-_LOWEST_HZ = 4.0
-"""Below this, a cue's own slow potentials and eye movements fill the quiet directions."""
-_QUIET_SHARE = 0.25
+_BATCH_SIZE = 64
 _NULL = 1e-7
 """Directions below this share of the largest hold only rounding, as after an average reference."""
 
@@ -24,34 +23,45 @@ class Subspace(SignalDetector):
 
     name = "subspace"
     phrase = "power where this head has none"
+    in_numpy = True
 
     @classmethod
     def obstacle(cls, config: Config, classifier: Classifier) -> str | None:
         return "it needs at least three channels" if len(config.signal.channels) < 3 else None
 
-    def fit_signal(self, epochs: Tensor) -> State:
-        bands = torch.cat([self._bands(batch) for batch in epochs.split(64)])
-        covariance = torch.stack([(part @ part.mT).sum(0).double() for part in bands.split(64)]).sum(0)
-        variances, directions = torch.linalg.eigh(covariance)
-        null = int((variances < _NULL * variances[:, -1:]).sum(1).max())
-        count = max(round(_QUIET_SHARE * (epochs.shape[1] - null)), 1)
-        quiet = directions[:, :, null : null + count].mT.float().contiguous()
-        spread, mean = torch.std_mean(_log_power(quiet, bands), dim=0)
-        return {"quiet": quiet, "mean": mean, "spread": spread.clamp_min(1e-3)}
+    def fit_signal(self, epochs: Values) -> State:
+        batches = [self._bands(epochs[first : first + _BATCH_SIZE]) for first in range(0, len(epochs), _BATCH_SIZE)]
+        covariance = sum((bands @ bands.mT).sum(0, dtype=float) for bands in batches)  # (bands, channels, channels)
+        variances, directions = np.linalg.eigh(covariance)
+        n_null = int((variances < _NULL * variances[:, -1:]).sum(1).max())
+        count = max(round(self.config.constants.quiet_share * (epochs.shape[1] - n_null)), 1)
+        quiet = np.ascontiguousarray(directions[:, :, n_null : n_null + count].mT, np.float32)
+        powers = np.concatenate([_log_power(quiet, bands) for bands in batches])
+        return {"quiet": quiet, "mean": powers.mean(0), "spread": powers.std(0, ddof=1).clip(min=1e-3)}
 
-    def score_signal(self, epochs: Tensor) -> Tensor:
-        power = _log_power(self.state["quiet"], self._bands(epochs))
-        return ((power - self.state["mean"]) / self.state["spread"]).mean((1, 2))
+    def score_signal(self, epochs: Values) -> Values:
+        powers = _log_power(like(self.state["quiet"], epochs), self._bands(epochs))
+        z_scores = (powers - like(self.state["mean"], powers)) / like(self.state["spread"], powers)
+        return z_scores.sum((1, 2)) / self.state["mean"].size
 
-    def _bands(self, epochs: Tensor) -> Tensor:
-        """(batch, bands, channels, Fourier coefficients), in equal bands across the pass band."""
-        low_hz, high_hz = self.config.signal.band_hz or (4.0, min(40.0, self.config.signal.rate_hz / 2))
-        low = max(self.bin_at(max(low_hz, min(_LOWEST_HZ, high_hz / 2))), 1)
-        count = max(min(self.bin_at(high_hz), epochs.shape[2] // 2) - low, 1)
-        n_bands = max(min(_BANDS, count // 4), 1)
-        spectrum = torch.fft.rfft(epochs)[..., low : low + count // n_bands * n_bands]
-        return torch.view_as_real(spectrum).reshape(*epochs.shape[:2], n_bands, -1).transpose(1, 2)
+    def _bands(self, epochs: Values) -> Values:
+        """(batch, bands, channels, Fourier coefficients)."""
+        bins, n_bands = self._layout
+        spectrum = spectrum_of(epochs)[..., bins].reshape(*epochs.shape[:2], n_bands, -1)
+        return side_by_side(spectrum.swapaxes(1, 2))
+
+    @cached_property
+    def _layout(self) -> tuple[slice, int]:
+        """The bins of equal bands across the pass band, and how many bands they make."""
+        settings, constants = self.config.signal, self.config.constants
+        low_hz, high_hz = settings.band_hz or (4.0, min(40.0, settings.rate_hz / 2))
+        low = max(self.bin_at(max(low_hz, min(constants.subspace_lowest_hz, high_hz / 2))), 1)
+        count = max(min(self.bin_at(high_hz), self.config.epoch_shape[1] // 2) - low, 1)
+        n_bands = max(min(constants.subspace_bands, count // 4), 1)
+        return slice(low, low + count // n_bands * n_bands), n_bands
 
 
-def _log_power(directions: Tensor, bands: Tensor) -> Tensor:
-    return (directions @ bands).square().mean(3).clamp_min(1e-30).log()
+def _log_power(directions: Values, bands: Values) -> Values:
+    """(batch, bands, directions)."""
+    projected = directions @ bands
+    return library(bands).log(((projected * projected).sum(3) / bands.shape[3]).clip(min=1e-30))

@@ -9,18 +9,20 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from streamguard.arrays import Array
 from streamguard.checking.rule import Answer
 from streamguard.config import StreamGuardError
 from streamguard.config.progress import Progress
-from streamguard.fitting.examples import Example, cued, jittered, lacking_class, lessons, stacked, thinned
+from streamguard.fitting.examples import Example, cued, jittered, lacking_class, stacked, thinned, training_set
+from streamguard.fitting.folds import cut_folds, picked
 from streamguard.guard.bundle import Bundle
 from streamguard.models.builtin import BuiltIn, own_witness
 from streamguard.models.classifier import Classifier
-from streamguard.networks.decoder_network import load_decoder_weights
-from streamguard.networks.decoder_training import Course, train
+from streamguard.networks.classifier import for_bundle
+from streamguard.networks.decoder_network import as_model
+from streamguard.networks.decoder_training import Plan, train
 from streamguard.networks.training import seeded
 from streamguard.preprocessing.recorded.prepared import Prepared
-from streamguard.recordings import Array
 from streamguard.witness.witness import Prover, Witness
 
 _FOLDS = 4
@@ -65,8 +67,9 @@ def adapt(bundle: Bundle, prepared: Sequence[Prepared], seed: int, progress: Pro
     untouched: list[Answer] = []
     gains: list[tuple[int, float]] = []
     with progress("adapting", _FOLDS + 1) as advance:
-        for fold in _folds(examples):
-            apart = [one for one in examples if not any(one.overlaps(other) for other in fold)]
+        for rows in cut_folds(examples, _FOLDS, groups=[one.label for one in examples]):
+            fold = picked(examples, rows.held_out)
+            apart = picked(examples, rows.training)
             new = _adapted(bundle, old, apart, seed) if apart else old
             gains += zip(
                 (one.label for one in fold), _losses(bundle, old, fold) - _losses(bundle, new, fold), strict=True
@@ -79,41 +82,34 @@ def adapt(bundle: Bundle, prepared: Sequence[Prepared], seed: int, progress: Pro
         before, after = _by_class(untouched, worth), _by_class(tried, worth)
         figures = f"cross-validated {what} on {len(examples)} epochs would go from {before:.0%} to {after:.0%}"
         surer = np.mean([np.mean([gain for own, gain in gains if own == label]) for label in dict(gains)])
-        figures += f", and the right class's probability by {np.expm1(surer):+.0%}" * is_built_in
+        if is_built_in:
+            figures += f", and the right class's probability by {np.expm1(surer):+.0%}"
         if after - before < _LEAST_GAIN / len(examples) and (surer < _LEAST_LOSS_GAIN or before == 1):
             return Adaptation(None, f"Not adapted, since it does not clearly help: {figures}.", [])
         parts = _adapted(bundle, old, examples, seed)
-    names = " and ".join(["the model"] * is_built_in + ["the witness"] * bool(parts.witness))
+    names = " and ".join(
+        name for name, is_there in (("the model", is_built_in), ("the witness", parts.witness)) if is_there
+    )
     return Adaptation(parts, f"Adapted {names}: {figures.replace('would go', 'goes')}.", tried)
-
-
-def _folds(examples: Sequence[Example]) -> list[list[Example]]:
-    """Each class's cues in order of time, cut into quarters."""
-    by_class = [[one for one in examples if one.label == label] for label in sorted({one.label for one in examples})]
-    return [
-        [one for own in by_class for one in own[len(own) * fold // _FOLDS : len(own) * (fold + 1) // _FOLDS]]
-        for fold in range(_FOLDS)
-    ]
 
 
 def _adapted(bundle: Bundle, old: Parts, examples: Sequence[Example], seed: int) -> Parts:
     config, crops = bundle.config, thinned(jittered(examples, bundle.config), _MOST_EXAMPLES)
 
     def moved(witness: Witness) -> Witness:
-        course = Course(witness.epsilon, _WITNESS_STEPS, 32, _WITNESS_RATE, _WITNESS_PULL / len(examples))
-        return replace(witness, weights=train(witness.decoder, lessons(crops), course, seed, witness.weights))
+        plan = Plan(witness.epsilon, _WITNESS_STEPS, 32, _WITNESS_RATE, _WITNESS_PULL / len(examples))
+        return replace(witness, weights=train(witness.decoder, training_set(crops), plan, seed, witness.weights))
 
-    classifier, own = old.classifier, own_witness(old.classifier, config)
-    if isinstance(classifier, BuiltIn):
-        network = copy.deepcopy(classifier.network)
-        if own:
-            load_decoder_weights(network, moved(own).weights)
-        else:
-            with seeded(seed):
-                _fine_tune(network, *stacked(crops), _NETWORK_PULL / len(examples))
-        classifier = BuiltIn(network)
+    classifier, own = old.classifier, own_witness(old.classifier)
+    if own:
+        classifier = as_model(moved(own).weights, config)
+    elif isinstance(classifier, BuiltIn):
+        network = copy.deepcopy(classifier.in_torch.network)
+        with seeded(seed):
+            _fine_tune(network, *stacked(crops), _NETWORK_PULL / len(examples))
+        classifier = for_bundle(network, config)
     if own and own.equals(old.witness):
-        return Parts(classifier, own_witness(classifier, config))
+        return Parts(classifier, own_witness(classifier))
     return Parts(classifier, moved(old.witness) if old.witness else None)
 
 

@@ -15,12 +15,13 @@ from streamguard.config import StreamGuardError, StreamGuardWarning
 from streamguard.config.progress import Progress, silent
 from streamguard.fitting import adaptation
 from streamguard.fitting.examples import sliding, stacked, thinned
+from streamguard.fitting.repairing import covariance_by_position, repair_for
 from streamguard.fitting.thresholds import calibrate_on, living_parts
 from streamguard.guard.bundle import Bundle
 from streamguard.guard.provenance import Check
 from streamguard.models.builtin import BuiltIn
 from streamguard.preprocessing.baseline import Baseline
-from streamguard.preprocessing.path.repair import Repair, covariance_by_position, repair_for
+from streamguard.preprocessing.path.repair import Repair
 from streamguard.preprocessing.recorded.prepared import Prepared, prepare
 from streamguard.preprocessing.recorded.survey import pooled
 from streamguard.preprocessing.soundness.structure import NO_HEAD

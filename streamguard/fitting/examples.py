@@ -8,10 +8,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from streamguard.arrays import Array
 from streamguard.config import Config, StreamGuardError
-from streamguard.networks.decoder_training import Lessons
+from streamguard.guard.commands.registry import rule_for
+from streamguard.networks.decoder_training import TrainingSet
 from streamguard.preprocessing.recorded.prepared import Prepared
-from streamguard.recordings import Array, Recording
+from streamguard.recordings import Recording
 
 MOST_EXAMPLES = 5000
 
@@ -25,11 +27,12 @@ class Example:
     """A jittered crop may start no later, or it would reach the calibration data."""
 
     @property
-    def filtered(self) -> Array:
-        return self.prepared.filtered[:, self.start : self.start + self.prepared.n_times]
+    def samples(self) -> slice:
+        return slice(self.start, self.start + self.prepared.n_times)
 
-    def overlaps(self, other: "Example") -> bool:
-        return self.prepared is other.prepared and abs(self.start - other.start) < self.prepared.n_times
+    @property
+    def filtered(self) -> Array:
+        return self.prepared.filtered[:, self.samples]
 
     def moved(self, samples: int) -> "Example":
         return replace(self, start=min(max(self.start + samples, 0), self.last_start))
@@ -41,14 +44,14 @@ def stacked(examples: Sequence[Example]) -> tuple[Tensor, Tensor]:
     return torch.from_numpy(epochs), torch.tensor([example.label for example in examples])
 
 
-def lessons(examples: Sequence[Example]) -> Lessons:
+def training_set(examples: Sequence[Example]) -> TrainingSet:
     """What a witness reads of them."""
     epochs = np.empty((len(examples), *examples[0].prepared.config.epoch_shape), np.float32)
     for row, one in zip(epochs, examples, strict=True):
         row[:] = one.filtered / one.prepared.amplitude_uv[:, None]
     budgets = [one.baseline.budgets for one in dict.fromkeys(e.prepared for e in examples)]
     labels = torch.tensor([example.label for example in examples])
-    return Lessons(torch.from_numpy(epochs), labels, torch.tensor(np.median(budgets, axis=0)).float())
+    return TrainingSet(torch.from_numpy(epochs), labels, torch.tensor(np.median(budgets, axis=0)).float())
 
 
 def jittered(examples: Sequence[Example], config: Config) -> list[Example]:
@@ -64,7 +67,8 @@ def thinned(examples: Sequence[Example], most: int = MOST_EXAMPLES) -> list[Exam
 def cued(prepared: Prepared, first: int = 0, stop: int | None = None) -> list[Example]:
     """The sound epochs of its cues that lie between two samples."""
     last = (prepared.history.produced if stop is None else stop) - prepared.n_times
-    starts = [(start, cue.label) for cue in prepared.cues() for start in cue.starts]
+    cues = prepared.cues(rule_for(prepared.config).training_cues(prepared.recording))
+    starts = [(start, cue.label) for cue in cues for start in cue.starts]
     return [Example(prepared, at, label, last) for at, label in starts if first <= at <= last and prepared.is_sound(at)]
 
 

@@ -25,10 +25,11 @@ from streamguard.fitting.own_model import own_predictions
 from streamguard.fitting.thresholds import calibrate_on, living_parts
 from streamguard.fitting.training import train_network
 from streamguard.guard.bundle import Bundle
+from streamguard.guard.commands.registry import rule_for
 from streamguard.guard.provenance import Provenance
-from streamguard.models.builtin import build_for, is_architecture
 from streamguard.models.classifier import Classifier
 from streamguard.models.loading import adopt
+from streamguard.networks.registry import build_for, is_architecture
 from streamguard.preprocessing.recorded.prepared import Prepared, prepare
 from streamguard.preprocessing.recorded.survey import Surveyed, pooled, rank_of
 from streamguard.recordings import Recording
@@ -126,7 +127,7 @@ def _unlabelled(config: Config, prepared: Sequence[Prepared], splits: Sequence[i
     """Sliding windows, which the model itself labels: a user's recordings need no markers."""
     examples, hop = [], max(config.epoch_shape[1] // 8, sum(splits) // MOST_EXAMPLES)
     for one, split in zip(prepared, splits, strict=True):
-        if one.recording.events and config.epochs.hop_s is None and not config.commands.flashes:
+        if one.recording.events and config.epochs.hop_s is None and not rule_for(config).selects:
             check_markers(config, one.recording)
         examples += sliding(one, hop, split)
     if len(examples) < 10:

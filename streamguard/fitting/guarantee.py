@@ -11,7 +11,7 @@ from streamguard.fitting.examples import Example, thinned
 from streamguard.fitting.witness import Search, beats_chance, find_witness
 from streamguard.guard.bundle import Bundle
 from streamguard.guard.scorecard import Scorecard, affords
-from streamguard.guard.scoring import verdict_on
+from streamguard.guard.scoring import Demands, Scorer
 from streamguard.models.builtin import own_witness
 from streamguard.preprocessing.recorded.prepared import Prepared
 from streamguard.witness.witness import Prover, Witness
@@ -28,7 +28,7 @@ def with_guarantee(
     config, held_out = bundle.config, thinned(held_out, _MOST_SCORED)
     if not config.policy.guarantee:
         return replace(bundle, scorecard=score(bundle, held_out, seed, lambda _: None))
-    witness = own = own_witness(bundle.panel.classifier, config)
+    witness = own = own_witness(bundle.panel.classifier)
     # A plainly trained model is right from too near the edge, so a witness beside it keeps more.
     if own and own.epsilon and config.witness.kind in ("auto", own.decoder.name):
         card = score(bundle, held_out, seed, lambda _: own)
@@ -54,14 +54,13 @@ def score(
     """Each epoch by itself, with no drift and no alarm."""
 
     @cache
-    def prover(witness: Witness | None, sfreq: float) -> Prover | None:
-        return Prover(witness, bundle.baseline, sfreq) if witness else None
+    def scorer(witness: Witness | None, sfreq: float) -> Scorer:
+        return Scorer(bundle, Prover(witness, bundle.baseline, sfreq) if witness else None, Demands())
 
     trials, classes = [], bundle.config.epochs.labels
     for one in examples:
-        window, prove = one.prepared.window(one.start), prover(witness_for(one), one.prepared.recording.sfreq)
-        proof = prove(window.filtered, window.index, window.clearance_sd) if prove else None
-        verdict = verdict_on(bundle, window.epoch, (seed, one.start), {}, proof)
+        judge = scorer(witness_for(one), one.prepared.recording.sfreq)
+        verdict = judge(one.prepared.window(one.start), (seed, one.start), {}).verdict
         trials.append((classes[one.label], verdict.prediction.label if verdict.prediction else None, affords(verdict)))
     return Scorecard.of(classes, trials)
 

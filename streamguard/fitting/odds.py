@@ -7,8 +7,10 @@ import torch
 
 from streamguard.config.progress import Progress
 from streamguard.fitting.examples import Example, cued, lacking_class, stacked, thinned
+from streamguard.fitting.folds import cut_folds, picked
 from streamguard.fitting.training import train_network
 from streamguard.guard.bundle import Bundle
+from streamguard.guard.commands.registry import rule_for
 from streamguard.guard.odds import Odds
 from streamguard.models.builtin import BuiltIn, own_witness
 from streamguard.preprocessing.recorded.prepared import Prepared
@@ -19,7 +21,7 @@ _FOLDS = 5
 def with_odds(bundle: Bundle, unseen: Sequence[Example]) -> Bundle:
     """A user's model keeps its own probabilities, unless they are to be added up over flashes."""
     is_own = not isinstance(bundle.panel.classifier, BuiltIn)
-    if not unseen or (is_own and not bundle.config.commands.flashes):
+    if not unseen or (is_own and not rule_for(bundle.config).selects):
         return bundle
     epochs, labels = stacked(thinned(unseen))
     logits = bundle.panel.classifier.logits(epochs)
@@ -32,23 +34,19 @@ def on_every_flash(bundle: Bundle, prepared: Sequence[Prepared], seed: int, prog
     If no threshold depends on the model, it is trained again on all flashes, with odds from cross-validation.
     """
     config, panel = bundle.config, bundle.panel
-    own = own_witness(panel.classifier, config)
-    if not (config.commands.flashes and own and set(panel.detectors) == set(panel.signal_detectors)):
+    own = own_witness(panel.classifier)
+    if not (rule_for(config).selects and own and set(panel.detectors) == set(panel.signal_detectors)):
         return bundle
     examples = thinned([example for one in prepared for example in cued(one)])
-    folds = [examples[len(examples) * at // _FOLDS : len(examples) * (at + 1) // _FOLDS] for at in range(_FOLDS)]
-    rests = [_apart(examples, fold) for fold in folds if fold]
+    folds = cut_folds(examples, _FOLDS)
+    rests = [picked(examples, fold.training) for fold in folds]
     if len(rests) < _FOLDS or any(lacking_class(config, rest) for rest in rests):
         return bundle
     with progress("cross-validating", (_FOLDS + 1) * config.training.steps) as advance:
         *partial, classifier = (train_network(config, some, seed, advance) for some in [*rests, examples])
-    logits = torch.cat([one.logits(stacked(fold)[0]) for one, fold in zip(partial, folds, strict=True)])
+    logits = torch.cat(
+        [one.logits(stacked(picked(examples, fold.held_out))[0]) for one, fold in zip(partial, folds, strict=True)]
+    )
     odds = Odds.fit(logits.double().numpy(), stacked(examples)[1].numpy(), may_lean=False)
-    witness = own_witness(classifier, config) if own.equals(bundle.witness) else bundle.witness
+    witness = own_witness(classifier) if own.equals(bundle.witness) else bundle.witness
     return replace(bundle, panel=replace(panel, classifier=classifier), witness=witness, odds=odds)
-
-
-def _apart(examples: Sequence[Example], fold: Sequence[Example]) -> list[Example]:
-    """Those that share no sample with a fold of consecutive ones."""
-    inside = set(fold)
-    return [one for one in examples if not (one in inside or one.overlaps(fold[0]) or one.overlaps(fold[-1]))]

@@ -30,7 +30,7 @@ def own_predictions(config: Config, classifier: Classifier, epochs: Tensor) -> T
         raise StreamGuardError("the model's outputs are not finite; check signal.standardise and signal.gain")
     if inconstancy:
         raise StreamGuardError(inconstancy)
-    return logits.argmax(1)
+    return torch.argmax(logits, 1)
 
 
 def _inconstancy(classifier: Classifier, epochs: Tensor) -> str | None:

@@ -13,11 +13,11 @@ import numpy as np
 from streamguard.config import Config, StreamGuardError
 from streamguard.config.settings import SourceSettings
 from streamguard.fitting.examples import cued, stacked
+from streamguard.fitting.frequencies import find_frequencies
 from streamguard.preprocessing.recorded.survey import prepare_alone
 from streamguard.recordings import Recording
 from streamguard.recordings.markers import marker_text
 from streamguard.recordings.names import canonical
-from streamguard.witness.flicker import Flicker
 
 _MOST_CLASSES = 8
 _MOST_LISTED = 24
@@ -209,14 +209,14 @@ def _spacing_s(recordings: Sequence[Recording], markers: set[str]) -> float:
 def _frequency_lines(
     recordings: Sequence[Recording], channels: list[str], markers: list[str], start_s: float, length_s: float
 ) -> list[str]:
-    found: tuple[float, ...] = ()
+    found: list[float] = []
     if len(markers) > 1:
         rate_hz = min(one.sfreq for one in recordings)
         signal = {"channels": channels, "rate_hz": rate_hz, "band_hz": (4, min(45, 0.4 * rate_hz))}
         epochs = {"markers": dict(zip(markers, markers, strict=True)), "starts_s": (start_s,), "length_s": length_s}
         config = Config.model_validate({"signal": signal, "epochs": epochs})
         if examples := [example for one in recordings for example in cued(prepare_alone(one, config))]:
-            found = Flicker.suited_to(config, *stacked(examples)).frequencies_hz
+            found = find_frequencies(config, *(one.numpy() for one in stacked(examples)))
     return [
         "# CHECK: the lights' frequencies and their useful harmonics. These are the peaks that tell your classes "
         "apart.",

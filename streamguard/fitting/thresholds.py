@@ -8,15 +8,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 
+from streamguard.arrays import Array
 from streamguard.config import Config, StreamGuardError, StreamGuardWarning
 from streamguard.detectors.detector import CleanData, SignalDetector
 from streamguard.detectors.fusion import Fusion
 from streamguard.detectors.panel import Panel, clean_data
+from streamguard.fitting.examples import Example, stacked
+from streamguard.fitting.folds import Fold, cut_folds
 from streamguard.preprocessing.baseline import Baseline
 from streamguard.preprocessing.path.repair import Repair
 from streamguard.preprocessing.recorded.prepared import Prepared
 from streamguard.preprocessing.recorded.survey import Surveyed, survey
-from streamguard.recordings import Array, Recording
+from streamguard.recordings import Recording
 
 _HOP_S = 0.25
 _MOST_WINDOWS = 1000
@@ -61,13 +64,15 @@ def calibrate_on(
     room = sum(max(prepared.filtered.shape[1] - first - n_times, 0) for prepared, first in stretches)
     most = max(min(_MOST_WINDOWS, _MOST_VALUES // (n_channels * n_times)), 3 / config.policy.false_reject_budget)
     hop = max(round(min(_HOP_S * rate, n_times / 4)), math.ceil(room / most), 1)
-    starts = [
-        np.array([s for s in range(first, prepared.filtered.shape[1], hop) if prepared.is_sound(s)], dtype=int)
+    windows = [
+        Example(prepared, start, 0, start)
         for prepared, first in stretches
+        for start in range(first, prepared.filtered.shape[1], hop)
+        if prepared.is_sound(start)
     ]
-    epochs = torch.from_numpy(np.concatenate([p.epochs(s) for (p, _), s in zip(stretches, starts, strict=True)]))
     overlap = math.ceil(n_times / hop)
-    _check_enough(config, len(epochs), overlap, room // hop)
+    _check_enough(config, len(windows), overlap, room // hop)
+    epochs = stacked(windows)[0]
 
     refitted = [
         name for name, one in panel.detectors.items() if (one.state and is_new_model) or name in panel.signal_detectors
@@ -76,23 +81,25 @@ def calibrate_on(
     scores = {name: one.double().numpy() for name, one in kept.score_many(epochs, seed).by_detector.items()}
     clean = clean_data(config, panel.classifier, epochs)
     detectors = panel.detectors | {name: panel.detectors[name].refitted(clean) for name in refitted}
-    scores |= {name: _cross_fitted(panel, name, clean, overlap) for name in refitted}
+    folds = cut_folds(windows, _FOLDS)
+    scores |= {name: _cross_fitted(panel, name, clean, folds) for name in refitted}
     if broken := [name for name, one in scores.items() if not np.isfinite(one).all()]:
         raise StreamGuardError(f"{broken[0]} is not finite on clean data; check the model's expected input")
     fusion = Fusion(detectors, config.detectors.weights, scores)
     return Calibrated(replace(panel, detectors=detectors), fusion, len(epochs) * hop / rate)
 
 
-def _cross_fitted(panel: Panel, name: str, clean: CleanData, overlap: int) -> Array:
+def _cross_fitted(panel: Panel, name: str, clean: CleanData, folds: Sequence[Fold]) -> Array:
     """Each stretch's scores from a detector fitted on the windows that share no sample with it."""
-    scores, index = [], torch.arange(len(clean.epochs))
-    for fold in index.tensor_split(_FOLDS):
-        fitted = panel.detectors[name].refitted(clean[(index <= fold[0] - overlap) | (index >= fold[-1] + overlap)])
+    scores = []
+    for fold in folds:
+        fitted = panel.detectors[name].refitted(clean[fold.training])
+        held_out = clean.epochs[fold.held_out]
         if isinstance(fitted, SignalDetector):
-            scores += [fitted.score_signal(batch) for batch in clean.epochs[fold].split(64)]
+            scores += [fitted.score_signal(batch) for batch in held_out.split(64)]
         else:
             alone = replace(panel, detectors={name: fitted})
-            scores.append(alone.score_many(clean.epochs[fold], batch_size=64).by_detector[name])
+            scores.append(alone.score_many(held_out, batch_size=64).by_detector[name])
     return torch.cat(scores).double().numpy()
 
 

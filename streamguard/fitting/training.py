@@ -10,12 +10,14 @@ from torch.nn import functional
 
 from streamguard.attacks.pgd import ascend
 from streamguard.config import Config
-from streamguard.fitting.examples import MOST_EXAMPLES, Example, jittered, lessons, stacked, thinned
-from streamguard.models.builtin import BuiltIn, build_for
-from streamguard.networks.decoder_network import DecoderNetwork, load_decoder_weights
-from streamguard.networks.decoder_training import Course, Lessons
+from streamguard.fitting.examples import MOST_EXAMPLES, Example, jittered, stacked, thinned, training_set
+from streamguard.models.builtin import BuiltIn
+from streamguard.networks.classifier import for_bundle
+from streamguard.networks.decoder_network import DecoderNetwork, as_model
+from streamguard.networks.decoder_training import Plan, TrainingSet
 from streamguard.networks.decoder_training import train as train_decoder
 from streamguard.networks.network import Network
+from streamguard.networks.registry import build_for
 from streamguard.networks.training import Recipe, best_device, seeded, train
 from streamguard.networks.twin import Spans, Twin
 
@@ -33,23 +35,23 @@ def train_network(config: Config, examples: Sequence[Example], seed: int, advanc
     with seeded(seed):
         network = build_for(config)
         if isinstance(network, DecoderNetwork):
-            course = Course(settings.epsilon if settings.robust else 0.0, settings.steps)
-            load_decoder_weights(
-                network, train_decoder(network.decoder, _own_lessons(config, examples), course, seed, None, advance)
-            )
-        else:
-            train(network, _Batches(config, examples, labels, network), labels, recipe, advance, loss)
-    return BuiltIn(network)
+            plan = Plan(settings.epsilon if settings.robust else 0.0, settings.steps)
+            weights = train_decoder(network.decoder, _own_training_set(config, examples), plan, seed, None, advance)
+            return as_model(weights, config)
+        train(network, _Batches(config, examples, labels, network), labels, recipe, advance, loss)
+    return for_bundle(network, config)
 
 
-def _own_lessons(config: Config, examples: Sequence[Example]) -> Lessons:
+def _own_training_set(config: Config, examples: Sequence[Example]) -> TrainingSet:
     """In the classifier's units, which are a witness's unless the standardisation is another than `robust`."""
     crops = thinned(jittered(examples, config), 2 * MOST_EXAMPLES)
-    taught = lessons(crops)
+    taught = training_set(crops)
     if config.signal.standardise == "robust":
         return taught
     epochs = stacked(crops)[0]
-    return Lessons(epochs, taught.labels, taught.budgets * (epochs.std((0, 2)) / taught.epochs.std((0, 2)))[:, None])
+    return TrainingSet(
+        epochs, taught.labels, taught.budgets * (epochs.std((0, 2)) / taught.epochs.std((0, 2)))[:, None]
+    )
 
 
 def _trades(logits: Tensor, labels: Tensor, /, *, weight: float) -> Tensor:

@@ -10,6 +10,7 @@ from streamguard.config import Config, StreamGuardError
 from streamguard.config.loading import dotted, with_keys
 from streamguard.detectors.fusion import Fusion
 from streamguard.guard.bundle import Bundle
+from streamguard.guard.commands.registry import rule_for
 
 _FREE = (
     "name",
@@ -47,7 +48,9 @@ def tune(bundle: Bundle, settings: Mapping[str, Any]) -> Bundle:
     fusion = Fusion(detectors, config.detectors.weights, {name: bundle.fusion.scores[name] for name in detectors})
     panel = replace(bundle.panel, detectors=detectors)
     tuned = bundle.child(config=config, panel=panel, fusion=fusion)
-    tuned.prover(config.signal.rate_hz)  # A witness that cannot serve these commands is refused now, not at `run`.
+    rule_for(config).check_witness(
+        tuned.witness
+    )  # A witness that cannot serve these commands is refused now, not at `run`.
     return tuned
 
 

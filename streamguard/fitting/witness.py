@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 
+from streamguard.arrays import Array
 from streamguard.checking.rule import above_chance_p
 from streamguard.config import Config
 from streamguard.config.progress import Progress
@@ -15,18 +16,21 @@ from streamguard.fitting.examples import (
     cued,
     jittered,
     lacking_class,
-    lessons,
     sliding,
     stacked,
     thinned,
+    training_set,
 )
+from streamguard.fitting.folds import apart, cut_folds, picked
+from streamguard.fitting.frequencies import find_frequencies
+from streamguard.guard.commands.registry import rule_for
 from streamguard.models.classifier import Classifier
-from streamguard.networks.decoder_training import Course, Lessons, train
+from streamguard.networks.decoder_training import Plan, TrainingSet, train
 from streamguard.preprocessing.recorded.prepared import Prepared
-from streamguard.recordings import Array
+from streamguard.witness.flicker import Flicker
 from streamguard.witness.registry import DECODERS
-from streamguard.witness.waveform import Waveform
 from streamguard.witness.witness import Prover, Witness
+from streamguard_client.decision import Proof
 
 _FOLDS = 3
 _TRIAL_STEPS, _FINAL_STEPS = 120, 500
@@ -45,7 +49,8 @@ class Candidate:
 
     kind: str
     epsilon: float
-    by_fold: list[Witness]
+    witnesses: dict[Example, Witness]
+    """For each example, the one that never saw it."""
     labels: Array
     answers: Array
     is_proven: Array
@@ -73,8 +78,9 @@ class Candidate:
         return beats_chance(self.labels, self.answers)
 
     def for_example(self, example: Example) -> Witness:
-        """The one that never saw it."""
-        return self.by_fold[_fold(example.prepared, example.start)]
+        """The one that never saw this stretch of the recording."""
+        alike = [one for one in self.witnesses if one.prepared.recording is example.prepared.recording]
+        return self.witnesses[min(alike or self.witnesses, key=lambda one: abs(one.start - example.start))]
 
 
 @dataclass(frozen=True)
@@ -98,26 +104,26 @@ def find_witness(
     if not (is_labelled := lacking_class(config, examples, least=2 * _FOLDS) is None):
         hop = max(config.epoch_shape[1] // 4, sum(one.history.produced for one in prepared) // most)
         examples = _as_predicted(classifier, [example for one in prepared for example in sliding(one, hop)])
-    taught = thinned(jittered(examples, config), most)
+    crops = thinned(jittered(examples, config), most)
     # It must agree with the classifier as well as be right, so it hears both.
-    taught += _as_predicted(classifier, taught) if is_labelled else []
-    school = _School(config, examples, taught, seed)
-    if not school.is_open:
+    crops += _as_predicted(classifier, crops) if is_labelled else []
+    trainer = _Trainer(config, examples, crops, seed)
+    if not trainer.can_train:
         return Search(None, None, is_labelled)
 
     settings, guarantee = config.witness, config.policy.guarantee
-    suitable = [Waveform.name] if config.commands.flashes else list(DECODERS)
+    suitable = list(rule_for(config).witness_kinds)
     kinds = suitable if settings.kind == "auto" else [settings.kind]
     sizes = [settings.epsilon] if settings.epsilon is not None else [share * guarantee for share in _SIZES]
     sizes = [min(sizes[0], _SCOUTING_EPSILON), *sizes[1:]] if len(sizes) > 1 else sizes
     with progress("witness", (len(kinds) + len(sizes) - 1) * _FOLDS * _TRIAL_STEPS + _FINAL_STEPS) as advance:
-        scouted = [one for kind in kinds if (one := school.trial(kind, sizes[0], advance))]
+        scouted = [one for kind in kinds if (one := trainer.cross_validate(kind, sizes[0], advance))]
         if not scouted:
             return Search(None, None, is_labelled)
         first = max(scouted, key=lambda one: one.accuracy)
-        tried = [first, *(one for size in sizes[1:] if (one := school.trial(first.kind, size, advance)))]
+        tried = [first, *(one for size in sizes[1:] if (one := trainer.cross_validate(first.kind, size, advance)))]
         best = max(tried, key=lambda one: (one.proves_commands, one.merit))
-        witness = school.graduate(best.kind, school.everything, Course(best.epsilon, _FINAL_STEPS), advance)
+        witness = trainer.train(best.kind, trainer.everything, Plan(best.epsilon, _FINAL_STEPS), advance)
     return Search(best, witness, is_labelled)
 
 
@@ -127,46 +133,46 @@ def _as_predicted(classifier: Classifier, examples: Sequence[Example]) -> list[E
     return [replace(example, label=label) for example, label in zip(examples, labels, strict=True)]
 
 
-def _fold(prepared: Prepared, sample: int) -> int:
-    return min(sample * _FOLDS // prepared.history.produced, _FOLDS - 1)
+class _Trainer:
+    """Trains witnesses of any kind on one set of examples, and cross-validates them."""
 
+    def __init__(self, config: Config, examples: Sequence[Example], crops: Sequence[Example], seed: int) -> None:
+        """`crops` are what is trained on, and `examples` what is scored."""
+        self._config = config
+        self._examples = examples
+        self._seed = seed
+        self._folds = cut_folds(examples, _FOLDS, groups=[one.prepared for one in examples])
+        self._rows = [torch.tensor(apart(crops, picked(examples, fold.held_out))) for fold in self._folds]
+        self.can_train = len({one.label for one in examples}) > 1 and all(len(rows) for rows in self._rows)
+        if self.can_train:
+            self.everything = training_set(crops)
 
-class _School:
-    def __init__(self, config: Config, examples: Sequence[Example], taught: Sequence[Example], seed: int) -> None:
-        self._config, self._examples, self._seed = config, examples, seed
-        self.is_open = len({example.label for example in examples}) > 1
-        if self.is_open:
-            self.everything = lessons(taught)
-            # An epoch is left out of a fold's training if it could share a sample with one of the fold's own.
-            reach = config.epoch_shape[1]
-            spans = [(_fold(e.prepared, max(e.start - reach, 0)), _fold(e.prepared, e.start + reach)) for e in taught]
-            self._rows = [torch.tensor([not low <= fold <= high for low, high in spans]) for fold in range(_FOLDS)]
-            self.is_open = all(rows.any() for rows in self._rows)
-
-    def graduate(self, kind: str, taught: Lessons, course: Course, advance: Callable[[], None]) -> Witness | None:
-        decoder = DECODERS[kind].suited_to(self._config, taught.epochs, taught.labels)
-        return (
-            None
-            if decoder.obstacle()
-            else Witness(decoder, train(decoder, taught, course, self._seed, None, advance), course.epsilon)
-        )
-
-    def trial(self, kind: str, epsilon: float, advance: Callable[[], None]) -> Candidate | None:
-        course = Course(epsilon, _TRIAL_STEPS, batch_size=32)
-        by_fold = [one for rows in self._rows if (one := self.graduate(kind, self.everything[rows], course, advance))]
-        if len(by_fold) < _FOLDS:
+    def train(self, kind: str, crops: TrainingSet, plan: Plan, advance: Callable[[], None]) -> Witness | None:
+        config = self._config
+        decoder = DECODERS[kind](config)
+        if isinstance(decoder, Flicker):
+            frequencies_hz = config.model.frequencies_hz or find_frequencies(
+                config, crops.epochs.numpy(), crops.labels.numpy()
+            )
+            decoder = DECODERS[kind](config, frequencies_hz)
+        if decoder.obstacle():
             return None
-        provers: dict[tuple[Prepared, int], Prover] = {}
-        answers, radii = [], []
-        for example in self._examples:
-            prepared, fold = example.prepared, _fold(example.prepared, example.start)
-            if (prepared, fold) not in provers:
-                provers[prepared, fold] = Prover(by_fold[fold], prepared.baseline, self._config.signal.rate_hz)
-            proof = provers[prepared, fold](example.filtered, 0, np.inf)
-            answers.append(self._config.epochs.labels.index(proof.label))
-            radii.append(proof.radius)
-        labels, is_proven = (
-            np.array([one.label for one in self._examples]),
-            np.array(radii) > self._config.policy.guarantee / 2,
-        )
-        return Candidate(kind, epsilon, by_fold, labels, np.array(answers), is_proven)
+        return Witness(decoder, train(decoder, crops, plan, self._seed, None, advance), plan.epsilon)
+
+    def cross_validate(self, kind: str, epsilon: float, advance: Callable[[], None]) -> Candidate | None:
+        config = self._config
+        witnesses: dict[Example, Witness] = {}
+        proofs: dict[Example, Proof] = {}
+        for fold, rows in zip(self._folds, self._rows, strict=True):
+            witness = self.train(kind, self.everything[rows], Plan(epsilon, _TRIAL_STEPS, batch_size=32), advance)
+            if witness is None:
+                return None
+            held_out = picked(self._examples, fold.held_out)
+            recordings = {one.prepared for one in held_out}
+            provers = {one: Prover(witness, one.baseline, config.signal.rate_hz) for one in recordings}
+            witnesses |= dict.fromkeys(held_out, witness)
+            proofs |= {one: provers[one.prepared](one.filtered, 0, np.inf) for one in held_out}
+        labels = np.array([one.label for one in proofs])
+        answers = np.array([config.epochs.labels.index(proof.label) for proof in proofs.values()])
+        is_proven = np.array([proof.guarantees(proof.label, config.policy.guarantee) for proof in proofs.values()])
+        return Candidate(kind, epsilon, witnesses, labels, answers, is_proven)

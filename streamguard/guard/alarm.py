@@ -5,13 +5,10 @@ import math
 from streamguard.config import Config
 from streamguard_client.status import AlarmState
 
-_STRONGEST = 6.0
-"""The most surprise (minus log p) that one epoch can count for."""
 CLEAN_SURPRISE = 1.0
 """What clean epochs average, at most."""
 _ALLOWANCE = 2 * CLEAN_SURPRISE
 """The level sinks on anything less."""
-_QUIET_EPOCHS = 3.0
 
 
 class Alarm:
@@ -23,7 +20,9 @@ class Alarm:
 
     def __init__(self, config: Config) -> None:
         self._length_s = config.epochs.length_s
-        self._full = config.policy.alarm_epochs * (_STRONGEST - _ALLOWANCE)
+        self._strongest = config.constants.strongest_surprise
+        self._quiet_epochs = config.constants.quiet_epochs
+        self._full = config.policy.alarm_epochs * (self._strongest - _ALLOWANCE)
         self._level = self._quiet = 0.0
         self._last_start = -math.inf
         self.raised = False
@@ -35,10 +34,11 @@ class Alarm:
     def observe(self, start: float, surprise: float, is_clean: bool) -> None:
         weight = min(abs(start - self._last_start) / self._length_s, 1.0)
         self._last_start = start
-        evidence = min(surprise, _STRONGEST) - _ALLOWANCE
+        evidence = min(surprise, self._strongest) - _ALLOWANCE
         self._level = min(max(self._level + weight * evidence, 0.0), self._full)
         self._quiet = self._quiet + weight if is_clean else 0.0
         if self._level >= self._full - 1e-9:
             self.raised = True
-        elif self.raised and self._quiet >= _QUIET_EPOCHS - 1e-9:
-            self.raised, self._level = False, 0.0
+        elif self.raised and self._quiet >= self._quiet_epochs - 1e-9:
+            self.raised = False
+            self._level = 0.0

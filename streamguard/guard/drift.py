@@ -3,14 +3,12 @@
 from collections import deque
 
 import numpy as np
-import torch
 
+from streamguard.config import StreamGuardError
 from streamguard.guard.bundle import Bundle
-from streamguard.guard.threads import one_thread
 from streamguard.preprocessing.epoching.history import LATE_MARKER_S, History, Window
 
 _HOP_S = 1.0
-_FOLLOWED_QUANTILE = 0.8
 
 
 class Drift:
@@ -22,16 +20,23 @@ class Drift:
     """
 
     def __init__(self, bundle: Bundle) -> None:
-        self._policy, self._rate = bundle.config.policy, bundle.config.signal.rate_hz
-        self._bundle, tails = bundle, bundle.drifting_tails
+        config = bundle.config
+        self._bundle = bundle
+        self._policy = config.policy
+        self._rate = config.signal.rate_hz
+        self._length_s = config.epochs.length_s
+        self._quantile = config.constants.followed_quantile
+        # One entry for each drifting tail.
+        tails = bundle.drifting_tails
         self._median = np.array([np.median(tail.ranked) for tail in tails])
-        self._upper = np.array([np.quantile(tail.ranked, _FOLLOWED_QUANTILE) for tail in tails])
+        self._upper = np.array([np.quantile(tail.ranked, self._quantile) for tail in tails])
         self._spread = np.array([tail.spread for tail in tails])
-        self._length_s = bundle.config.epochs.length_s
-        room_s = self._policy.warmup_s - self._length_s - bundle.config.signal.settle_s
-        self._least = max(round(room_s / _HOP_S / 2), 1)
-        self._recent: deque[list[float]] = deque(maxlen=max(round(self._policy.follow_s / _HOP_S), self._least))
         self._anchor = None if tails and self._policy.warmup_s else np.zeros(len(tails))
+        """How far warm-up has moved each. None until warm-up is over."""
+        room_s = self._policy.warmup_s - self._length_s - config.signal.settle_s
+        self._least = max(round(room_s / _HOP_S / 2), 1)
+        """The sound windows that warm-up needs."""
+        self._recent: deque[list[float]] = deque(maxlen=max(round(self._policy.follow_s / _HOP_S), self._least))
         self._shifts: deque[tuple[int, dict[str, float] | None]] = deque(maxlen=round(8 * LATE_MARKER_S / _HOP_S))
         self._shifts.append((0, None if self._anchor is None else {}))
         self._next = 0
@@ -55,36 +60,31 @@ class Drift:
         """Catch up with the history, or with its windows that start at `until` or before."""
         last = history.produced - history.n_times if until is None else until
         while self._bundle.drifting_tails and self._next <= last:
-            index, window = self._next, history.cut(self._next)
+            index = self._next
             self._next += round(_HOP_S * self._rate)
+            window = history.cut(index)
             if isinstance(window, Window) and window.problem is None:
                 self._learn(window)
-            ends_warmup = self._next / self._rate + self._length_s > self._policy.warmup_s
-            if self._anchor is None and ends_warmup and len(self._recent) >= self._least:
-                bound = self._policy.recentre_sd * self._spread
-                self._anchor = (np.median(self._recent, axis=0) - self._median).clip(-bound, bound)
-            if self._anchor is not None and len(self._recent) >= self._least:
-                bound = self._policy.follow_sd * self._spread
-                moved = np.quantile(self._recent, _FOLLOWED_QUANTILE, axis=0) - self._upper - self._anchor
-                shifts = self._anchor + moved.clip(-bound, bound) + self._policy.headroom_sd * self._spread
-                self._shifts.append(
-                    (
-                        index,
-                        {
-                            tail.key: shift
-                            for tail, shift in zip(self._bundle.drifting_tails, shifts.tolist(), strict=True)
-                        },
-                    )
-                )
+            if len(self._recent) >= self._least:
+                self._update(index)
 
-    @one_thread()
     def _learn(self, window: Window) -> None:
-        epochs = torch.from_numpy(window.epoch[None])
         try:
-            scores = {
-                name: float(one.score_signal(epochs)) for name, one in self._bundle.panel.signal_detectors.items()
-            }
-        except (Exception, SystemExit):  # The same detector raises in each verdict, which reports it.
+            scores = self._bundle.panel.score_signal(window.epoch)
+        except StreamGuardError:  # The same detector fails in each verdict, which reports it.
             return
         if np.isfinite(list(scores.values())).all():
             self._recent.append([tail.measure(scores[tail.detector]) for tail in self._bundle.drifting_tails])
+
+    def _update(self, index: int) -> None:
+        policy = self._policy
+        if self._anchor is None:
+            if self._next / self._rate + self._length_s <= policy.warmup_s:
+                return
+            most = policy.recentre_sd * self._spread
+            self._anchor = (np.median(self._recent, axis=0) - self._median).clip(-most, most)
+        most = policy.follow_sd * self._spread
+        moved = np.quantile(self._recent, self._quantile, axis=0) - self._upper - self._anchor
+        shifts = self._anchor + moved.clip(-most, most) + policy.headroom_sd * self._spread
+        keys = [tail.key for tail in self._bundle.drifting_tails]
+        self._shifts.append((index, dict(zip(keys, shifts.tolist(), strict=True))))

@@ -38,11 +38,11 @@ class Guard:
     @property
     def channels(self) -> list[str]:
         """The columns that `push` expects."""
-        return list(self._pipeline.stream.source.channels)
+        return list(self._pipeline.source.channels)
 
     @property
     def sfreq(self) -> float:
-        return self._pipeline.stream.source.sfreq
+        return self._pipeline.source.sfreq
 
     @property
     def epoch_shape(self) -> tuple[int, int]:
@@ -51,7 +51,7 @@ class Guard:
 
     @property
     def alarm(self) -> AlarmState:
-        return self._pipeline.policy.alarm
+        return self._pipeline.condition.alarm
 
     def mark(self, marker: object, timestamp: float) -> None:
         """Announce a cue, before or after its samples. Unknown markers and duplicates are ignored."""
@@ -82,7 +82,7 @@ class Guard:
             values = numbers(epoch, "the epoch", np.float32).copy()
         if values.shape != self.epoch_shape:
             raise StreamGuardError(f"the epoch has shape {values.shape}; expected {self.epoch_shape}")
-        return self._pipeline.judge.alone(values)
+        return self._pipeline.check(values)
 
 
 def _decisions(steps: Iterable[Step]) -> list[Decision]:

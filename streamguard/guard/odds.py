@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import optimize, special
 
-from streamguard.recordings import Array
+from streamguard.arrays import Array
 
 _WIDEST = 30.0
 """The temperature stays within this factor of 1."""

@@ -10,16 +10,18 @@ import secrets
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from numpy.typing import ArrayLike
 
+from streamguard.arrays import Array
 from streamguard.config import StreamGuardError
 from streamguard.guard.bundle import Bundle
 from streamguard.guard.commands.registry import rule_for
 from streamguard.guard.commands.rule import Ruling
 from streamguard.guard.judge import Judge
 from streamguard.guard.policy import Policy
+from streamguard.guard.scoring import Judgement
 from streamguard.guard.verdict import Verdict
 from streamguard.preprocessing.epoching.epocher import Due
 from streamguard.preprocessing.epoching.history import LONGEST_PUSH_S, Window
@@ -28,6 +30,7 @@ from streamguard.preprocessing.soundness.quality import Problem
 from streamguard.recordings import Recording
 from streamguard_client.decision import REPLAY_PREFIX, Decision, EpochSpan, Mode
 from streamguard_client.promise import Promise
+from streamguard_client.status import AlarmState
 
 OVERDUE = Problem("stream_gap", "overdue", "the epoch's samples did not arrive in time")
 _UNJUDGED = Verdict("ok", "")
@@ -57,6 +60,19 @@ class Step:
     """The judge's, before the policy."""
 
 
+@dataclass(frozen=True)
+class Condition:
+    """How the stages stand, for a status."""
+
+    is_warm: bool
+    alarm: AlarmState
+    dropped: list[str]
+    """The detectors that cannot run at the source's rate."""
+    broken_channel: str | None
+    hold: str | None
+    """Why the bundle's check keeps every command back, if it does."""
+
+
 class Pipeline:
     def __init__(
         self,
@@ -74,53 +90,68 @@ class Pipeline:
 
         `scenario` is the digest of what is replayed, which the run's name carries.
         """
-        source = source or Format(bundle.config.signal.channels, bundle.provenance.sfreq)
-        self.bundle, self.run = (
-            bundle,
-            REPLAY_PREFIX * simulated + secrets.token_hex(4) + f"-{scenario}" * bool(scenario),
-        )
-        self.stream = Stream(bundle.config, source, bundle.baseline)
-        self.judge = Judge(bundle, source.sfreq, secrets.randbits(128) if seed is None else seed % 2**128)
-        self.policy = Policy(bundle.config, bundle.provenance.failure if holds_on_no_go else None)
-        self._rule = rule_for(bundle, self.judge.prover)
+        self.bundle = bundle
+        self.run = _run_name(simulated, scenario)
+        self.promise = Promise(bundle.config.policy.guarantee)
         self.transform: Callable[[Window], Window] | None = None
         """Stands between the stream and the judge, where an `epoch` attack does."""
-        self._id, self._mode, self._simulated = guard_id, mode, simulated
-        self.promise = Promise(bundle.config.policy.guarantee)
+
+        source = source or Format(bundle.config.signal.channels, bundle.provenance.sfreq)
+        seed = secrets.randbits(128) if seed is None else seed % 2**128
+        self._rule = rule_for(bundle.config, bundle.odds)
+        self._stream = Stream(bundle.config, source, bundle.baseline)
+        self._judge = Judge(bundle, source.sfreq, seed, self._rule.demands)
+        self._policy = Policy(bundle.config, bundle.provenance.failure if holds_on_no_go else None)
+        self._rule.switch_to(self._judge.prover)
+
+        self._id = guard_id
+        self._mode = mode
+        self._simulated = simulated
         self._seq = 0
         self._arrivals: deque[tuple[int, float]] = deque(maxlen=_MOST_ARRIVALS)
         """Each chunk's first sample, and when it came."""
-        self._now, self._to_source_s, self._entered = -math.inf, 0.0, time.perf_counter()
+        self._now = -math.inf
+        self._to_source_s = 0.0
+        self._entered = time.perf_counter()
+
+    @property
+    def source(self) -> Format:
+        return self._stream.source
+
+    @property
+    def condition(self) -> Condition:
+        policy = self._policy
+        return Condition(self._judge.is_warm, policy.alarm, self._judge.dropped, policy.broken_channel, policy.no_go)
 
     def switch_to(self, source: Format) -> None:
         """Go on with a source of another format. The count, drift and alarm carry on."""
-        self.stream.switch_to(source)
-        self.judge.switch_to(source.sfreq)
-        self._rule.switch_to(self.judge.prover)
+        self._stream.switch_to(source)
+        self._judge.switch_to(source.sfreq)
+        self._rule.switch_to(self._judge.prover)
         self._arrivals.clear()
+
+    def interrupt(self) -> None:
+        """The next sample does not follow on from the last, whatever its stamp says."""
+        self._stream.interrupt()
 
     def fork(self) -> "Pipeline":
         """An independent pipeline in the same state."""
-        config = self.bundle.config
-        unchanging = (
-            self.bundle,
-            self.bundle.baseline,
-            self.judge.active,
-            self.judge.prover,
-            config,
-            config.policy,
-            config.epochs,
-        )
+        bundle, judge = self.bundle, self._judge
+        unchanging = (bundle, bundle.baseline, judge.active, judge.prover, bundle.config, *vars(bundle.config).values())
         return copy.deepcopy(self, {id(part): part for part in unchanging})
 
+    def check(self, epoch: Array) -> Verdict:
+        """An epoch that belongs to no stream. Changes nothing."""
+        return self._judge.alone(epoch)
+
     def mark(self, marker: object, timestamp: float) -> None:
-        self._rule.mark(self.stream.mark(marker, timestamp), float(timestamp))
+        self._rule.mark(self._stream.mark(marker, timestamp), float(timestamp))
 
     def push(self, samples: ArrayLike, timestamps: ArrayLike, moment: Moment) -> Iterator[Step]:
         self._enter(moment)
-        self._arrivals.append((self.stream.history.received, self._entered - moment.waited_s))
-        for due in self.stream.push(samples, timestamps):
-            self.judge.follow(self.stream.history)
+        self._arrivals.append((self._stream.history.received, self._entered - moment.waited_s))
+        for due in self._stream.push(samples, timestamps):
+            self._judge.follow(self._stream.history)
             yield from self._steps(due)
 
     def play(self, recording: Recording) -> Iterator[Step]:
@@ -138,49 +169,51 @@ class Pipeline:
     def tick(self, moment: Moment, problem: Problem = OVERDUE) -> Iterator[Step]:
         """Rejects with `problem` the epochs whose samples are overdue."""
         self._enter(moment)
-        yield from self._steps(self.stream.ready())
-        yield from self._steps(self.stream.overdue(self._now - self.bundle.config.policy.ttl_s, problem))
+        yield from self._steps(self._stream.ready())
+        yield from self._steps(self._stream.overdue(self._now - self.bundle.config.policy.ttl_s, problem))
 
     def flush(self, moment: Moment) -> Iterator[Step]:
         """Rejects the epochs that still wait."""
         self._enter(moment)
-        yield from self._steps(self.stream.ready() + self.stream.remaining())
+        yield from self._steps(self._stream.ready() + self._stream.remaining())
 
     def _enter(self, moment: Moment) -> None:
         if moment.now is not None:
             if not abs(moment.now) < LARGEST_TIME:
                 raise StreamGuardError(f"the time is {moment.now}; expected seconds")
             self._now = moment.now
-        self._to_source_s, self._entered = moment.to_source_s, time.perf_counter()
+        self._to_source_s = moment.to_source_s
+        self._entered = time.perf_counter()
 
     def _age_s(self, due: Due) -> float:
         spent_s = 0.0 if self._simulated else time.perf_counter() - self._entered
         return self._now + spent_s - (due.start + self.bundle.config.epochs.length_s)
 
     def _steps(self, dues: Iterable[Due]) -> Iterator[Step]:
+        """Each stage is given the verdict of the one before, and can only turn an accept into a reject."""
         for due in dues:
-            window, verdict = self._judged(due)
-            passed = self.policy(self._rule.before_policy(verdict), due.start, self._age_s(due))
-            yield Step(self._decision(due, self._rule(passed, due, window)), window, verdict)
+            judged = self._judged(due)
+            passed = self._policy(judged.verdict, due.start, self._age_s(due))
+            ruling = self._rule(replace(judged, verdict=passed), due)
+            assert passed.reason == "ok" or ruling.command is None
+            yield Step(self._decision(due, ruling), judged.window, judged.verdict)
 
-    def _judged(self, due: Due) -> tuple[Window | None, Verdict]:
+    def _judged(self, due: Due) -> Judgement:
         if isinstance(due.place, Problem):
-            return None, Verdict.of(due.place)
+            return Judgement(Verdict.of(due.place))
         # Scoring what has expired would only make the next epoch late too.
-        if (expired := self.policy.unless_late(_UNJUDGED, self._age_s(due))) is not _UNJUDGED:
-            return None, expired
-        window = self.stream.history.cut(due.place)
+        if (expired := self._policy.unless_late(_UNJUDGED, self._age_s(due))) is not _UNJUDGED:
+            return Judgement(expired)
+        window = self._stream.history.cut(due.place)
         if isinstance(window, Problem):
-            return None, Verdict.of(window)
-        if self.transform:
-            window = self.transform(window)
-        return window, self.judge(window)
+            return Judgement(Verdict.of(window))
+        return self._judge(self.transform(window) if self.transform else window)
 
     def _arrival(self, due: Due) -> float:
         """When the epoch's last sample came, or if it never did, when the epoch was given up."""
         if isinstance(due.place, Problem):
             return self._entered
-        history = self.stream.history
+        history = self._stream.history
         stop = history.resampler.needed(due.place + history.n_times)
         return next((time for first, time in reversed(self._arrivals) if first < stop), self._entered)
 
@@ -188,20 +221,21 @@ class Pipeline:
         # The clock is read after every stage and before the age, so that no stall anywhere can lengthen the expiry.
         issued_at = time.time()
         age_s = self._age_s(due)
-        if ruling.command is not None and (late := self.policy.unless_late(ruling.verdict, age_s)).reason != "ok":
+        if ruling.command is not None and (late := self._policy.unless_late(ruling.verdict, age_s)).reason != "ok":
             ruling = Ruling(late)
         config, verdict = self.bundle.config, ruling.verdict
-        start, seq, self._seq = due.start + self._to_source_s, self._seq, self._seq + 1
+        start = due.start + self._to_source_s
+        self._seq += 1
         return Decision(
             guard=self._id,
             run=self.run,
-            seq=seq,
+            seq=self._seq - 1,
             mode=self._mode,
             decision="reject" if ruling.command is None else "accept",
             reason=verdict.reason,
             cause=verdict.cause,
             channel=verdict.channel,
-            alarm=self.policy.alarm.raised,
+            alarm=self._policy.alarm.raised,
             detail=verdict.detail,
             command=ruling.command,
             leading=ruling.leading,
@@ -216,3 +250,12 @@ class Pipeline:
             latency_ms=1000 * (time.perf_counter() - self._arrival(due)),
             bundle=self.bundle.checksum[:23],
         )
+
+
+def _run_name(is_simulated: bool, scenario: str) -> str:
+    name = secrets.token_hex(4)
+    if is_simulated:
+        name = REPLAY_PREFIX + name
+    if scenario:
+        name = f"{name}-{scenario}"
+    return name

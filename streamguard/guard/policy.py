@@ -17,7 +17,8 @@ class Policy:
     def __init__(self, config: Config, no_go: str | None = None) -> None:
         """`no_go` is a failed check, under which nothing may pass."""
         self.no_go = no_go
-        self._settings, self._alarm = config.policy, Alarm(config)
+        self._settings = config.policy
+        self._alarm = Alarm(config)
         self._blamed: tuple[str | None, float] = None, 0.0
         """The channel that has spoilt the latest epochs, and the start of the first."""
         self.broken_channel: str | None = None

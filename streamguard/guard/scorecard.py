@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from streamguard.arrays import Array
 from streamguard.guard.verdict import Verdict
-from streamguard.recordings import Array
+from streamguard_client.decision import needed_radius
 
 GUARANTEES = (0.0, 0.01, 0.03, 0.1, 0.3)
 
@@ -52,7 +53,8 @@ class Scorecard:
 def affords(verdict: Verdict) -> float:
     if not (verdict.is_clean and verdict.prediction):
         return -1.0
-    return 2 * verdict.proof.radius if verdict.proof and verdict.proof.label == verdict.prediction.label else 0.0
+    proof = verdict.proof
+    return proof.radius / needed_radius(1.0) if proof and proof.label == verdict.prediction.label else 0.0
 
 
 def frontier_lines(frontier: Sequence[Price], own: float) -> list[str]:

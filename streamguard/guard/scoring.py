@@ -1,51 +1,115 @@
-"""The stateless judgement of one preprocessed epoch."""
+"""The stateless judgement of one preprocessed epoch, by the model, the detectors and the witness."""
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
-import torch
-
+from streamguard.arrays import Array
+from streamguard.detectors.fusion import Fused
+from streamguard.detectors.panel import Scores
+from streamguard.guard.alarm import CLEAN_SURPRISE
 from streamguard.guard.bundle import Bundle
-from streamguard.guard.threads import one_thread
-from streamguard.guard.verdict import UNPROVEN, Verdict
-from streamguard.recordings import Array
-from streamguard_client.decision import Prediction, Proof, Reading
+from streamguard.guard.verdict import IDLE, UNPROVEN, Verdict
+from streamguard.models.builtin import BuiltIn
+from streamguard.models.frozen.base import FrozenForward
+from streamguard.preprocessing.epoching.history import Window
+from streamguard.witness.witness import Prover, WitnessOutput
+from streamguard_client.decision import Prediction, Proof, Reading, needed_radius
 
 
-@one_thread()
-def verdict_on(
-    bundle: Bundle, epoch: Array, seed: Sequence[int], shifts: Mapping[str, float], proof: Proof | None
-) -> Verdict:
-    labels = bundle.config.epochs.labels
-    try:
-        scored = bundle.panel.score(torch.from_numpy(epoch[None]), [seed])
-        logits: list[float] = scored.logits.reshape(len(labels)).tolist()
-        scores = {name: float(score.item()) for name, score in scored.by_detector.items()}
-    except (Exception, SystemExit) as error:  # A model or a detector that fails must cost one epoch, not the run.
-        return Verdict("error", f"scoring raised {type(error).__name__}: {str(error)[:200]}", cause="exception")
-    if broken := [name for name, one in {"the model": sum(logits), **scores}.items() if not math.isfinite(one)]:
-        return Verdict("error", f"{broken[0]} gave a value that is not finite", cause="not_finite")
-    probabilities = dict(zip(labels, bundle.odds.probabilities(logits), strict=True))
-    prediction = Prediction(labels[logits.index(max(logits))], probabilities)
-    fused = bundle.fusion.fuse(scores, shifts)
-    readings = {name: Reading(scores[name], p_value) for name, p_value in fused.detector_p_values.items()}
-    verdict = Verdict("ok", "all checks passed", prediction, fused.p_value, fused.statistic, readings, proof=proof)
-    if fused.p_value > bundle.config.policy.false_reject_budget:
-        return _if_proven(verdict, prediction.label, bundle.config.policy.guarantee) if proof else verdict
-    tail = fused.culprit
-    share = math.floor(1000 * (1 - readings[tail.detector].p_value)) / 10
-    detail = f"{tail.detector} {'above' if tail.sign > 0 else 'below'} {share:g}% of calibration"
-    return verdict.overruled("attack" if tail.is_attack else "low_confidence", tail.detector, detail)
+@dataclass(frozen=True)
+class Demands:
+    """What a command rule asks of each single epoch."""
+
+    must_be_clear: bool = True
+    """Whether it needs a margin and a proof of its own. A rule that adds up many epochs needs neither."""
+    doubt_is_suspicious: bool = True
+    """Whether an epoch that is merely unclear counts towards the alarm. Under a rule, many are in ordinary use."""
+    idle: tuple[str, ...] = ()
 
 
-def _if_proven(verdict: Verdict, label: str, guarantee: float) -> Verdict:
-    proof = verdict.proof
-    assert proof is not None
-    if proof.guarantees(label, guarantee):
-        return verdict
-    if proof.label != label:
-        return verdict.overruled(
-            "low_confidence", UNPROVEN, f"the classifier says {label}, but the witness {proof.label}"
+@dataclass(frozen=True)
+class Judgement:
+    verdict: Verdict
+    window: Window | None = None
+    """None if the epoch's samples never came, or came too late to be judged."""
+    witnessed: WitnessOutput | None = None
+
+
+class Scorer:
+    def __init__(self, bundle: Bundle, prover: Prover | None, demands: Demands) -> None:
+        self._bundle = bundle
+        self._prover = prover
+        self._demands = demands
+        classifier = bundle.panel.classifier
+        self._is_own_witness = bool(
+            prover and isinstance(classifier, BuiltIn) and classifier.is_same_as(prover.witness)
         )
-    detail = f"{label} is proven to a radius of {proof.radius:.3g}, and the guarantee needs {guarantee / 2:g}"
-    return verdict.overruled("low_confidence", UNPROVEN, detail)
+
+    def __call__(self, window: Window, seed: Sequence[int], shifts: Mapping[str, float]) -> Judgement:
+        """`shifts` says how far each drifting detector has moved since calibration."""
+        labels = self._bundle.config.epochs.labels
+        try:
+            scored = self._bundle.panel.score_one(window.epoch, seed)
+            logits: list[float] = scored.logits.reshape(len(labels)).tolist()
+            scores = {name: float(score.item()) for name, score in scored.by_detector.items()}
+        except (Exception, SystemExit) as error:  # A model or a detector that fails must cost one epoch, not the run.
+            detail = f"scoring raised {type(error).__name__}: {str(error)[:200]}"
+            return Judgement(Verdict("error", detail, cause="exception"), window)
+        if broken := [name for name, one in {"the model": sum(logits), **scores}.items() if not math.isfinite(one)]:
+            return Judgement(
+                Verdict("error", f"{broken[0]} gave a value that is not finite", cause="not_finite"), window
+            )
+
+        probabilities = dict(zip(labels, self._bundle.odds.probabilities(logits), strict=True))
+        prediction = Prediction(labels[logits.index(max(logits))], probabilities)
+        fused = self._bundle.fusion.fuse(scores, shifts)
+        readings = {name: Reading(scores[name], p_value) for name, p_value in fused.detector_p_values.items()}
+        witnessed = self._witnessed(window, scored)
+        proof = None
+        if self._prover and witnessed and self._demands.must_be_clear:
+            proof = self._prover.prove(witnessed, window.index, window.clearance_sd)
+        verdict = Verdict("ok", "all checks passed", prediction, fused.p_value, fused.statistic, readings, proof=proof)
+        return Judgement(self._checked(verdict, prediction.label, fused), window, witnessed)
+
+    def _witnessed(self, window: Window, scored: Scores) -> WitnessOutput | None:
+        if self._prover is None:
+            return None
+        if self._is_own_witness and isinstance(scored.forward, FrozenForward):
+            projections: Array | None = scored.forward.activations.projections
+            assert projections is not None
+            return self._prover.output(window.epoch, projections[None], scored.logits[0])
+        return self._prover.read(window.filtered)
+
+    def _checked(self, verdict: Verdict, label: str, fused: Fused) -> Verdict:
+        """The first check that fails gives the cause."""
+        policy, demands = self._bundle.config.policy, self._demands
+        is_flagged = fused.p_value <= policy.false_reject_budget
+        is_attack = is_flagged and fused.culprit.is_attack
+        if is_attack:
+            verdict = verdict.overruled("attack", fused.culprit.detector, _flag_detail(fused))
+        elif label in demands.idle:
+            verdict = verdict.overruled("low_confidence", IDLE, f"the user is idle ({label})")
+        elif is_flagged and demands.must_be_clear:
+            verdict = verdict.overruled("low_confidence", fused.culprit.detector, _flag_detail(fused))
+        elif verdict.proof and not verdict.proof.guarantees(label, policy.guarantee):
+            verdict = verdict.overruled(
+                "low_confidence", UNPROVEN, _proof_detail(verdict.proof, label, policy.guarantee)
+            )
+        is_doubtful = not is_attack and (is_flagged or verdict.reason != "ok")
+        # A user at rest is often unlike any class. That is no attack, and an attack that shows rest moves nothing.
+        if label in demands.idle or (is_doubtful and not demands.doubt_is_suspicious):
+            verdict = replace(verdict, surprise=min(fused.statistic, CLEAN_SURPRISE))
+        return verdict
+
+
+def _flag_detail(fused: Fused) -> str:
+    tail = fused.culprit
+    share = math.floor(1000 * (1 - fused.detector_p_values[tail.detector])) / 10
+    return f"{tail.detector} {'above' if tail.sign > 0 else 'below'} {share:g}% of calibration"
+
+
+def _proof_detail(proof: Proof, label: str, guarantee: float) -> str:
+    if proof.label != label:
+        return f"the classifier says {label}, but the witness {proof.label}"
+    return f"{label} is proven to a radius of {proof.radius:.3g}, and the guarantee needs {needed_radius(guarantee):g}"

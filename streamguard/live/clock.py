@@ -8,8 +8,8 @@ from itertools import pairwise
 
 import numpy as np
 
+from streamguard.arrays import Array
 from streamguard.live.receipts import Receipts
-from streamguard.recordings import Array
 
 _UNIX_WITHIN_S = 86_400.0
 _PLAUSIBLE_S = 60.0

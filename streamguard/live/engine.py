@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 
 import pylsl
 
+from streamguard.arrays import Array
 from streamguard.config import StreamGuardError
 from streamguard.guard.pipeline import Pipeline, Step
 from streamguard.live.clock import Clock
@@ -20,7 +21,6 @@ from streamguard.messages import Decision
 from streamguard.preprocessing.epoching.history import Window
 from streamguard.preprocessing.epoching.stream import Format
 from streamguard.preprocessing.soundness.quality import advice_without
-from streamguard.recordings import Array
 from streamguard.recordings.markers import Triggers
 from streamguard_client.status import AlarmState, State
 
@@ -70,7 +70,7 @@ class Engine(threading.Thread):
         self._format: Format | None = None
         self._hears_triggers, self._had_markers = hears_triggers, False
         """Whether there has been a marker stream decides whether trigger channels count."""
-        self._scope = Scope(pipeline)
+        self._scope = Scope(pipeline.bundle, pipeline.source)
         self._counts: Counter[str] = Counter()
         self._heard = 0.0
         self._scoring_problem: str | None = None
@@ -119,8 +119,9 @@ class Engine(threading.Thread):
         if link.format:
             if link.format != self._format:
                 self._pipeline.switch_to(link.format)
-            self._format, self._scope = link.format, Scope(self._pipeline)
-            self._pipeline.stream.interrupt()
+            self._format = link.format
+            self._scope = Scope(self._pipeline.bundle, link.format)
+            self._pipeline.interrupt()
             self._feed.clock.restart()
 
     def _issue(self, steps: Iterable[Step]) -> None:
@@ -136,18 +137,20 @@ class Engine(threading.Thread):
                 self._log.write(one.json)
 
     def _take_snapshot(self) -> Snapshot:
-        now, link, markers = time.monotonic(), self._links[True], self._links.get(False)
+        now = time.monotonic()
+        link, markers = self._links[True], self._links.get(False)
+        condition = self._pipeline.condition
         state: State
         if link.state != "connected":
             state, detail = "refused" if link.state in ("ambiguous", "unfit") else "waiting", link.detail
         elif now - self._heard > _STALL_S:
             state, detail = "stalled", "the EEG stream is connected but sends nothing"
         else:
-            state, detail = "running" if self._pipeline.judge.is_warm else "warming_up", link.detail
+            state, detail = "running" if condition.is_warm else "warming_up", link.detail
             detail += "".join(
-                f"; {name} is skipped until `calibrate` is run at this rate" for name in self._pipeline.judge.dropped
+                f"; {name} is skipped until `calibrate` is run at this rate" for name in condition.dropped
             )
-        broken = self._pipeline.policy.broken_channel
+        broken = condition.broken_channel
         lacks_cues = markers and markers.state != "connected" and not self._feed.triggers
         problems = {
             "markers": markers.detail if markers and lacks_cues else self._feed.marker_problem,
@@ -157,12 +160,7 @@ class Engine(threading.Thread):
             "channel": broken and f"{broken} spoils every epoch; {advice_without(broken)}",
             "check": self._pipeline.bundle.provenance.failure,
         }
-        traces = None
-        if (
-            now < self.traces_wanted_until
-            and state in ("running", "warming_up")
-            and self._pipeline.stream.history.produced
-        ):
-            traces = self._scope.traces()
+        is_watched = now < self.traces_wanted_until and state in ("running", "warming_up")
+        traces = self._scope.traces() if is_watched else None
         found = {part: problem for part, problem in problems.items() if problem}
-        return Snapshot(now, state, detail, found, self._pipeline.policy.alarm, dict(self._counts), traces)
+        return Snapshot(now, state, detail, found, condition.alarm, dict(self._counts), traces)

@@ -4,11 +4,11 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from streamguard.arrays import Array
 from streamguard.config import limits
 from streamguard.guard.pipeline import OVERDUE, Moment, Pipeline, Step
 from streamguard.live.clock import Clock
 from streamguard.preprocessing.soundness.quality import Problem
-from streamguard.recordings import Array
 from streamguard.recordings.markers import Triggers, marker_text
 
 _MOST_UNKNOWN = 8
@@ -57,15 +57,15 @@ class Feed:
         return self.clock.marker_problem
 
     def samples(self, chunk: Samples, now: float) -> Iterator[Step]:
-        stream, gap_s = self.pipeline.stream, self._config.quality.max_gap_s
+        gap_s = self._config.quality.max_gap_s
         stretches = self.clock.samples(
-            chunk.values, chunk.stamps, chunk.arrival, chunk.correction, stream.source.sfreq, gap_s
+            chunk.values, chunk.stamps, chunk.arrival, chunk.correction, self.pipeline.source.sfreq, gap_s
         )
         for aligned in stretches:
             is_old = self.clock.present(now) - aligned.stamps[-1] > self._config.policy.ttl_s / 2
             self._old_until = now + _STILL_ARRIVING_S if is_old else -math.inf
             if aligned.follows_jump:
-                stream.interrupt()
+                self.pipeline.interrupt()
             for row, text in self.triggers(aligned.values) if self.triggers and not self._config.epochs.hop_s else ():
                 if self._is_known(text) and math.isfinite(aligned.stamps[row]):
                     self.pipeline.mark(text, aligned.stamps[row])

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from streamguard.arrays import Array
 from streamguard.preprocessing.ring import Ring
-from streamguard.recordings import Array
 
 _KEEP_S = 360.0
 """The longest that an LSL outlet buffers by default."""

@@ -79,7 +79,7 @@ class Service:
     @property
     def is_held(self) -> bool:
         """Whether the bundle's check keeps every command back."""
-        return self._pipeline.policy.no_go is not None
+        return self._pipeline.condition.hold is not None
 
     def status(self) -> Status:
         snapshot = self.engine.snapshot

@@ -1,114 +1,64 @@
-"""The built-in networks: their registry, and their face as a Classifier."""
+"""A built-in model, or a plug-in's network, as a bundle holds it: its weights."""
 
-from collections.abc import Callable, Sequence
-from typing import Self
+import importlib
+from functools import cached_property
+from typing import Any, Self
 
-import torch
-from torch import Tensor
-
-from streamguard.config import Config, StreamGuardError
-from streamguard.config.registry import Registry, settings_for
+from streamguard.arrays import Array, Values, is_array
+from streamguard.config import Config
 from streamguard.models.classifier import Classifier, Forward, Masks, Stored
-from streamguard.models.frozen import freeze
-from streamguard.networks.bandpower import BandPower
-from streamguard.networks.decoder_network import DecoderNetwork, decoder_weights
-from streamguard.networks.deepcnn import DeepCNN
-from streamguard.networks.eegnet import EEGNet
-from streamguard.networks.network import Network
-from streamguard.networks.shallowcnn import ShallowCNN
-from streamguard.networks.slowwave import SlowWave
-from streamguard.witness.registry import DECODERS
+from streamguard.models.frozen import FORMS
+from streamguard.models.frozen.decoder import FrozenDecoder
 from streamguard.witness.witness import Witness
-
-_BUILT_IN: dict[str, Callable[..., Network]] = {
-    "eegnet": EEGNet,
-    "deepcnn": DeepCNN,
-    "shallowcnn": ShallowCNN,
-    "bandpower": BandPower,
-    "slowwave": SlowWave,
-}
-NETWORKS = Registry("network", Network, _BUILT_IN)
-_DECODERS_BY_ANOTHER_NAME = {"slowwave": "waveform"}
-
-
-def build(
-    name: str,
-    n_channels: int,
-    n_times: int,
-    n_classes: int,
-    *,
-    frequencies: Sequence[float] = (),
-    config: Config | None = None,
-) -> Network:
-    """An untrained network from (batch, channels, times) to logits.
-
-    `frequencies`, in cycles a sample, are for `bandpower` alone. `config` holds a plug-in's settings.
-    """
-    if name in DECODERS:
-        raise StreamGuardError(f"{name} depends on the signal's rate and band, so only `fit` can build it")
-    if name not in NETWORKS:
-        raise StreamGuardError(
-            f"unknown model {name!r}; give a model file or one of {', '.join([*NETWORKS, *DECODERS])}"
-        )
-    settings = settings_for(NETWORKS[name], name, config)
-    extras = (frequencies,) if name == "bandpower" else (settings,) * (settings is not None)
-    return NETWORKS[name](n_channels, n_times, n_classes, *extras)
-
-
-def is_architecture(name: str) -> bool:
-    return name in NETWORKS or name in DECODERS
-
-
-def build_for(config: Config) -> Network:
-    if config.model.architecture in DECODERS:
-        return DecoderNetwork(DECODERS[config.model.architecture](config, config.model.frequencies_hz))
-    frequencies = [hz / config.signal.rate_hz for hz in config.model.frequencies_hz]
-    return build(
-        config.model.architecture,
-        *config.epoch_shape,
-        len(config.epochs.labels),
-        frequencies=frequencies,
-        config=config,
-    )
 
 
 class BuiltIn(Classifier):
+    """A guard runs its NumPy form. Its torch form is built only when fitting or an attack hands it tensors."""
+
     kind = "builtin"
     abilities = frozenset({"dropout", "gradients", "features"})
 
-    def __init__(self, network: Network) -> None:
-        self.network = network
+    def __init__(self, config: Config, weights: dict[str, Array]) -> None:
+        self._config = config
+        self._weights = weights
+        form = FORMS.get(config.model.architecture)
+        self._frozen = form(config, weights) if form else None
+        self.needs_torch = form is None
 
-    def run(self, epochs: Tensor) -> Forward:
-        stem = self.network.stem(epochs)
-        features = self.network.features(stem, lambda values: values)
-        return Forward(epochs, self.network.head(features), features, stem)
+    @cached_property
+    def in_torch(self) -> Any:
+        """A `networks.classifier.NetworkClassifier`."""
+        kind = importlib.import_module("streamguard.networks.classifier").NetworkClassifier
+        return kind.restore(self.store(), self._config)
 
-    def dropout_logits(self, forward: Forward, passes: int, masks: Masks) -> Tensor:
-        assert forward.stem is not None
-        stems = forward.stem[:, None].expand(-1, passes, *forward.stem.shape[1:]).flatten(0, 1)
-        features = self.network.features(stems, lambda values: masks.apply(values, self.network.dropout.p))
-        logits: Tensor = self.network.head(features)
-        return logits.view(-1, passes, logits.shape[1])
+    @cached_property
+    def own_witness(self) -> Witness | None:
+        """The model as a witness, if it is a decoder and reads what a witness reads."""
+        if not isinstance(self._frozen, FrozenDecoder) or self._config.signal.standardise != "robust":
+            return None
+        training = self._config.training
+        return self._frozen.as_witness(training.epsilon if training.robust else 0.0)
 
-    def for_one_epoch(self, n_times: int) -> Classifier | None:
-        return freeze(self.network, n_times)
+    def is_same_as(self, witness: Witness) -> bool:
+        """Whether its projections and logits are the witness's, so that one pass serves both."""
+        return witness.equals(self.own_witness) and isinstance(self._frozen, FrozenDecoder) and self._frozen.is_exact
+
+    def run(self, epochs: Values) -> Forward:
+        return self._form_for(epochs).run(epochs)
+
+    def dropout_logits(self, forward: Forward, passes: int, masks: Masks) -> Values:
+        return self._form_for(forward.epochs).dropout_logits(forward, passes, masks)
 
     def store(self) -> Stored:
-        return Stored({}, dict(self.network.state_dict()))
+        return Stored({}, self._weights)
 
     @classmethod
     def restore(cls, stored: Stored, config: Config) -> Self:
-        with torch.random.fork_rng(devices=[]):
-            network = build_for(config)
-        network.load_state_dict(stored.tensors)
-        return cls(network.eval().requires_grad_(False))
+        return cls(config, stored.arrays)
+
+    def _form_for(self, epochs: Values) -> Classifier:
+        return self._frozen if self._frozen and is_array(epochs) else self.in_torch
 
 
-def own_witness(classifier: Classifier, config: Config) -> Witness | None:
-    """The classifier as a witness, if it is a decoder and reads what a witness reads."""
-    kind = DECODERS.get(_DECODERS_BY_ANOTHER_NAME.get(config.model.architecture, config.model.architecture))
-    if kind is None or not isinstance(classifier, BuiltIn) or config.signal.standardise != "robust":
-        return None
-    epsilon = config.training.epsilon if config.training.robust else 0.0
-    return Witness(kind(config, config.model.frequencies_hz), decoder_weights(classifier.network), epsilon)
+def own_witness(classifier: Classifier) -> Witness | None:
+    return classifier.own_witness if isinstance(classifier, BuiltIn) else None

@@ -1,32 +1,32 @@
 """A trained model as the detectors see it, whatever framework it came from."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
-import torch
-from torch import Tensor
 
+from streamguard.arrays import Array, Values, as_tensor, library, load_torch
 from streamguard.config import Config
-from streamguard.recordings import Array
 
 Ability = Literal["dropout", "gradients", "features"]
 
 
 @dataclass(frozen=True)
 class Forward:
-    """One forward pass over a batch, shared among the detectors."""
+    """One forward pass over a batch, shared among the detectors. Its parts are of the same library as the epochs."""
 
-    epochs: Tensor
-    logits: Tensor
-    features: Tensor | None = None
+    epochs: Values
+    logits: Values
+    features: Values | None = None
     """The input of the last layer."""
-    stem: Tensor | None = None
+    stem: Values | None = None
     """The activations before the first dropout."""
 
-    def gradient_at_epochs(self, gradient_at_logits: Tensor) -> Tensor:
-        return torch.autograd.grad(self.logits, self.epochs, gradient_at_logits, retain_graph=True)[0]
+    def gradient_at_epochs(self, gradient: Values, is_at_features: bool = False) -> Values:
+        """From a gradient at the logits, or at the features."""
+        outputs = self.features if is_at_features else self.logits
+        return load_torch().autograd.grad(outputs, self.epochs, gradient.to(self.logits), retain_graph=True)[0]
 
 
 @dataclass(frozen=True)
@@ -34,28 +34,22 @@ class Stored:
     """What a bundle keeps of a part: JSON and arrays, never code."""
 
     facts: dict[str, Any]
-    tensors: dict[str, Tensor]
+    arrays: dict[str, Array]
 
 
 class Classifier:
     kind: ClassVar[str]
     abilities: frozenset[Ability] = frozenset()
+    needs_torch: bool = False
+    """Whether it takes only tensors. Otherwise it also takes a NumPy batch of one, which is what a guard gives it."""
 
-    def run(self, epochs: Tensor) -> Forward:
+    def run(self, epochs: Values) -> Forward:
         """(batch, channels, times), float32, with dropout off."""
         raise NotImplementedError
 
-    def dropout_logits(self, forward: Forward, passes: int, masks: "Masks") -> Tensor:
+    def dropout_logits(self, forward: Forward, passes: int, masks: "Masks") -> Values:
         """(batch, passes, classes), with only dropout switched on."""
         raise NotImplementedError
-
-    def for_one_epoch(self, n_times: int) -> "Classifier | None":
-        """A quicker form for a batch of one that needs no autograd, if there is one."""
-        return None
-
-    def differentiable_copy(self) -> Callable[[Tensor], Tensor] | None:
-        """For attacking a model without gradients: from epochs to about its logits, in torch. It may be wrong."""
-        return None
 
     def store(self) -> Stored:
         raise NotImplementedError
@@ -69,9 +63,10 @@ class Classifier:
         """From a user's file or object."""
         raise NotImplementedError
 
-    def logits(self, epochs: Tensor, batch_size: int = 64) -> Tensor:
-        with torch.no_grad():
-            return torch.cat([self.run(batch).logits for batch in epochs.split(batch_size)])
+    def logits(self, epochs: Values, batch_size: int = 64) -> Values:
+        """Of a tensor of any number of epochs, with no gradients."""
+        with library(epochs).no_grad():
+            return library(epochs).cat([self.run(batch).logits for batch in epochs.split(batch_size)])
 
 
 class Masks:
@@ -95,9 +90,9 @@ class Masks:
             row[:] = drawn[: len(row)] >= int(rate * 256**size)
         return kept
 
-    def apply(self, values: Tensor, rate: float) -> Tensor:
-        """Drop from (epochs x passes, ...)."""
+    def apply(self, values: Values, rate: float) -> Values:
+        """Drop from a tensor of (epochs x passes, ...)."""
         kept = self.draw(values.numel(), rate)
         kept *= 1 / (1 - rate)
-        mask = torch.from_numpy(kept).view(values.shape)
+        mask = as_tensor(kept).view(values.shape)
         return values * mask if values.requires_grad else mask.mul_(values)

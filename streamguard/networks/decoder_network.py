@@ -5,9 +5,12 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor, nn
 
-from streamguard.config import StreamGuardError
+from streamguard.arrays import Array
+from streamguard.config import Config, StreamGuardError
+from streamguard.models.builtin import BuiltIn
+from streamguard.models.frozen.decoder import STATE_KEYS, FrozenDecoder
 from streamguard.networks.network import Drop, Network
-from streamguard.witness.decoder import Decoder
+from streamguard.witness.decoder import SMALL, Decoder
 
 
 class DecoderNetwork(Network):
@@ -15,28 +18,32 @@ class DecoderNetwork(Network):
         super().__init__()
         if obstacle := decoder.obstacle():
             raise StreamGuardError(obstacle)
-        self.decoder, weights = decoder, decoder.initial(torch.ones(1, decoder.n_channels, len(decoder.waves)))
+        self.decoder = decoder
+        weights = initial_weights(decoder, torch.ones(1, decoder.n_channels, len(decoder.waves)))
         self.spatial = nn.Parameter(weights["spatial"])
-        self.dropout = nn.Dropout(1 / 16)
+        self.dropout = nn.Dropout(FrozenDecoder.dropout_rate)
         self.head = nn.Linear(weights["head"].shape[1], decoder.n_classes)
 
     def stem(self, epochs: Tensor) -> Tensor:
-        return self.decoder.project(epochs)
+        projections: Tensor = self.decoder.project(epochs)
+        return projections
 
     def features(self, stem: Tensor, drop: Drop) -> Tensor:
-        """Dropout falls on each channel's projections: on the few features it would erase a whole class."""
         features: Tensor = self.decoder.features({"spatial": self.spatial}, drop(stem))
         return features
 
 
-_KEYS = {"spatial": "spatial", "head": "head.weight", "bias": "head.bias"}
+def initial_weights(decoder: Decoder, projections: Tensor) -> dict[str, Tensor]:
+    """Random, and scaled to these examples."""
+    spatial = torch.randn(decoder.spatial_shape) / decoder.n_channels
+    features = decoder.features({"spatial": spatial}, projections)
+    return {
+        "spatial": spatial / features.square().mean().sqrt().clamp_min(SMALL),
+        "head": 0.1 * torch.randn(decoder.n_classes, features.shape[1]),
+        "bias": torch.zeros(decoder.n_classes),
+    }
 
 
-def decoder_weights(network: Network) -> dict[str, Tensor]:
-    """Of a network that is a decoder: a `DecoderNetwork`, or `slowwave`."""
-    return {name: network.state_dict()[key] for name, key in _KEYS.items()}
-
-
-def load_decoder_weights(network: Network, weights: Mapping[str, Tensor]) -> None:
-    network.load_state_dict({key: weights[name] for name, key in _KEYS.items()})
-    network.eval().requires_grad_(False)
+def as_model(weights: Mapping[str, Array], config: Config) -> BuiltIn:
+    """The config's model, which is a decoder, with these weights."""
+    return BuiltIn(config, {key: weights[name] for name, key in STATE_KEYS.items()})

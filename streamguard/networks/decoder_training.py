@@ -7,8 +7,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from streamguard.witness.decoder import Decoder, as_tensor
-from streamguard.witness.path import Path
+from streamguard.arrays import Array
+from streamguard.networks.decoder_network import initial_weights
+from streamguard.preprocessing.path.signal_path import SignalPath
+from streamguard.witness.decoder import Decoder
 
 _RAMP_SHARE = 1 / 3
 _CLEAN_SHARE = 0.1
@@ -17,19 +19,19 @@ _PATIENCE = 2.0
 
 
 @dataclass(frozen=True)
-class Lessons:
+class TrainingSet:
     epochs: Tensor
     """(n, channels, times), filtered, in each channel's calibrated amplitude."""
     labels: Tensor
     budgets: Tensor
     """As a baseline has them."""
 
-    def __getitem__(self, rows: Tensor) -> "Lessons":
-        return Lessons(self.epochs[rows], self.labels[rows], self.budgets)
+    def __getitem__(self, rows: Tensor) -> "TrainingSet":
+        return TrainingSet(self.epochs[rows], self.labels[rows], self.budgets)
 
 
 @dataclass(frozen=True)
-class Course:
+class Plan:
     epsilon: float
     """The size of the perturbation in the loss."""
     steps: int
@@ -40,18 +42,18 @@ class Course:
 
 def train(
     decoder: Decoder,
-    lessons: Lessons,
-    course: Course,
+    examples: TrainingSet,
+    plan: Plan,
     seed: int,
-    anchor: Mapping[str, Tensor] | None = None,
+    anchor: Mapping[str, Array] | None = None,
     advance: Callable[[], None] = lambda: None,
-) -> dict[str, Tensor]:
+) -> dict[str, Array]:
     """Cross-entropy on logits that the worst perturbation has already moved, in class-balanced batches.
 
     With `anchor`, it starts from those weights and the decay pulls towards them instead of towards zero.
     """
-    bound = decoder.bound(Path(decoder.config, decoder.config.signal.rate_hz), as_tensor)
-    projections, chances = decoder.project(lessons.epochs), 1 / lessons.labels.bincount()[lessons.labels]
+    bound = decoder.bound(SignalPath(decoder.config.signal, decoder.config.signal.rate_hz))
+    projections, chances = decoder.project(examples.epochs), 1 / examples.labels.bincount()[examples.labels]
 
     def centre(weights: Mapping[str, Tensor]) -> Tensor:
         """The mean logits without the bias. Leaving them out while training frees the bias from following the head."""
@@ -60,33 +62,36 @@ def train(
 
     with torch.random.fork_rng(devices=[]), torch.enable_grad():
         torch.manual_seed(seed)
-        weights = {name: one.clone() for name, one in (anchor or decoder.initial(projections)).items()}
         if anchor:
+            weights = {name: torch.tensor(one) for name, one in anchor.items()}
             weights["bias"] += centre(weights)
+        else:
+            weights = initial_weights(decoder, projections)
         rest = {name: one.clone() if anchor else torch.zeros_like(one) for name, one in weights.items()}
         # A trained head's size is arbitrary, since the filters can make up for it.
         scales = {
             name: float(one.abs().mean()) if name == "spatial" or anchor else 1.0 for name, one in weights.items()
         }
-        rates = {name: course.learning_rate * (1 if name == "bias" else scale) for name, scale in scales.items()}
+        rates = {name: plan.learning_rate * (1 if name == "bias" else scale) for name, scale in scales.items()}
         groups = [{"params": [one.requires_grad_()], "lr": rates[name]} for name, one in weights.items()]
         optimiser = torch.optim.Adam(groups, fused=True)
-        schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, course.steps)
-        for step in range(course.steps):
-            rows = torch.multinomial(chances, course.batch_size, replacement=True)
-            batch, labels = projections[rows], lessons.labels[rows]
+        schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, plan.steps)
+        for step in range(plan.steps):
+            rows = torch.multinomial(chances, plan.batch_size, replacement=True)
+            batch, labels = projections[rows], examples.labels[rows]
             features = decoder.features(weights, batch)
             logits = (features - features.mean(0)) @ weights["head"].T + weights["bias"]
-            size = course.epsilon * (1 if anchor else min(step / course.steps / _RAMP_SHARE, 1))
-            moved = logits + bound(weights, lessons.budgets)(batch, labels, 0).at(size)
+            size = plan.epsilon * (1 if anchor else min(step / plan.steps / _RAMP_SHARE, 1))
+            moved = logits + bound.sway(bound.terms(weights, examples.budgets), batch, labels, 0).at(size)
             worst = -_PATIENCE * torch.expm1(-functional.cross_entropy(moved, labels, reduction="none") / _PATIENCE)
             strayed = ((weights["head"] - rest["head"]) / scales["head"]).square().sum()
             strayed = strayed + ((weights["spatial"] - rest["spatial"]) / scales["spatial"]).square().mean()
             loss = worst.mean().lerp(functional.cross_entropy(logits, labels), _CLEAN_SHARE)
             optimiser.zero_grad()
-            (loss + course.weight_decay * strayed).backward()
+            (loss + plan.weight_decay * strayed).backward()
             optimiser.step()
             schedule.step()
             advance()
     trained = {name: one.detach() for name, one in weights.items()}
-    return trained | {"bias": trained["bias"] - centre(trained)}
+    trained["bias"] = trained["bias"] - centre(trained)
+    return {name: one.numpy() for name, one in trained.items()}

@@ -4,6 +4,7 @@ from itertools import pairwise
 
 from torch import Tensor, nn
 
+from streamguard.models.frozen.deepcnn import FrozenDeepCNN
 from streamguard.networks.layers import SplitConvolution, folded, uniform
 from streamguard.networks.network import Drop, Network, max_norm, require_length
 from streamguard.networks.time_major import QuickDropout, normalise, pooled_elu
@@ -20,7 +21,7 @@ class DeepCNN(Network):
         self.first = SplitConvolution(n_channels, _WIDTHS[0], _TAPS)
         self.kernels = nn.ParameterList(uniform((b, a, _TAPS), a * _TAPS) for a, b in pairwise(_WIDTHS))
         self.norms = nn.ModuleList(nn.BatchNorm1d(width) for width in _WIDTHS)
-        self.dropout = QuickDropout(0.5)
+        self.dropout = QuickDropout(FrozenDeepCNN.dropout_rate)
         for _ in _WIDTHS:
             n_times = (n_times - _TAPS + 1) // 2
         self.head = nn.Linear(_WIDTHS[-1] * n_times, n_classes)

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from streamguard.models.frozen.eegnet import FrozenEEGNet
 from streamguard.networks.layers import mix, pooling_matrix, same_correlation, uniform
 from streamguard.networks.network import Drop, Network, max_norm, require_length
 
@@ -29,7 +30,7 @@ class EEGNet(Network):
         self.depthwise = uniform((maps, 16), 16)
         self.pointwise = uniform((_F2, maps), maps)
         self.norm_2 = nn.BatchNorm1d(_F2)
-        self.dropout = nn.Dropout(0.25)
+        self.dropout = nn.Dropout(FrozenEEGNet.dropout_rate)
         self.head = nn.Linear(_F2 * (n_times // 32), n_classes)
         self.register_buffer("pool_4", pooling_matrix(32, 4, 4), persistent=False)
         self.register_buffer("pool_8", pooling_matrix(n_times // 4, 8, 8), persistent=False)

@@ -7,6 +7,8 @@ from scipy import fft
 from torch import Tensor, nn
 from torch.nn import functional
 
+from streamguard.models.frozen import base as frozen
+
 
 def same_correlation(signal: Tensor, kernels: Tensor) -> Tensor:
     """Depthwise `conv1d` with same padding, by FFT: (batch, channels, times) and (channels, taps)."""
@@ -49,9 +51,7 @@ def mix(weight: Tensor, signal: Tensor) -> Tensor:
 
 
 def pooling_matrix(n_times: int, size: int, stride: int) -> Tensor:
-    """(times, pooled): average pooling as a product, which is several times faster on a CPU."""
-    times, starts = torch.arange(n_times)[:, None], torch.arange(0, n_times - size + 1, stride)
-    return ((times >= starts) & (times < starts + size)) / size
+    return torch.from_numpy(frozen.pooling_matrix(n_times, size, stride))
 
 
 class SplitConvolution(nn.Module):

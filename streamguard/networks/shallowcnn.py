@@ -2,12 +2,13 @@
 
 from torch import Tensor, nn
 
+from streamguard.models.frozen.shallowcnn import POOL, STRIDE, FrozenShallowCNN
 from streamguard.networks.layers import SplitConvolution, folded, pooling_matrix
 from streamguard.networks.network import Network, max_norm, require_length
 from streamguard.networks.time_major import QuickDropout, batch_precision, block_sums
 from streamguard.networks.winograd import correlate
 
-_FILTERS, _TAPS, _POOL, _STRIDE = 40, 13, 35, 7
+_FILTERS, _TAPS = 40, 13
 
 
 class ShallowCNN(Network):
@@ -15,23 +16,23 @@ class ShallowCNN(Network):
 
     def __init__(self, n_channels: int, n_times: int, n_classes: int) -> None:
         super().__init__()
-        require_length("shallowcnn", n_times, _TAPS + _POOL - 1)
+        require_length("shallowcnn", n_times, _TAPS + POOL - 1)
         self.first = SplitConvolution(n_channels, _FILTERS, _TAPS)
         self.norm = nn.BatchNorm1d(_FILTERS)
-        self.register_buffer("pool", pooling_matrix(n_times - _TAPS + 1, _POOL, _STRIDE), persistent=False)
-        self.dropout = QuickDropout(0.5)
+        self.register_buffer("pool", pooling_matrix(n_times - _TAPS + 1, POOL, STRIDE), persistent=False)
+        self.dropout = QuickDropout(FrozenShallowCNN.dropout_rate)
         self.head = nn.Linear(_FILTERS * self.pool.shape[1], n_classes)
 
     def stem(self, epochs: Tensor) -> Tensor:
         """The pooled square of a z + b is a^2 sum(z^2) + 2 a b sum(z) + b^2, so BatchNorm need not touch each z."""
-        kernel, blocks = self.first.kernel(), self.pool.shape[1] - 1 + _POOL // _STRIDE
+        kernel, blocks = self.first.kernel(), self.pool.shape[1] - 1 + POOL // STRIDE
         if not self.training:
             # As in DeepCNN, the samples that the pool drops are left out.
-            epochs = epochs[..., : _STRIDE * blocks + _TAPS - 1]
+            epochs = epochs[..., : STRIDE * blocks + _TAPS - 1]
         # Each channel's level goes round the convolution, or an offset would cancel the sums' precision away.
         level = epochs.detach().mean(2)
         maps, offset = correlate((epochs - level[..., None]).permute(2, 0, 1), kernel), level @ kernel.sum(2).T
-        sums, squares = block_sums(maps, _STRIDE)
+        sums, squares = block_sums(maps, STRIDE)
         if self.training:
             own = sums.sum(0) / len(maps)
             mean = (own + offset).mean(0)
@@ -41,8 +42,8 @@ class ShallowCNN(Network):
         else:
             scale, shift = folded(self.norm)
             shift = shift + scale * offset
-        power = (scale * scale) * squares + (2 * scale * shift) * sums + _STRIDE * shift * shift
-        pooled: Tensor = power.flatten(1).T @ self.pool[::_STRIDE][: len(power)]
+        power = (scale * scale) * squares + (2 * scale * shift) * sums + STRIDE * shift * shift
+        pooled: Tensor = power.flatten(1).T @ self.pool[::STRIDE][: len(power)]
         return pooled.clamp_min(1e-6).log().view(*power.shape[1:], -1)
 
     def constrain(self) -> None:

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor, nn
 
+from streamguard.models.frozen.decoder import FrozenSlowWave
 from streamguard.networks.layers import mix, pooling_matrix
 from streamguard.networks.network import Network, require_length
 
@@ -19,7 +20,7 @@ class SlowWave(Network):
         require_length("slowwave", n_times, _BINS)
         self.register_buffer("pool", pooling_matrix(n_times, n_times // _BINS, n_times // _BINS), persistent=False)
         self.spatial = nn.Parameter(0.1 * torch.randn(_FILTERS, n_channels))
-        self.dropout = nn.Dropout(0.0625)
+        self.dropout = nn.Dropout(FrozenSlowWave.dropout_rate)
         self.head = nn.Linear(_FILTERS * self.pool.shape[1], n_classes)
 
     def stem(self, epochs: Tensor) -> Tensor:

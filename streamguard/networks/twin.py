@@ -13,12 +13,11 @@ from scipy import fft
 from torch import Tensor
 from torch.nn import functional
 
+from streamguard.arrays import Array
 from streamguard.config import Config
 from streamguard.preprocessing.path import standardiser
-from streamguard.preprocessing.path.bandpass import BandPass
-from streamguard.preprocessing.path.resampler import Resampler
+from streamguard.preprocessing.path.signal_path import SignalPath
 from streamguard.preprocessing.recorded.prepared import Prepared
-from streamguard.recordings import Array
 
 
 @dataclass(frozen=True)
@@ -55,15 +54,15 @@ class Twin:
         settings = config.signal
         self._settings, self._n_times = settings, config.epoch_shape[1]
         self._starts = list(epoch_starts)
-        self._resampler = resampler = Resampler(sfreq, settings.rate_hz)
+        path = SignalPath(settings, sfreq)
+        self._resampler = resampler = path.resampler
         self._lead = round(lead_s * settings.rate_hz)
         # Spans begin where both sample grids meet, so that one polyphase kernel serves them all.
         self._extent = self._starts[-1] + self._n_times
         self._width = self._lead + resampler.up - 1 + self._extent
         self.length = resampler.needed(self._width)
         """Source samples in a span."""
-        band = BandPass(settings.band_hz, settings.filter_order, sfreq)
-        self._band = _Convolution(band.impulse_response(self.length))
+        self._band = _Convolution(path.filter.impulse_response(self.length))
         decay = (1 - standardiser.MOVING_FACTOR) ** np.arange(self._width)
         self._average = _Convolution(standardiser.MOVING_FACTOR * decay)
         self._reach = resampler.half // resampler.up + 1

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from streamguard.recordings import Array
+from streamguard.arrays import Array
 
 _REAL_POINTS = (0, 1, -1, 2, -2, 0.5, -0.5)
 """With infinity, enough for five taps. More of them would lose float32's precision."""

@@ -5,10 +5,10 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-import safetensors.torch
 import torch
 from torch import Tensor
 
+from streamguard.arrays import as_array
 from streamguard.attacks.gate import Gate
 from streamguard.attacks.job import Job
 from streamguard.attacks.registry import attack_named
@@ -16,8 +16,9 @@ from streamguard.config import Config, load_config, revised
 from streamguard.detectors.panel import Panel
 from streamguard.fitting.fit import fit
 from streamguard.guard.bundle import Bundle
-from streamguard.models.builtin import BuiltIn, build_for
 from streamguard.models.classifier import Masks
+from streamguard.networks.classifier import NetworkClassifier
+from streamguard.networks.registry import build_for
 from streamguard.networks.training import Recipe, seeded, train
 from streamguard.recordings.synthetic import synthetic
 from streamguard.simulator.trials import Trials
@@ -62,10 +63,8 @@ def check_detector(name: str, settings: Settings = None) -> None:
     _require(not detector.log_scale or (scores > 0).all(), "with log_scale its scores must be positive")
     alone = torch.cat([panel.score(queries[row : row + 1], [seeds[row]]).by_detector[name] for row in range(6)])
     _require(_same(alone, scores), "an epoch's score must not depend on the rest of the batch, or on chance")
-    state = safetensors.torch.load(
-        safetensors.torch.save({key: one.contiguous() for key, one in detector.state.items()})
-    )
-    loaded = Panel(config, panel.classifier, {name: type(detector)(config, state)})
+    state = {key: as_array(one).copy() for key, one in detector.state.items()}
+    loaded = Panel(config, panel.classifier, {name: type(detector).restored(config, state)})
     _require(_same(loaded.score(queries, seeds).by_detector[name], scores), "all that it learns must be in its state")
     if detector.differentiable:
         traced = loaded.score(untouched.requires_grad_(), seeds).by_detector[name]
@@ -97,7 +96,7 @@ def check_network(name: str, settings: Settings = None) -> None:
         before = [one.clone() for one in network.parameters()]
         train(network, lambda rows, _: epochs[rows], labels, Recipe(3, 16, 1e-3))
     _require(not all(map(torch.equal, before, network.parameters())), "training must change it")
-    classifier, queries = BuiltIn(network), epochs[:4].clone().requires_grad_()
+    classifier, queries = NetworkClassifier(network), epochs[:4].clone().requires_grad_()
     forward = classifier.run(queries)
     _require(_same(network(queries), forward.logits), "forward must be head(features(stem(epochs)))")
     _require(forward.logits.shape == (4, 2), "it must give one logit for each class")
@@ -110,6 +109,6 @@ def check_network(name: str, settings: Settings = None) -> None:
         "features must call drop",
     )
     _require(
-        _same(BuiltIn.restore(classifier.store(), config).logits(epochs[:4]), forward.logits),
+        _same(NetworkClassifier.restore(classifier.store(), config).logits(epochs[:4]), forward.logits),
         "all that it learns must be in its state_dict",
     )

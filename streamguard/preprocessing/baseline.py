@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from streamguard.arrays import Array
 from streamguard.preprocessing.path.repair import Repair
 from streamguard.preprocessing.soundness.head import Shape
-from streamguard.recordings import Array
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import DTypeLike
 
-from streamguard.recordings import Array
+from streamguard.arrays import Array
 
 
 class Ring:

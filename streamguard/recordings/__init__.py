@@ -1,6 +1,6 @@
 """Files and synthetic EEG as `Recording`s."""
 
 from streamguard.recordings.reading import read_recording
-from streamguard.recordings.recording import Array, Event, Recording
+from streamguard.recordings.recording import Event, Recording
 
-__all__ = ["Array", "Event", "Recording", "read_recording"]
+__all__ = ["Event", "Recording", "read_recording"]

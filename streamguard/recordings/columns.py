@@ -7,12 +7,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from streamguard.arrays import Array
 from streamguard.config import StreamGuardError, StreamGuardWarning, limits
 from streamguard.config.settings import SourceSettings
 from streamguard.config.units import is_unstated, is_voltage, microvolts_per
-from streamguard.recordings import names
+from streamguard.recordings import electrodes, names
 from streamguard.recordings.markers import codes_in, cue_name, levels, onsets, trigger_columns
-from streamguard.recordings.recording import MARKED_BAD, Array, Event, Gaps, Recording
+from streamguard.recordings.recording import MARKED_BAD, Event, Gaps, Recording
 
 _FLASH = re.compile(r"(stimulus|flash)?[ _]?code", re.IGNORECASE)
 _TARGET = re.compile(r"(is[ _]?)?target|stimulus[ _]?type", re.IGNORECASE)
@@ -92,9 +93,9 @@ def _reasons(
     """Why each is left out; empty for EEG."""
     kept, wanted = ({names.canonical(name) for name in some} for some in (keep, needed))
     plausible = [one.label for one in columns if names.is_eeg(one.label, one.kind)]
-    has_electrodes = sum(map(names.is_electrode, plausible)) >= min(2, len(plausible))
+    has_electrodes = sum(map(electrodes.is_electrode, plausible)) >= min(2, len(plausible))
     for one in columns:
-        name, is_electrode = names.canonical(one.label), names.is_electrode(one.label)
+        name, is_electrode = names.canonical(one.label), electrodes.is_electrode(one.label)
         if name in kept or (name in wanted and not one.is_bad):
             yield ""
         elif one.is_bad:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from streamguard.recordings.recording import Array
+from streamguard.arrays import Array
 
 _ANNOTATIONS = ("EDF Annotations", "BDF Annotations")
 

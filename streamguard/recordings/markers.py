@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from streamguard.arrays import Array
 from streamguard.recordings.names import is_trigger, numbered
-from streamguard.recordings.recording import Array
 
 NOTHING = ("", "nan", "na", "n/a", "#n/a", "null", "none")
 _CODES = re.compile(r"\d+( *[:;|] *\d+)+")

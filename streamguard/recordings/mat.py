@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 import scipy.io
 
+from streamguard.arrays import Array
 from streamguard.config import StreamGuardError
 from streamguard.config.settings import SourceSettings
 from streamguard.recordings.columns import Column, Contents
 from streamguard.recordings.names import MOTOR_CHANNELS
-from streamguard.recordings.recording import Array, Event, Recording, joined
+from streamguard.recordings.recording import Event, Recording, joined
 
 _P300_CHANNELS = ("Fz", "Cz", "P3", "Pz", "P4", "PO7", "Oz", "PO8")
 _CUE_AFTER_TRIAL_START_S = 2.0

@@ -10,6 +10,7 @@ from typing import Any
 import mne
 import numpy as np
 
+from streamguard.arrays import Array
 from streamguard.config import StreamGuardError
 from streamguard.config.settings import SourceSettings
 from streamguard.recordings.bids import with_sidecars
@@ -17,7 +18,7 @@ from streamguard.recordings.columns import Column, Contents
 from streamguard.recordings.edf import read_header
 from streamguard.recordings.markers import onsets
 from streamguard.recordings.names import MOTOR_CHANNELS
-from streamguard.recordings.recording import Array, Event, Recording
+from streamguard.recordings.recording import Event, Recording
 from streamguard.recordings.stamped import UNKNOWN_GAP_S
 
 _GRAZ_LABELS = ("EEG-Fz", "EEG-0", "EEG-1", "EEG-2", "EEG-3", "EEG-4", "EEG-5", "EEG-C3")

@@ -1,10 +1,8 @@
 """What channel labels mean, however a device spells them."""
 
 import re
-from functools import cache
 
 _OLD_NAMES = {"T3": "T7", "T4": "T8", "T5": "P7", "T6": "P8", "P08": "PO8", "P07": "PO7"}
-_NUMBERED = re.compile(r"(EEG|EXG CHANNEL|CH(AN(NEL)?)?|ELECTRODE|[A-W])?[ ._#-]*\d+")
 
 
 def _words(pattern: str) -> re.Pattern[str]:
@@ -43,21 +41,6 @@ def canonical(label: str) -> str:
 def central(labels: tuple[str, ...]) -> int:
     """The column of Cz, which nearly every classifier's montage has, or else the first."""
     return next((column for column, label in enumerate(labels) if canonical(label) == "CZ"), 0)
-
-
-@cache
-def _standard() -> frozenset[str]:
-    import mne
-
-    with mne.use_log_level("error"):
-        names = mne.channels.make_standard_montage("spherical_1005").ch_names
-    return frozenset(map(canonical, [*names, "A1", "A2", "M1", "M2", "CB1", "CB2"]))
-
-
-def is_electrode(label: str) -> bool:
-    """A standard position, such as `Cz` or `Fp1-F7`, or a numbered one, such as `EEG 003`, `Ch3` or `E129`."""
-    name = canonical(label)
-    return bool(_NUMBERED.fullmatch(name)) or canonical(re.split("[-:]", name)[0]) in _standard()
 
 
 def is_housekeeping(label: str) -> bool:

@@ -4,14 +4,13 @@ import hashlib
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
+from streamguard.arrays import Array
 from streamguard.config import StreamGuardError, limits
 
-Array = NDArray[Any]
 MARKED_BAD = "marked bad"
 Gaps = tuple[tuple[int, float], ...]
 """(first sample after a loss, seconds lost)."""

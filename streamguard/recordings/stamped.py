@@ -8,8 +8,9 @@ from itertools import pairwise
 
 import numpy as np
 
+from streamguard.arrays import Array
 from streamguard.config import StreamGuardError, StreamGuardWarning
-from streamguard.recordings.recording import Array, Gaps
+from streamguard.recordings.recording import Gaps
 
 _COMMON_RATES_HZ = np.array(
     [100, 125, 128, 160, 200, 220, 250, 256, 300, 500, 512, 600, 1000, 1024, 1200, 2000, 2048, 4000, 4096]

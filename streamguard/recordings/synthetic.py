@@ -8,7 +8,8 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 from scipy import fft, signal
 
-from streamguard.recordings.recording import Array, Event, Recording
+from streamguard.arrays import Array
+from streamguard.recordings.recording import Event, Recording
 
 CHANNELS = ("Fz", "FC3", "FC4", "C3", "Cz", "C4", "CP3", "CP4")
 _POSITIONS = np.array([(0, 2), (-1, 1), (1, 1), (-1, 0), (0, 0), (1, 0), (-1, -1), (1, -1)], dtype=float)

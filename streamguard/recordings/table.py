@@ -7,11 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from streamguard.arrays import Array
 from streamguard.config import StreamGuardError, limits
 from streamguard.recordings import vendors
+from streamguard.recordings.electrodes import is_electrode
 from streamguard.recordings.markers import NOTHING, marker_text
-from streamguard.recordings.names import is_eeg, is_electrode
-from streamguard.recordings.recording import Array
+from streamguard.recordings.names import is_eeg
 
 _COMMENT = re.compile(r'[" ]*(%|#(?!N/A|[A-Z/0]+[!?]))')
 """A spreadsheet's #DIV/0! begins none."""

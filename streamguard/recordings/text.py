@@ -8,14 +8,16 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from streamguard.arrays import Array
 from streamguard.config import StreamGuardError
 from streamguard.config.files import read_text
 from streamguard.config.settings import SourceSettings
 from streamguard.recordings import vendors
 from streamguard.recordings.columns import Column, Contents
+from streamguard.recordings.electrodes import is_electrode
 from streamguard.recordings.markers import codes_in, trigger_columns
-from streamguard.recordings.names import is_eeg, is_electrode
-from streamguard.recordings.recording import Array, Event
+from streamguard.recordings.names import is_eeg
+from streamguard.recordings.recording import Event
 from streamguard.recordings.stamped import timing
 from streamguard.recordings.table import Table, parse
 

@@ -10,12 +10,13 @@ from typing import Any
 import numpy as np
 import pyxdf
 
+from streamguard.arrays import Array
 from streamguard.config import StreamGuardError, StreamGuardWarning
 from streamguard.config.settings import SourceSettings
 from streamguard.recordings.columns import Column, Contents
 from streamguard.recordings.markers import MarkerStream
 from streamguard.recordings.names import EEG_TYPES, numbered
-from streamguard.recordings.recording import Array, Event
+from streamguard.recordings.recording import Event
 from streamguard.recordings.stamped import smoothed, timing
 
 

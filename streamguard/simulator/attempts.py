@@ -1,17 +1,17 @@
 """Where an attacker tries to forge a whole command, and which."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 
+from streamguard.arrays import Array
 from streamguard.attacks.goals import Goal, Item, Move
 from streamguard.config import StreamGuardError
 from streamguard.guard.bundle import Bundle
-from streamguard.recordings import Array
-from streamguard.simulator.intentions import Intentions, lit_in, selections
+from streamguard.simulator.intentions import Intentions
 from streamguard.simulator.trials import Trials
 
 _LEAD_FOR_EACH_FLASH = 0.6
@@ -19,33 +19,45 @@ _LEAD_FOR_EACH_FLASH = 0.6
 
 
 @dataclass(frozen=True)
-class Attempt:
+class Forgery:
     trials: Trials
     """Attacked by one perturbation, so their epochs may overlap."""
     goal: Goal
 
 
-def attempts_on(bundle: Bundle, trials: Trials, aim: str | None) -> list[Attempt]:
+def attempts_on(bundle: Bundle, trials: Trials, aim: str | None) -> list[Forgery]:
     """Without an aim, each takes the wrong command that the clean signal comes nearest to."""
     config = bundle.config
     if aim is not None and aim not in config.choices:
         raise StreamGuardError(f"--aim is {aim!r}, but the guard's commands are {', '.join(config.choices)}")
     intentions, found = Intentions.of(trials), []
-    for rows in selections(trials) if config.commands.flashes else _runs(trials, intentions):
+    for rows in _stretches(trials, intentions):
         owner, own = intentions.owners[rows[0]], trials[rows]
         wanted = None if owner is None or intentions.each[owner].idle else intentions.each[owner].label
         if goals := [_goal(bundle, own, one) for one in config.choices if one != wanted and aim in (None, one)]:
             logits = bundle.panel.classifier.logits(torch.from_numpy(own.prepared.epochs(own.starts.ravel())))[None]
-            found.append(Attempt(own, goals[np.argmax([goal.logits(logits).diff().mean() for goal in goals])]))
+            found.append(Forgery(own, goals[np.argmax([goal.logits(logits).diff().mean() for goal in goals])]))
     return found
 
 
 def _goal(bundle: Bundle, trials: Trials, command: str) -> Goal:
     settings, labels, temperature = bundle.config.commands, bundle.config.epochs.labels, bundle.odds.temperature
-    if not settings.flashes:
-        return Move(labels.index(command), temperature * math.log(settings.odds) * bool(settings.idle))
-    lit = torch.tensor(lit_in(trials)).float()
-    return Item(lit, settings.items.index(command), labels.index(settings.target), temperature * _LEAD_FOR_EACH_FLASH)
+    lit = trials.rule.lit(trials.cues.tolist())
+    if lit is None:
+        return Move(labels.index(command), temperature * math.log(settings.odds) if settings.idle else 0.0)
+    return Item(
+        torch.tensor(lit).float(),
+        settings.items.index(command),
+        labels.index(settings.target),
+        temperature * _LEAD_FOR_EACH_FLASH,
+    )
+
+
+def _stretches(trials: Trials, intentions: Intentions) -> Iterable[Array]:
+    """The rows that one perturbation attacks together."""
+    if trials.rule.selects:
+        return [np.array(one.rows) for one in trials.rule.attempts(trials.prepared.recording, trials.cues.tolist())]
+    return _runs(trials, intentions)
 
 
 def _runs(trials: Trials, intentions: Intentions) -> Iterator[Array]:

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from streamguard.arrays import Array
 from streamguard.config import StreamGuardError, limits
-from streamguard.recordings import Array
 from streamguard.recordings.names import central
 from streamguard.simulator import lifeless
 from streamguard.simulator.script import Marker, Script

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from streamguard.arrays import Array
 from streamguard.attacks.causal import CausalAttack, Waveform
 from streamguard.attacks.gate import Gate
 from streamguard.attacks.goals import Goal
@@ -20,7 +21,7 @@ from streamguard.config import StreamGuardError
 from streamguard.guard.bundle import Bundle
 from streamguard.preprocessing.path.standardiser import robust_sd
 from streamguard.preprocessing.recorded.prepared import attack_band
-from streamguard.recordings import Array, Recording
+from streamguard.recordings import Recording
 from streamguard.simulator.attempts import attempts_on
 from streamguard.simulator.intentions import Intentions
 from streamguard.simulator.trials import Inject, Trials, practice_surface
@@ -121,7 +122,7 @@ def _at_stream(
     recording, unit_uv = prepared.recording, prepared.epsilon_unit_uv if plan.unit_uv is None else plan.unit_uv
     change, attacked = np.zeros((len(recording.samples), len(unit_uv))), set()
     if isinstance(attack, CausalAttack):
-        if plan.aim and bundle.config.commands.flashes:
+        if plan.aim and trials.rule.selects:
             raise StreamGuardError(
                 f"{plan.name} does not follow the flashes, so it cannot aim at an item; try adaptive"
             )

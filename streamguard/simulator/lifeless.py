@@ -6,9 +6,9 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from streamguard.arrays import Array
 from streamguard.preprocessing.path.standardiser import robust_sd
 from streamguard.preprocessing.recorded.prepared import attack_band
-from streamguard.recordings import Array
 from streamguard.recordings.names import central
 
 

@@ -8,8 +8,8 @@ from typing import Any
 
 import pylsl
 
+from streamguard.arrays import Array
 from streamguard.config import StreamGuardError
-from streamguard.recordings import Array
 from streamguard.simulator.script import Script, in_clock
 
 _PERIOD_S = 0.02

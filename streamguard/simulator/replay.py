@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import torch
 
+from streamguard.arrays import Array
 from streamguard.attacks.surface import in_microvolts
 from streamguard.guard.bundle import Bundle
 from streamguard.guard.pipeline import Pipeline, Step
@@ -13,7 +14,6 @@ from streamguard.live.feed import Feed, Markers, Samples
 from streamguard.messages import Decision
 from streamguard.preprocessing.epoching.history import Window
 from streamguard.preprocessing.epoching.stream import Format
-from streamguard.recordings import Array
 from streamguard.simulator.script import Script, in_clock
 
 _UNIX_ORIGIN = 1.8e9

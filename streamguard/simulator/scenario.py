@@ -4,9 +4,10 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from streamguard.arrays import Array
 from streamguard.config import StreamGuardWarning
 from streamguard.guard.bundle import Bundle
-from streamguard.recordings import Array, Recording
+from streamguard.recordings import Recording
 from streamguard.simulator.faults import apply_fault, parse_fault
 from streamguard.simulator.injection import AttackPlan, inject
 from streamguard.simulator.script import Script

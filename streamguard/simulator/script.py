@@ -7,7 +7,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from streamguard.recordings import Array, Recording
+from streamguard.arrays import Array
+from streamguard.recordings import Recording
 
 Time = TypeVar("Time", float, Array)
 

@@ -6,12 +6,15 @@ from typing import Literal
 import numpy as np
 import torch
 
+from streamguard.arrays import Array
 from streamguard.attacks.surface import EpochSurface, StreamSurface, Surface, join
 from streamguard.config import StreamGuardError
 from streamguard.guard.bundle import Bundle
-from streamguard.preprocessing.epoching.cues import labelled_flashes
+from streamguard.guard.commands.registry import rule_for
+from streamguard.guard.commands.rule import Rule
+from streamguard.preprocessing.epoching.epocher import hop_samples
 from streamguard.preprocessing.recorded.prepared import Prepared, prepare
-from streamguard.recordings import Array, Recording
+from streamguard.recordings import Recording
 
 Inject = Literal["stream", "epoch"]
 
@@ -28,15 +31,16 @@ class Trials:
     labels: Array
     """The true class; for a sliding window, which has none, the class predicted on the clean signal."""
     labelled: bool
-    codes: Array
-    """Which flash of a selection each is, or None."""
+    cues: Array
+    """Each one's `Event`, or None for a sliding window."""
+    rule: Rule
 
     @classmethod
     def of(cls, bundle: Bundle, recording: Recording) -> "Trials":
         config, prepared = bundle.config, prepare(recording, bundle.config, bundle.baseline)
-        clock, hop_s = recording.times(), config.epochs.hop_s
-        if hop_s:
-            hop = max(round(hop_s * config.signal.rate_hz), 1)
+        clock, rule = recording.times(), rule_for(config, bundle.odds)
+        if config.epochs.hop_s:
+            hop = hop_samples(config)
             starts = np.arange(0, prepared.filtered.shape[1] - prepared.n_times + 1, hop)
             if not len(starts):
                 raise StreamGuardError(f"{recording.name} is shorter than one epoch")
@@ -44,19 +48,19 @@ class Trials:
             logits = [bundle.panel.classifier.logits(torch.from_numpy(prepared.epochs(b))) for b in batches]
             times = clock[[prepared.resampler.to_input(int(start)) for start in starts]]
             predicted = torch.cat(logits).argmax(1).numpy()
-            return cls(prepared, starts[:, None], times[:, None], predicted, False, np.full(len(starts), None))
-        cues = prepared.cues(labelled_flashes(config, recording) if config.commands.flashes else None)
+            return cls(prepared, starts[:, None], times[:, None], predicted, False, np.full(len(starts), None), rule)
+        cues = prepared.cues(rule.cues(recording))
         if not cues:
             found = ", ".join(list(recording.event_counts())[:20]) or "no events"
             raise StreamGuardError(
                 f"{recording.name} has no whole epoch after any of the guard's markers "
                 f"({', '.join(config.cue_markers)}); it has {found}"
             )
-        times = clock[[cue.sample for cue in cues]][:, None] + np.sort(config.epochs.starts_s)
-        starts, labels, codes = map(np.array, zip(*((cue.starts, cue.label, cue.code) for cue in cues), strict=True))
-        # A file with flashes and no targets does not say what the user wanted.
-        is_labelled = not config.commands.flashes or config.epochs.labels.index(config.commands.target) in labels
-        return cls(prepared, starts, times, labels, is_labelled, codes)
+        times = clock[[cue.event.sample for cue in cues]][:, None] + np.sort(config.epochs.starts_s)
+        events = [cue.event for cue in cues]
+        is_labelled = any(attempt.wanted for attempt in rule.attempts(recording, events))
+        starts = np.array([cue.starts for cue in cues])
+        return cls(prepared, starts, times, np.array([cue.label for cue in cues]), is_labelled, np.array(events), rule)
 
     def __len__(self) -> int:
         return len(self.labels)

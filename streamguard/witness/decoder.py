@@ -3,29 +3,26 @@
 The methods use only what NumPy and torch share, so one text serves training, attacks and the live guard.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
-import torch
-from torch import Tensor
 
+from streamguard.arrays import Array, Values, like
 from streamguard.config import Config
-from streamguard.recordings import Array
-from streamguard.witness.path import Path
+from streamguard.preprocessing.path.signal_path import SignalPath
 
-Values = Any
-"""A NumPy array or a torch tensor."""
 Weights = Mapping[str, Values]
+"""`spatial`, in the decoder's own shape; `head`, (classes, features); and `bias`, (classes,)."""
 SMALL = 1e-12
 """Under each root, as one more coordinate that never moves: it keeps gradients finite and changes no bound."""
 
 
 @dataclass(frozen=True)
 class Sway:
-    """A perturbation of size r lowers the lead over each class by at most `linear * r + quadratic * r**2`."""
+    """A perturbation of size r lowers a class's lead over each class by at most L r + Q r^2. Both are (n, classes)."""
 
     linear: Values
     quadratic: Values = 0.0
@@ -33,27 +30,43 @@ class Sway:
     def at(self, size: float) -> Values:
         return size * self.linear + size**2 * self.quadratic
 
+    def size_that_closes(self, leads: Array) -> Array:
+        """The positive root of L r + Q r^2 = lead, in the form that also holds when Q is 0."""
+        return np.asarray(2 * leads / (self.linear + np.sqrt(self.linear**2 + 4 * self.quadratic * leads) + 1e-300))
 
-Swayer = Callable[[Values, Values, int], Sway]
-"""From (n, channels, waves) projections, (n,) leading classes and the epochs' first sample, to (n, classes)."""
-Bound = Callable[[Weights, Values], Swayer]
-"""From the weights and a baseline's `budgets`."""
+
+class Bound:
+    """A decoder's sway behind one signal path. The work is cut in three, by how often each part changes.
+
+    The constructor takes what depends only on the source, `terms` what depends on the weights too, and `sway` what
+    depends on the epoch.
+    """
+
+    def terms(self, weights: Weights, budgets: Values) -> Any:
+        """`budgets` is a baseline's: (channels, electrodes)."""
+        raise NotImplementedError
+
+    def sway(self, terms: Any, projections: Values, leaders: Values, index: int) -> Sway:
+        """Of the (n,) classes `leaders`, in epochs with (n, channels, waves) projections that start at `index`."""
+        raise NotImplementedError
 
 
 class Decoder:
     name: ClassVar[str]
 
     def __init__(self, config: Config, frequencies_hz: Sequence[float] = ()) -> None:
-        self.config, self.frequencies_hz = config, tuple(frequencies_hz)
-        (self.n_channels, self.n_times), self.n_classes = config.epoch_shape, len(config.epochs.labels)
-
-    @classmethod
-    def suited_to(cls, config: Config, epochs: Tensor, labels: Tensor) -> Self:
-        return cls(config)
+        self.config = config
+        self.frequencies_hz = tuple(frequencies_hz)
+        self.n_channels, self.n_times = config.epoch_shape
+        self.n_classes = len(config.epochs.labels)
 
     def obstacle(self) -> str | None:
         """Why it cannot read these epochs, if it cannot."""
         return None
+
+    @property
+    def spatial_shape(self) -> tuple[int, ...]:
+        raise NotImplementedError
 
     @cached_property
     def waves(self) -> Array:
@@ -61,24 +74,9 @@ class Decoder:
         waves = self._waves()
         return waves if self.config.signal.band_hz else waves - waves.mean(axis=1, keepdims=True)
 
-    def project(self, epochs: Tensor) -> Tensor:
+    def project(self, epochs: Values) -> Values:
         """(n, channels, times) to (n, channels, waves)."""
-        return epochs @ self._columns
-
-    @cached_property
-    def _columns(self) -> Tensor:
-        with torch.inference_mode(False):
-            return as_tensor(self.waves.T).contiguous()
-
-    def initial(self, projections: Tensor) -> dict[str, Tensor]:
-        """Random weights, scaled to these examples."""
-        weights = {"spatial": torch.randn(self._spatial_shape()) / self.n_channels}
-        features = self.features(weights, projections)
-        weights["spatial"] /= features.square().mean().sqrt().clamp_min(SMALL)
-        return weights | {
-            "head": 0.1 * torch.randn(self.n_classes, features.shape[1]),
-            "bias": torch.zeros(self.n_classes),
-        }
+        return epochs @ like(self._columns, epochs)
 
     def logits(self, weights: Weights, projections: Values) -> Values:
         return self.features(weights, projections) @ weights["head"].T + weights["bias"]
@@ -87,9 +85,11 @@ class Decoder:
         """(n, channels, waves) to (n, features). Each is linear, or the norm of something linear."""
         raise NotImplementedError
 
-    def bound(self, path: Path, cast: Callable[[Array], Values]) -> Bound:
-        """What depends only on the source is worked out first, then what depends on the weights and the
-        budgets, and last what depends on the epoch. `cast` turns constants into the kind of array in use."""
+    def pull_back(self, weights: Weights, projections: Array, gradient: Array) -> Array:
+        """For one epoch with (channels, waves) projections: a gradient at the features to that at the projections."""
+        raise NotImplementedError
+
+    def bound(self, path: SignalPath) -> Bound:
         raise NotImplementedError
 
     def gain(self, weights: Weights) -> float:
@@ -98,10 +98,11 @@ class Decoder:
         feature = 2 * abs(weights["spatial"]).sum(-1).max() * projection  # A complex filter has two rows.
         return float(feature * abs(contrasts(weights["head"])).sum(-1).max())
 
-    def _waves(self) -> Array:
-        raise NotImplementedError
+    @cached_property
+    def _columns(self) -> Array:
+        return np.ascontiguousarray(self.waves.T)
 
-    def _spatial_shape(self) -> tuple[int, ...]:
+    def _waves(self) -> Array:
         raise NotImplementedError
 
 
@@ -110,5 +111,16 @@ def contrasts(head: Values) -> Values:
     return head[:, None] - head[None]
 
 
-def as_tensor(values: Array) -> Tensor:
-    return torch.tensor(values, dtype=torch.float32)
+def norms(values: Values) -> Values:
+    """Along the last axis."""
+    return ((values**2).sum(-1) + SMALL) ** 0.5
+
+
+def reach(rows: Array) -> float:
+    """An upper bound on the L2 norm of `rows @ d`, over all d with entries in [-1, 1]: docs/proof.md, step 3.
+
+    reach(H)^2 = lambda_max(H diag(w)^-1 H') sum(w), where w are the norms of the columns of H.
+    """
+    column_norms = np.sqrt(np.square(rows).sum(axis=0)) + 1e-300
+    largest_eigenvalue = np.linalg.eigvalsh(rows / column_norms @ rows.T)[-1]
+    return float(np.sqrt(largest_eigenvalue * column_norms.sum()))

@@ -5,20 +5,19 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from streamguard.arrays import Array
+from streamguard.config import Config
 from streamguard.preprocessing.epoching.history import Window
-from streamguard.recordings import Array
-from streamguard.witness.witness import Prover
-from streamguard_client.decision import Proof
-
-_EARLY_LEAD = 64.0
+from streamguard.witness.witness import Prover, WitnessOutput
+from streamguard_client.decision import Proof, needed_radius
 
 
-def early_lead(apart: Array, is_last: bool) -> Array:
+def early_lead(config: Config, apart: Array, is_last: bool) -> Array:
     """The log odds asked of a lead, by how many flashes have told the two items apart.
 
     Chance makes large leads in the first rounds, and waiting then costs least. Any such rule keeps the proof.
     """
-    return np.asarray(np.where(is_last & (apart > 0), 0.0, _EARLY_LEAD / (apart + 1e-200)))
+    return np.asarray(np.where(is_last & (apart > 0), 0.0, config.constants.early_lead / (apart + 1e-200)))
 
 
 @dataclass
@@ -35,71 +34,71 @@ class _Stretch:
     """For an item: a count of samples, and its norms over them."""
 
     def add(self, row: int, first: int, template: Array) -> None:
-        if (at := first - self.first) < self.newest:
+        at = first - self.first
+        if at < self.newest:
             self.settled.clear()
         if at < 0:
             self.weights = np.pad(self.weights, ((0, 0), (-at, 0), (0, 0)))
-            self.first, self.stop, at = first, self.stop - at, 0
-        self.newest, self.stop = at, max(self.stop, at + len(template))
+            self.first = first
+            self.stop -= at
+            at = 0
+        self.newest = at
+        self.stop = max(self.stop, at + len(template))
         if self.stop > self.weights.shape[1]:
             self.weights = np.pad(self.weights, ((0, 0), (0, self.stop), (0, 0)))
         self.weights[row, at : at + len(template)] += template
 
     def norms(self, item: int, signs: Array) -> Array:
-        """(items,): the L1 norm of the weights of this item's lead over each. `signs` is (items, flash markers)."""
-
-        def over(first: int, stop: int) -> Array:
-            return np.asarray(np.abs(signs @ self.weights[:, first:stop].reshape(len(self.weights), -1)).sum(axis=1))
-
+        """|w_ij|_1 for this item i and each item j. `signs` is (items, flash markers)."""
         count, norms = self.settled.get(item, (0, np.zeros(len(signs))))
-        self.settled[item] = self.newest, (norms := norms + over(count, self.newest))
-        return np.asarray(norms + over(self.newest, self.stop))
+        norms = norms + self._norms_over(signs, count, self.newest)
+        self.settled[item] = self.newest, norms
+        return np.asarray(norms + self._norms_over(signs, self.newest, self.stop))
+
+    def _norms_over(self, signs: Array, first: int, stop: int) -> Array:
+        by_marker = self.weights[:, first:stop].reshape(len(self.weights), -1)
+        return np.asarray(np.abs(signs @ by_marker).sum(axis=1))
 
 
 class Summed:
     """It hears every flash whose samples came, rejected or not, so that what it proves does not hang on which were."""
 
-    def __init__(self, prover: Prover, lit: Array, target: int, guarantee: float, temperature: float) -> None:
-        """`lit` is (flash markers, items), and `target` the class of a flash that lights the wanted item."""
-        self._prover, self._lit, self._target, self._half = prover, lit, target, guarantee / 2
-        self._temperature, n_items = temperature, lit.shape[1]
+    def __init__(self, prover: Prover, config: Config, lit: Array, temperature: float) -> None:
+        """`lit` is (flash markers, items)."""
+        self._prover = prover
+        self._config = config
+        self._lit = lit
+        self._temperature = temperature
+        self._target = config.epochs.labels.index(config.commands.target)
+        self._needed = needed_radius(config.policy.guarantee)
         self._stretches: dict[int, _Stretch] = {}
-        self._sums, self._clearance_sd = np.zeros(n_items), np.inf
-        self._apart, self._doubts, self._leaks, self._sizes = np.zeros((4, n_items, n_items))
-        """For each two items, sums over the flashes that tell them apart."""
+        self._clearance_sd = np.inf
         self._is_last = False
-        self._norms: dict[int, Array] = {}
+        n_items = lit.shape[1]
+        self._sums = np.zeros(n_items)
+        """Each item's evidence, so that D_ij is the difference of two."""
+        # For each two items, sums over the flashes that tell them apart.
+        self._apart = np.zeros((n_items, n_items))
+        self._doubts = np.zeros((n_items, n_items))
+        self._leaks = np.zeros((n_items, n_items))
+        self._sizes = np.zeros((n_items, n_items))
+        """A quick upper bound on S_ij, as if no weights cancelled."""
+        self._sways: dict[int, Array] = {}
         self._contenders: set[int] = set()
         """The items that a stream within the guarantee of this one might have given by now."""
 
-    def add(self, row: int, window: Window | None, is_last: bool) -> None:
+    def add(self, row: int, window: Window | None, output: WitnessOutput | None, is_last: bool) -> None:
+        """A flash of the marker in this row of `lit`. `output` saves reading the window again."""
         self._is_last = is_last
         if window:
             self._clearance_sd = min(self._clearance_sd, window.clearance_sd)
             if window.restart < window.first:
-                self._hear(row, window)
-        if self._half:
-            beyond = self._beyond_early() + self._doubts
-            for item in np.flatnonzero((beyond + self._half * self._sizes >= 0).all(axis=1)).tolist():
-                if item not in self._contenders and (beyond[item] + self._half * self._sway(item) >= 0).all():
-                    self._contenders.add(item)
-
-    def _hear(self, row: int, window: Window) -> None:
-        reading, template = self._prover.read(window.filtered), self._prover.template(self._target, window.index)
-        lit = self._lit[row]
-        apart = lit[:, None] != lit
-        self._sums += lit * (reading.logits[self._target] - reading.logits[1 - self._target])
-        self._apart += apart
-        self._doubts += apart * reading.doubt
-        self._leaks += apart * template.leak
-        self._sizes += apart * template.size
-        empty = np.zeros((len(self._lit), 0, template.weights.shape[1]))
-        stretch = self._stretches.setdefault(window.restart, _Stretch(window.first, empty))
-        stretch.add(row, window.first, template.weights)
-        self._norms.clear()
+                self._hear(row, window, output or self._prover.read(window.filtered))
+        if self._needed:
+            self._find_contenders()
 
     def proof(self, items: Sequence[str]) -> Proof:
-        """Of the witness's own leader."""
+        """Of the witness's own leader: the least D_ij / S_ij."""
         leader = int(self._sums.argmax())
         leads = np.maximum(self._sums[leader] - self._sums - self._doubts[leader], 0)
         radius = np.delete(leads / (self._sway(leader) + 1e-300), leader).min()
@@ -107,24 +106,49 @@ class Summed:
 
     def obstacle(self, item: int) -> str | None:
         """Why the guarantee forbids giving this item now, if it does."""
-        if not self._half:
+        if not self._needed:
             return None
-        room = self._beyond_early()[item] - self._doubts[item] - self._half * self._sway(item)
-        if not (room > 0).all() or self._prover.clear_of_restarts(self._clearance_sd) <= self._half:
+        # Condition 1: D_ij - t_ij > S_ij E / 2 for every j.
+        room = self._beyond_early()[item] - self._doubts[item] - self._needed * self._sway(item)
+        if not (room > 0).all() or self._prover.clear_of_restarts(self._clearance_sd) <= self._needed:
             return "the witness does not prove it yet"
-        return (
-            "a stream within the guarantee might have given another item by now" if self._contenders - {item} else None
-        )
+        # Condition 3.
+        if self._contenders - {item}:
+            return "a stream within the guarantee might have given another item by now"
+        return None
+
+    def _hear(self, row: int, window: Window, output: WitnessOutput) -> None:
+        template = self._prover.template(self._target, window.index)
+        lit = self._lit[row]
+        apart = lit[:, None] != lit
+        self._sums += lit * (output.logits[self._target] - output.logits[1 - self._target])
+        self._apart += apart
+        self._doubts += apart * output.doubt
+        self._leaks += apart * template.leak
+        self._sizes += apart * template.size
+        empty = np.zeros((len(self._lit), 0, template.weights.shape[1]))
+        stretch = self._stretches.setdefault(window.restart, _Stretch(window.first, empty))
+        stretch.add(row, window.first, template.weights)
+        self._sways.clear()
+
+    def _find_contenders(self) -> None:
+        """Condition 2: D_ij - t_ij >= -S_ij E / 2 for every j."""
+        beyond = self._beyond_early() + self._doubts
+        might_contend = (beyond + self._needed * self._sizes >= 0).all(axis=1)
+        for item in set(np.flatnonzero(might_contend).tolist()) - self._contenders:
+            if (beyond[item] + self._needed * self._sway(item) >= 0).all():
+                self._contenders.add(item)
 
     def _beyond_early(self) -> Array:
-        """(items, items): each lead, less what is asked of it so early."""
-        beyond = self._sums[:, None] - self._sums - self._temperature * early_lead(self._apart, self._is_last)
+        """D_ij - t_ij: (items, items), each lead less what is asked of it so early."""
+        asked = self._temperature * early_lead(self._config, self._apart, self._is_last)
+        beyond = self._sums[:, None] - self._sums - asked
         np.fill_diagonal(beyond, np.inf)
         return np.asarray(beyond)
 
     def _sway(self, item: int) -> Array:
-        """(items,): the most that an epsilon of 1 can move this item's lead over each."""
-        if item not in self._norms:
+        """S_ij: (items,), the most that an epsilon of 1 can move this item's lead over each."""
+        if item not in self._sways:
             signs = self._lit[:, item] - self._lit.T
-            self._norms[item] = self._leaks[item] + sum(one.norms(item, signs) for one in self._stretches.values())
-        return self._norms[item]
+            self._sways[item] = self._leaks[item] + sum(one.norms(item, signs) for one in self._stretches.values())
+        return self._sways[item]

@@ -1,14 +1,12 @@
 """A witness for evoked and slow potentials: a linear function of the raw samples. Its radius is exact."""
 
-from collections.abc import Callable
-
 import numpy as np
 
-from streamguard.recordings import Array
-from streamguard.witness.decoder import Bound, Decoder, Sway, Swayer, Values, Weights, contrasts
-from streamguard.witness.path import Path
+from streamguard.arrays import Array, Values, like
+from streamguard.preprocessing.path.signal_path import SignalPath
+from streamguard.witness.decoder import Bound, Decoder, Sway, Weights, contrasts
 
-_BINS = 16
+_STRETCHES = 16
 
 
 class Waveform(Decoder):
@@ -16,27 +14,43 @@ class Waveform(Decoder):
 
     name = "waveform"
 
+    @property
+    def spatial_shape(self) -> tuple[int, ...]:
+        """(filters, channels)."""
+        return min(self.n_classes, 4), self.n_channels
+
     def features(self, weights: Weights, projections: Values) -> Values:
         return (weights["spatial"] @ projections).reshape(len(projections), -1)
 
-    def bound(self, path: Path, cast: Callable[[Array], Values]) -> Bound:
-        phases = [cast(path.back(self.waves, phase)) for phase in range(path.n_phases)]
+    def pull_back(self, weights: Weights, projections: Array, gradient: Array) -> Array:
+        return np.asarray(weights["spatial"].T @ gradient.reshape(len(weights["spatial"]), -1))
 
-        def given(weights: Weights, budgets: Values) -> Swayer:
-            leads = self.leads(weights, budgets)
-            norms = [abs(leads @ back).sum((2, 3)) for back in phases]
-            return lambda projections, leaders, index: Sway(norms[index % len(norms)][leaders])
-
-        return given
-
-    def leads(self, weights: Weights, budgets: Values) -> Values:
-        """(classes, classes, electrodes, waves): each lead's weights on the projections of a perturbation."""
-        heads = contrasts(weights["head"]).reshape(self.n_classes, self.n_classes, len(weights["spatial"]), -1)
-        return (weights["spatial"] @ budgets).T @ heads
+    def bound(self, path: SignalPath) -> "WaveformBound":
+        return WaveformBound(self, path)
 
     def _waves(self) -> Array:
-        width = max(self.n_times // _BINS, 1)
-        return np.asarray((np.arange(self.n_times) // width == np.arange(self.n_times // width)[:, None]) / width)
+        width = max(self.n_times // _STRETCHES, 1)
+        stretch_of_sample = np.arange(self.n_times) // width
+        return np.asarray((stretch_of_sample == np.arange(self.n_times // width)[:, None]) / width)
 
-    def _spatial_shape(self) -> tuple[int, ...]:
-        return min(self.n_classes, 4), self.n_channels
+
+class WaveformBound(Bound):
+    """docs/proof.md, step 2: L = sum_c u_c |a_c G|_1, and Q = 0."""
+
+    def __init__(self, decoder: Waveform, path: SignalPath) -> None:
+        self._backs = [path.back(decoder.waves, phase) for phase in range(path.n_phases)]
+        """G for each phase: (waves, inputs)."""
+
+    def on_inputs(self, weights: Weights, budgets: Values, phase: int) -> Values:
+        """u_c a_c G: (classes, classes, electrodes, inputs), each lead's weights on a perturbation."""
+        n_classes = len(weights["head"])
+        on_filters = contrasts(weights["head"]).reshape(n_classes, n_classes, len(weights["spatial"]), -1)
+        on_electrodes = (weights["spatial"] @ budgets).T @ on_filters  # (classes, classes, electrodes, waves)
+        return on_electrodes @ like(self._backs[phase], on_electrodes)
+
+    def terms(self, weights: Weights, budgets: Values) -> list[Values]:
+        """L for each phase: (classes, classes)."""
+        return [abs(self.on_inputs(weights, budgets, phase)).sum((2, 3)) for phase in range(len(self._backs))]
+
+    def sway(self, terms: list[Values], projections: Values, leaders: Values, index: int) -> Sway:
+        return Sway(terms[index % len(terms)][leaders])

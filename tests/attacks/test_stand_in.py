@@ -20,6 +20,7 @@ from torch import nn
 
 import streamguard
 from rig import brisk_config, succeed
+from streamguard.attacks.copies import copy_of
 from streamguard.attacks.job import gradient
 from streamguard.attacks.stand_in import _agreement
 from streamguard.config import revised
@@ -49,7 +50,7 @@ def fitted(*steps):
 @pytest.mark.parametrize("name", PIPELINES)
 def test_a_pipelines_copy_has_its_gradient(name):
     real = adopt(fitted(*PIPELINES[name]()), CONFIG)
-    assert _agreement(real, real.differentiable_copy(), EPOCHS[40:]) > 0.99
+    assert _agreement(real, copy_of(real), EPOCHS[40:]) > 0.99
 
 
 class Mixed(nn.Module):
@@ -79,7 +80,7 @@ def test_an_onnx_graphs_copy_has_the_gradient_of_the_network_it_came_from(tmp_pa
     with seeded(0):
         network = Mixed().eval()
     torch.onnx.export(network, (EPOCHS[:1],), tmp_path / "m.onnx", verbose=False, dynamo=dynamo)
-    copy = adopt(tmp_path / "m.onnx", CONFIG).differentiable_copy()
+    copy = copy_of(adopt(tmp_path / "m.onnx", CONFIG))
     found, expected = (gradient(lambda x, f=f: f(x)[:, 0], EPOCHS[:3]) for f in (copy, lambda x: network(x).log()))
     torch.testing.assert_close(found, expected, rtol=1e-2, atol=1e-6)
 

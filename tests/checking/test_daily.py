@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-import torch
 from mne.decoding import CSP
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.pipeline import make_pipeline
@@ -161,7 +160,8 @@ def test_without_cues_calibrate_warns_of_another_rank_or_one_class(proven):
     biased = streamguard.fit(
         revised(CONFIG, policy={"guarantee": 0}, training={"steps": 1}), [synthetic(1)], model="rhythm"
     )
-    biased.panel.classifier.network.head.bias[0] += 100
+    biased.panel.classifier.store().arrays["head.bias"][0] += 100
+    biased.panel.classifier.in_torch.network.head.bias[0] += 100
     with pytest.warns(StreamGuardWarning, match="says left for 100%"):
         streamguard.calibrate(biased, [replace(TODAY, events=())])
     assert streamguard.verify(biased, [synthetic(1, 2)]).cause == "one_class"
@@ -201,7 +201,7 @@ def test_adapt_keeps_the_model_when_it_does_not_help(proven, proven_path, tmp_pa
     right = {one.epoch.start for one in play(proven, TODAY) if one.command == one.epoch.marker}
     easy = replace(TODAY, events=tuple(event for event in TODAY.events if event.sample / 128 + 0.25 in right))
     assert "Not adapted" in succeed("calibrate", proven_path, saved(easy, tmp_path), "--adapt", "-o", tmp_path / "a.sg")
-    assert torch.equal(Bundle.load(tmp_path / "a.sg").witness.weights["head"], proven.witness.weights["head"])
+    assert np.array_equal(Bundle.load(tmp_path / "a.sg").witness.weights["head"], proven.witness.weights["head"])
     with pytest.raises(StreamGuardError, match="--adapt needs 4 or more"):
         streamguard.calibrate(proven, [replace(TODAY, events=())], adapt=True)
 

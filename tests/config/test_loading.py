@@ -4,7 +4,7 @@ from streamguard import StreamGuardError, load_config
 from streamguard.config.files import write_atomically
 from streamguard.config.loading import presets
 from streamguard.detectors.registry import check_names
-from streamguard.models.builtin import build_for
+from streamguard.networks.registry import build_for
 
 PLAIN = '# Zoë\'s µV headset\n[signal]\nchannels = ["C3", "C4"]\nrate_hz = 128\n'
 PLAIN += '[epochs]\nlength_s = 2\nmarkers = {1 = "a", 2 = "b"}\n'

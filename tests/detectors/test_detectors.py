@@ -17,8 +17,10 @@ from streamguard.detectors.fusion import Fusion
 from streamguard.detectors.panel import Panel
 from streamguard.detectors.registry import DETECTORS, skipped_checks
 from streamguard.models import build
-from streamguard.models.builtin import BuiltIn
 from streamguard.models.classifier import Masks
+from streamguard.models.frozen import FORMS
+from streamguard.networks.classifier import NetworkClassifier, for_bundle
+from streamguard.networks.registry import build_for
 from streamguard.networks.training import Recipe, seeded, train
 from streamguard.preprocessing.recorded.survey import prepare_alone
 from streamguard.recordings.synthetic import synthetic
@@ -38,7 +40,7 @@ def classifier_of(name):
     with seeded(0):
         network = build(name, 8, 256, 3)
         train(network, lambda rows, _: CLEAN[rows], LABELS, Recipe(15, 16, 0.003))
-    return BuiltIn(network)
+    return NetworkClassifier(network)
 
 
 def panel_of(classifier, **settings):
@@ -104,7 +106,7 @@ def test_signal_detectors_see_their_attack_even_after_an_average_reference(name)
     def referenced(epochs):
         return epochs - epochs.mean(1, keepdim=True)
 
-    detector = DETECTORS[name](CONFIG, DETECTORS[name](CONFIG).fit_signal(referenced(CLEAN)))
+    detector = DETECTORS[name](CONFIG, DETECTORS[name](CONFIG).fit_signal(referenced(CLEAN).numpy()))
     with seeded(0):
         change = 0.3 * torch.randn(6, 8, 256).sign()
     assert detector.score_signal(referenced(QUERIES + change)).min() > detector.score_signal(referenced(QUERIES)).max()
@@ -167,9 +169,7 @@ def test_the_fused_statistic_keeps_its_budget_with_correlated_detectors(budget):
 
 def test_mahalanobis_fgsm_and_pgd_agree_with_the_peers(tmp_path):
     classifiers = {name: classifier_of(name) for name in ("eegnet", "deepcnn", "shallowcnn")}
-    weights = {
-        f"{name}/{key}": value for name, one in classifiers.items() for key, value in one.store().tensors.items()
-    }
+    weights = {f"{name}/{key}": value for name, one in classifiers.items() for key, value in one.store().arrays.items()}
     np.savez(tmp_path / "in.npz", epochs=CLEAN, labels=LABELS, queries=QUERIES, **weights)
     theirs = ask("oracles", tmp_path)
     for name, classifier in classifiers.items():
@@ -186,32 +186,48 @@ def test_mahalanobis_fgsm_and_pgd_agree_with_the_peers(tmp_path):
             np.testing.assert_allclose(own.by_detector["mahalanobis"], expected, rtol=5e-3, atol=1e-3)
 
 
-@pytest.mark.parametrize("name", ["eegnet", "deepcnn", "shallowcnn", "slowwave"])
+@pytest.mark.parametrize("name", FORMS)
 @pytest.mark.parametrize(
-    ("times", "layer", "scaling"), [(256, "logits", "robust"), (102, "logits", "none"), (131, "features", "robust")]
+    ("times", "layer", "scaling"),
+    [(256, "logits", "robust"), (102, "logits", "none"), (131, "features", "robust"), (768, "logits", "robust")],
 )
 def test_the_numpy_forms_equal_the_torch_networks(name, times, layer, scaling):
-    epochs, queries = CLEAN[..., :times].contiguous(), QUERIES[..., :times].contiguous()
+    epochs, queries = (torch.cat([one, one.flip(2), -one], 2)[..., :times].contiguous() for one in (CLEAN, QUERIES))
+    settings = {"weights": dict.fromkeys(DETECTORS, 1), "layer": layer, "mahalanobis_step": 0.01}
+    signal = {"standardise": scaling, "band_hz": [] if times == 102 else [4, 40]}
+    config = revised(
+        CONFIG,
+        detectors=settings,
+        signal=signal,
+        epochs={"length_s": times / 128, "classes": ["left", "right", "third"]},
+        model={"architecture": name},
+    )
     with seeded(0):
-        network = build(name, 8, times, 3)
+        network = build_for(config)
         train(network, lambda rows, _: epochs[rows], LABELS, Recipe(15, 16, 0.01))
-    settings = {"weights": {"bu": 1, "lid": 1, "mahalanobis": 1}, "layer": layer, "mahalanobis_step": 0.01}
-    config = revised(CONFIG, detectors=settings, signal={"standardise": scaling}, epochs={"length_s": times / 128})
-    panel = Panel.fit(config, BuiltIn(network), epochs, LABELS)
-    quick, plain = panel.score_many(queries, batch_size=1), panel.score_many(queries, batch_size=6)
-    torch.testing.assert_close(vars(quick), vars(plain), rtol=2e-3, atol=1e-5)
+    panel = Panel.fit(config, for_bundle(network, config), epochs, LABELS)
+    plain = panel.score_many(queries, batch_size=6)
+    for row, epoch in enumerate(queries.numpy()):
+        quick = panel.score_one(epoch, (0, row))
+        np.testing.assert_allclose(quick.logits[0], plain.logits[row], rtol=2e-3, atol=1e-4)
+        for detector, scores in plain.by_detector.items():
+            # A gradient's sign is chance where it is nearly zero.
+            tolerance = 0.3 if detector == "imprint" else 1e-4
+            assert quick.by_detector[detector][0] == pytest.approx(scores[row].item(), rel=5e-3, abs=tolerance), (
+                detector
+            )
     epoch, weights = queries[:1].clone().requires_grad_(), torch.tensor([[1.0, -2.0, 0.5]])
     (gradient,) = torch.autograd.grad(network(epoch), epoch, weights)
-    by_hand = panel.classifier.for_one_epoch(times).run(queries[:1]).gradient_at_epochs(weights)
-    torch.testing.assert_close(by_hand, gradient, rtol=1e-3, atol=1e-6)
+    by_hand = panel.classifier.run(queries[:1].numpy()).gradient_at_epochs(weights.numpy())
+    np.testing.assert_allclose(by_hand, gradient, rtol=1e-3, atol=1e-5)
 
 
 @pytest.mark.parametrize("name", DETECTORS)
 def test_a_loaded_detector_gives_gradients_after_its_first_verdict(panel, name):
-    """A verdict runs in inference mode, and an attack on the same bundle must still differentiate what it cached."""
+    """An attack on the same bundle must still differentiate through what a verdict has cached."""
     fitted = panel.detectors[name]
     loaded = Panel(CONFIG, panel.classifier, {name: DETECTORS[name](fitted.config, fitted.state)})
-    loaded.score(QUERIES[:1], [(0, 0)])
+    loaded.score_one(QUERIES[0].numpy(), (0, 0))
     epochs = QUERIES[:2].clone().requires_grad_()
     (gradient,) = torch.autograd.grad(loaded.score(epochs, [(0, 0), (0, 1)]).by_detector[name].sum(), epochs)
     assert gradient.isfinite().all()

@@ -16,7 +16,7 @@ from streamguard.simulator.trials import Trials
 
 
 def weights(bundle):
-    return torch.cat([one.flatten().float() for one in bundle.panel.classifier.store().tensors.values()])
+    return torch.cat([torch.tensor(one).flatten().float() for one in bundle.panel.classifier.store().arrays.values()])
 
 
 def test_the_calibration_part_never_reaches_the_model():

@@ -132,7 +132,7 @@ def test_a_broken_detector_rejects(brisk, monkeypatch, detector, method, fault):
     assert [json.loads(one.to_json())["reason"] for one in decisions] == ["error"] * 4
 
 
-def test_scoring_uses_one_thread_and_gives_the_rest_back(brisk, monkeypatch, request):
+def test_a_plug_in_runs_on_one_thread_and_the_rest_are_given_back(brisk, monkeypatch, request):
     seen, score = set(), Subspace.score_signal
 
     def watched(self, epochs):
@@ -140,6 +140,7 @@ def test_scoring_uses_one_thread_and_gives_the_rest_back(brisk, monkeypatch, req
         return score(self, epochs)
 
     monkeypatch.setattr(Subspace, "score_signal", watched)
+    monkeypatch.setattr(Subspace, "in_numpy", False)
     request.addfinalizer(lambda: torch.set_num_threads(1))
     torch.set_num_threads(2)
     play(brisk, brisk_recording(6))

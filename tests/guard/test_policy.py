@@ -1,3 +1,4 @@
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -6,6 +7,7 @@ import pytest
 import streamguard
 from rig import play
 from streamguard import load_config
+from streamguard.arrays import in_64_bits
 from streamguard.attacks.gate import Gate
 from streamguard.config import revised
 from streamguard.detectors.registry import DETECTORS
@@ -80,7 +82,7 @@ class Inverted(Subspace):
     suspicious, log_scale = ("low",), True
 
     def score_signal(self, epochs):
-        return (-super().score_signal(epochs).double()).exp()
+        return math.e ** -in_64_bits(super().score_signal(epochs))
 
 
 @pytest.mark.parametrize("mirror", [Negated, Inverted])

@@ -14,16 +14,15 @@ from rig import ROOT, Live, Playing, process, unique, until
 from streamguard.attacks.job import gradient
 from streamguard.config import load_config, revised
 from streamguard.detectors.fusion import Fusion
-from streamguard.guard.commands.selection import Evidence, lit_by
+from streamguard.guard.commands.selection import ItemOdds, Selecting
 from streamguard.networks.twin import Twin
 from streamguard.recordings import Event
 from streamguard.recordings.synthetic import speller
-from streamguard.simulator.intentions import lit_in
 from streamguard.simulator.trials import Trials
 from streamguard.witness.summed import Summed
 
 FLASHES = load_config("p300-speller").commands.flashes
-LIT = lit_by(load_config("p300-speller"))
+LIT = Selecting(load_config("p300-speller"))._lit
 
 
 def codes_only(recording):
@@ -85,7 +84,7 @@ def test_flashes_may_light_any_groups():
 @settings(max_examples=100)
 @given(st.integers(0, 2**32), st.sampled_from([0.02, 0.1, 0.5]), st.booleans())
 def test_rejecting_chosen_flashes_helps_no_item(seed, share, spares_a_rival):
-    random, (whole, censored) = np.random.default_rng(seed), (Evidence(36, 2), Evidence(36, 2))
+    random, (whole, censored) = np.random.default_rng(seed), [ItemOdds(load_config("p300-speller")) for _ in range(2)]
     for row in np.concatenate([random.permutation(12) for _ in range(10)]):
         log_odds = random.normal(2 * LIT[row, 0] - 1, 1.5)
         is_rejected = LIT[row, 0] > LIT[row, 1] if spares_a_rival else random.random() < share
@@ -98,8 +97,12 @@ def pushes(bundle, recording, item):
     """For each rival: the size that closes the item's lead, and the direction, by autograd through the twin."""
     trials = Trials.of(bundle, recording)
     twin = Twin(bundle.config, recording.sfreq, (trials.starts[:, 0] - trials.starts[0, 0]).tolist(), lead_s=5)
-    spans, lit = twin.spans(trials.prepared, trials.starts[0]), torch.tensor(lit_in(trials)).float()
-    decoder, weights, items = bundle.witness.decoder, bundle.witness.weights, bundle.config.commands.items
+    spans, lit = twin.spans(trials.prepared, trials.starts[0]), torch.tensor(trials.rule.lit(trials.cues)).float()
+    decoder, weights, items = (
+        bundle.witness.decoder,
+        {k: torch.tensor(v) for k, v in bundle.witness.weights.items()},
+        bundle.config.commands.items,
+    )
     unit_uv, scale = (torch.tensor(one).float()[:, None] for one in (bundle.baseline.unit_uv, bundle.amplitude_uv))
 
     def sums(perturbation):

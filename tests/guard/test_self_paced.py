@@ -13,6 +13,7 @@ from rig import brisk_recording, play
 from streamguard.config import load_config, revised
 from streamguard.guard.commands.self_paced import SelfPaced
 from streamguard.guard.odds import Odds
+from streamguard.guard.scoring import Judgement
 from streamguard.guard.verdict import Verdict
 from streamguard.preprocessing.epoching.epocher import Due
 from streamguard.recordings.synthetic import flicker
@@ -28,8 +29,8 @@ def commands_for(windows, rest=0.01, **settings):
     rule, given = SelfPaced(revised(CONFIG, commands=settings)), {}
     for place, (reason, label) in enumerate(map(WINDOWS.get, windows)):
         prediction = label and Prediction(label=label, probabilities={"rest": rest, label: 1 - rest})
-        verdict = rule.before_policy(replace(Verdict(reason, ""), prediction=prediction))
-        ruling = rule(verdict, Due(start=place / 4, marker=None, place=place), None)
+        verdict = replace(Verdict("low_confidence" if label == "rest" else reason, ""), prediction=prediction)
+        ruling = rule(Judgement(verdict), Due(start=place / 4, marker=None, place=place))
         assert (ruling.verdict.reason == "ok") == bool(ruling.command)
         given |= {place: ruling.command} if ruling.command else {}
     return given
@@ -89,7 +90,7 @@ def test_an_idle_user_never_raises_the_alarm(wheelchair):
 
 def test_within_the_guarantee_no_window_of_a_dwell_serves_another_command(wheelchair):
     bundle, recording = (
-        streamguard.tune(wheelchair, {"policy.guarantee": 0.1, "policy.alarm_hold": False}),
+        streamguard.tune(wheelchair, {"policy.guarantee": 0.1, "detectors.weights": {"margin": 1}}),
         flicker(7, 2, 50),
     )
     # With no idle class the attacker strikes while the user gives commands.

@@ -55,7 +55,7 @@ def test_names_that_do_not_match_are_refused_with_the_way_to_map_them(left, righ
 def test_an_old_bundle_keeps_its_order_and_says_what_it_guessed():
     adopted = adopt(pipeline("a", "b"), revised(CONFIG, model={"classes": {"a": "right", "b": "left"}}))
     with pytest.warns(StreamGuardWarning, match="a as right, b as left"):
-        old = type(adopted).restore(Stored({}, adopted.store().tensors), CONFIG)
+        old = type(adopted).restore(Stored({}, adopted.store().arrays), CONFIG)
     assert list(says_right(old)) == list(says_right(adopted))
 
 

@@ -8,9 +8,10 @@ from streamguard.attacks.job import Job
 from streamguard.attacks.registry import ATTACKS, perturb
 from streamguard.attacks.surface import EpochSurface
 from streamguard.models import build
-from streamguard.models.builtin import NETWORKS, BuiltIn
 from streamguard.models.classifier import Masks
+from streamguard.networks.classifier import NetworkClassifier
 from streamguard.networks.layers import same_correlation
+from streamguard.networks.registry import NETWORKS
 from streamguard.networks.training import Recipe, seeded, train
 from streamguard.networks.winograd import correlate
 
@@ -31,7 +32,7 @@ def trained(name, channels=6, times=200, steps=5):
 def test_fgsm_norms_of_table_one(channels, times, norms):
     for name, expected in zip(PAPER, norms, strict=True):
         network, epochs, labels = trained(name, channels, times, steps=1)
-        job = Job(EpochSurface.of(epochs, labels), BuiltIn(network), 0.1, torch.Generator())
+        job = Job(EpochSurface.of(epochs, labels), NetworkClassifier(network), 0.1, torch.Generator())
         assert round(perturb(ATTACKS["fgsm"], job).flatten(1).norm(dim=1).mean().item(), 2) == expected
 
 
@@ -91,7 +92,7 @@ def test_training_keeps_the_published_running_statistics_and_drops_half(name):
 @pytest.mark.parametrize("name", PAPER)
 def test_batched_dropout_has_the_spread_of_plain_dropout(name):
     fast, epochs, _ = trained(name, times=100)
-    plain, classifier = getattr(reference, name)(fast).eval(), BuiltIn(fast)
+    plain, classifier = getattr(reference, name)(fast).eval(), NetworkClassifier(fast)
     for layer in plain.modules():
         layer.training = isinstance(layer, torch.nn.Dropout)
     with seeded(0), torch.no_grad():
@@ -106,7 +107,7 @@ def test_training_is_seeded_and_every_network_keeps_the_contract(name):
     (one, epochs, _), (two, _, _) = trained(name), trained(name)
     assert one(epochs).shape == (12, 3)
     assert torch.equal(one(epochs), two(epochs))
-    torch.testing.assert_close(BuiltIn(one).logits(epochs), one(epochs))
+    torch.testing.assert_close(NetworkClassifier(one).logits(epochs), one(epochs))
 
 
 def test_batches_are_balanced():

@@ -5,7 +5,6 @@ from functools import cache
 
 import numpy as np
 import pytest
-import torch
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from scipy import signal
@@ -13,11 +12,11 @@ from scipy import signal
 import streamguard
 from forger import proof_at, turns
 from streamguard.config import limits, load_config, revised
-from streamguard.preprocessing.path.bandpass import FORGOTTEN, BandPass
+from streamguard.preprocessing.path.filters import FORGOTTEN, Filter
+from streamguard.preprocessing.path.signal_path import SignalPath
 from streamguard.preprocessing.recorded.prepared import prepare
 from streamguard.recordings.synthetic import synthetic
-from streamguard.witness.decoder import Sway
-from streamguard.witness.path import Path, reach
+from streamguard.witness.decoder import Sway, reach
 from streamguard.witness.registry import DECODERS
 
 CONFIG = revised(
@@ -93,7 +92,7 @@ def test_a_filter_that_cannot_be_bounded_is_refused_by_the_config(band):
 
 def test_a_memory_that_cannot_be_computed_is_an_error():
     with pytest.raises(streamguard.StreamGuardError, match="band_hz"):
-        _ = BandPass((1e-6, 8), 5, 128).memory
+        _ = Filter.band_pass((1e-6, 8), 5, 128).memory
 
 
 @pytest.mark.parametrize("kind", DECODERS)
@@ -125,7 +124,7 @@ def test_the_path_back_is_the_transpose_of_scipys_path_forward(sfreq, band):
     if band:
         impulses = signal.sosfilt(signal.butter(2, band, "bandpass", fs=sfreq, output="sos"), impulses)
     expected = np.abs(signal.resample_poly(impulses, 128, sfreq, axis=1)[:, start:][:, :128] @ waves.T).sum(0)
-    path = Path(config, sfreq)
+    path = SignalPath(config.signal, sfreq)
     found = np.abs(path.back(waves, start % path.n_phases)).sum(1)
     assert (expected * (1 - 1e-5) <= found).all()
     assert (found <= expected * 1.01).all()
@@ -140,7 +139,7 @@ def test_reach_bounds_every_corner_of_the_cube(seed, count):
 
 @pytest.mark.parametrize(("band", "order", "sfreq"), [((4, 40), 5, 128), ((0.1, 20), 2, 250), ((8, 9), 10, 2000)])
 def test_a_filter_has_forgotten_what_is_older_than_its_memory(band, order, sfreq):
-    band_pass = BandPass(band, order, sfreq)
+    band_pass = Filter.band_pass(band, order, sfreq)
     assert np.abs(band_pass.impulse_response(2 * band_pass.memory)[band_pass.memory :]).sum() < FORGOTTEN
 
 
@@ -162,7 +161,7 @@ def test_a_step_that_a_small_change_would_make_a_restart_limits_the_radius():
 
 def test_rounding_is_taken_off_a_lead_that_is_as_small():
     bundle = guard_with("waveform")
-    weights = bundle.witness.weights | {"bias": torch.tensor([1e-7, 0.0])}
+    weights = bundle.witness.weights | {"bias": np.array([1e-7, 0.0])}
     prover = replace(bundle, witness=replace(bundle.witness, weights=weights)).prover(128)
     unread = np.tile([1.0, -1.0], (8, 64)) * bundle.amplitude_uv[:, None]
     assert prover(unread, 0, 100).radius == 0 < prover(0 * unread, 0, 100).radius

@@ -15,7 +15,7 @@ import pandas as pd
 from streamguard.config import Config
 from streamguard.config.files import AnyPath, read_text, write_atomically
 from streamguard.config.progress import Progress, silent
-from streamguard.models.builtin import NETWORKS, build
+from streamguard.networks.registry import NETWORKS, build
 from streamguard.reporting.pages import write_page
 from streamguard_offline.paper import figures, stream
 from streamguard_offline.paper.datasets import find_subjects

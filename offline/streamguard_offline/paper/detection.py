@@ -7,11 +7,11 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import GroupKFold, KFold
 
+from streamguard.arrays import Array
 from streamguard.config import Config
 from streamguard.config.settings import DetectorSettings
 from streamguard.detectors.fusion import Fusion
 from streamguard.detectors.registry import DETECTORS
-from streamguard.recordings import Array
 from streamguard_offline.paper.scoring import paired_lid
 from streamguard_offline.paper.unit import Result
 

@@ -10,7 +10,8 @@ from streamguard.attacks.blackbox import substitute_recipe
 from streamguard.attacks.job import Job
 from streamguard.attacks.pgd import Fgsm
 from streamguard.attacks.surface import EpochSurface
-from streamguard.models.builtin import BuiltIn, build
+from streamguard.networks.classifier import NetworkClassifier
+from streamguard.networks.registry import build
 from streamguard.networks.training import Recipe, seeded, train
 from streamguard_offline.paper.scoring import Scorer
 from streamguard_offline.paper.unit import MODELS, SUBSTITUTE_PASSES, Unit
@@ -55,7 +56,7 @@ def _costs_s(unit: Unit, model: str) -> tuple[float, float]:
         network = build(model, *config.epoch_shape, len(config.epochs.labels), config=config)
         recipe = Recipe(_STEPS, _BATCH, 1e-3)
         training_s = _seconds(lambda: train(network, lambda rows, _: epochs[rows], labels, recipe)) / _STEPS / _BATCH
-    job = Job(EpochSurface.of(epochs, labels), BuiltIn(network), 0.1, torch.Generator())
+    job = Job(EpochSurface.of(epochs, labels), NetworkClassifier(network), 0.1, torch.Generator())
     scorer = Scorer(config, job.classifier, epochs, labels, unit.profile.mahalanobis_steps)
     gradient_s, scoring_s = _seconds(lambda: Fgsm()(job)) / _BATCH, _seconds(lambda: scorer(epochs[:_SCORED])) / _SCORED
     torch.set_num_threads(threads)

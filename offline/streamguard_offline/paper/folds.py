@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from streamguard.arrays import Array
 from streamguard.attacks.registry import ATTACKS
 from streamguard.config import Config, StreamGuardError, revised
 from streamguard.config.registry import Registry
 from streamguard.detectors.registry import DETECTORS
-from streamguard.models.builtin import NETWORKS
+from streamguard.networks.registry import NETWORKS
 from streamguard.preprocessing.recorded.survey import prepare_alone
-from streamguard.recordings import Array
 from streamguard.recordings.recording import refuse_duplicates
 from streamguard_offline.paper.datasets import Subjects
 

@@ -4,12 +4,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from streamguard.arrays import Array
 from streamguard.config import Config
 from streamguard.detectors.lid import lid, nearest_distances
 from streamguard.detectors.mahalanobis import Mahalanobis
 from streamguard.detectors.panel import Panel
 from streamguard.models.classifier import Classifier
-from streamguard.recordings import Array
 
 LID_BATCH = 100
 LID_KS = (50, 60, 70, 80, 90)

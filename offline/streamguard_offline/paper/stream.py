@@ -97,7 +97,7 @@ def _kept(config: Config, unit: Unit, result: Result, subjects: Subjects, cache:
 def _measure(config: Config, unit: Unit, result: Result, subjects: Subjects) -> list[StreamRow]:
     """The guard is fitted on the substitutes' two subjects, and calibrated on the test subject's last but one."""
     fold, epsilons = unit.fold, sorted({config.policy.guarantee, unit.paper.epsilon})
-    weights = {key.split("/")[2]: torch.from_numpy(one) for key, one in result.items() if key.startswith("target/")}
+    weights = {key.split("/")[2]: one for key, one in result.items() if key.startswith("target/")}
     others = [read() for subject in (fold.attacker, fold.defender) for read in subjects[subject.name]]
     *earlier, last = (read() for read in subjects[fold.test.name][-2:])
     try:

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from streamguard.arrays import Array
 from streamguard.attacks.blackbox import train_substitute
 from streamguard.attacks.job import Attack, Job
 from streamguard.attacks.pgd import Fgsm, Pgd
@@ -17,10 +18,10 @@ from streamguard.attacks.surface import EpochSurface
 from streamguard.config import Config
 from streamguard.config.settings import BenchmarkSettings
 from streamguard.detectors.registry import DETECTORS
-from streamguard.models.builtin import NETWORKS, BuiltIn, build
 from streamguard.models.classifier import Classifier
+from streamguard.networks.classifier import NetworkClassifier
+from streamguard.networks.registry import NETWORKS, build
 from streamguard.networks.training import Recipe, seeded, train
-from streamguard.recordings import Array
 from streamguard_offline.paper.folds import Fold, Subject, plugins_among
 from streamguard_offline.paper.profiles import Profile
 from streamguard_offline.paper.scoring import CrossFitted, Scorer
@@ -117,7 +118,7 @@ def _run(unit: Unit) -> Result:
     unseen, _ = _pooled((fold.attacker, fold.defender))
     calibration = scorer(unseen[unit.sample(len(unseen), _MOST_CALIBRATION, "calibration")])
     result = {f"calibration/none/{name}": values for name, values in calibration.items()}
-    result |= {f"target/none/{name}": values.numpy() for name, values in target.store().tensors.items()}
+    result |= {f"target/none/{name}": values for name, values in target.store().arrays.items()}
 
     right = (target.logits(epochs).argmax(1) == labels).nonzero()[:, 0]
     queries = right[: unit.training_examples]
@@ -133,17 +134,17 @@ def _pooled(subjects: tuple[Subject, ...]) -> tuple[Tensor, Tensor]:
     return torch.from_numpy(epochs), torch.from_numpy(labels)
 
 
-def _train_target(unit: Unit, epochs: Tensor, labels: Tensor) -> BuiltIn:
+def _train_target(unit: Unit, epochs: Tensor, labels: Tensor) -> NetworkClassifier:
     with seeded(unit.seed_for("target")):
         network = build(unit.model, *unit.config.epoch_shape, len(unit.config.epochs.labels), config=unit.config)
         train(network, lambda rows, _: epochs[rows], labels, unit.target_recipe)
-    return BuiltIn(network)
+    return NetworkClassifier(network)
 
 
 def _attack_split(
     unit: Unit,
     split: str,
-    target: BuiltIn,
+    target: NetworkClassifier,
     scorer: Scorer | CrossFitted,
     imitator: Subject,
     epochs: Tensor,

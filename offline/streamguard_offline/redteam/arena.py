@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from streamguard.arrays import Array
 from streamguard.attacks.gate import Gate
 from streamguard.attacks.job import Job
 from streamguard.attacks.stand_in import knowledge_of
@@ -14,7 +15,7 @@ from streamguard.config import StreamGuardError
 from streamguard.guard.bundle import Bundle
 from streamguard.guard.pipeline import Moment, Pipeline, Step
 from streamguard.preprocessing.epoching.stream import Format
-from streamguard.recordings import Array, Recording
+from streamguard.recordings import Recording
 from streamguard.simulator.replay import epoch_attack
 from streamguard.simulator.trials import Inject, Trials
 
@@ -98,7 +99,7 @@ class Arena:
         pipeline.transform = epoch_attack(changes)
         label = settings.labels[self.trials.labels[row]]
         marker = next(marker for marker, name in settings.markers.items() if name == label)
-        pipeline.stream.mark(marker, self.trials.times[row, 0] - min(settings.starts_s))
+        pipeline.mark(marker, self.trials.times[row, 0] - min(settings.starts_s))
         return [*pipeline.push(samples, self._times[stop.first : stop.stop], Moment()), *pipeline.flush(Moment())]
 
 

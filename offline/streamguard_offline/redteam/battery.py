@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from streamguard.arrays import Array
 from streamguard.attacks.adaptive import Adaptive
 from streamguard.attacks.causal import CausalAttack
 from streamguard.attacks.poisoning import RAMP_S, Poisoning
@@ -12,7 +13,7 @@ from streamguard.attacks.registry import ATTACKS, attack_named, perturb
 from streamguard.guard.bundle import Bundle
 from streamguard.guard.pipeline import Step
 from streamguard.guard.scorecard import affords
-from streamguard.recordings import Array, Recording
+from streamguard.recordings import Recording
 from streamguard.recordings.recording import joined
 from streamguard.simulator.injection import AttackPlan, added, inject, poison
 from streamguard.simulator.trials import Inject, Trials, practice_surface
@@ -177,7 +178,7 @@ def attack_recording(
 def _with_alarms(bundle: Bundle, recording: Recording, seed: int) -> tuple[list[Step], list[int]]:
     """The decisions with the hold as configured, and whether the alarm stood after each."""
     pipeline = pipeline_for(bundle, recording, seed, bundle.config.policy.alarm_hold)
-    played = [(step, int(pipeline.policy.alarm.raised)) for step in pipeline.play(recording)]
+    played = [(step, int(step.decision.alarm)) for step in pipeline.play(recording)]
     return [step for step, _ in played], [raised for _, raised in played]
 
 

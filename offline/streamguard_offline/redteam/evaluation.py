@@ -7,6 +7,7 @@ from streamguard.attacks.stand_in import knowledge_of
 from streamguard.config import StreamGuardError
 from streamguard.config.progress import Progress, silent
 from streamguard.guard.bundle import Bundle
+from streamguard.guard.commands.registry import rule_for
 from streamguard.guard.scorecard import Scorecard
 from streamguard.recordings import Recording
 from streamguard_offline.redteam import statement
@@ -24,11 +25,11 @@ def run_evaluation(
         raise StreamGuardError("evaluate must know the right commands, but this guard has no epochs.markers")
     if not plan.usable:
         raise StreamGuardError(f"{', '.join(plan.attacks)} can attack only at the stream")
-    if plan.inject != "stream" and (plan.aim or bundle.config.commands.flashes):
+    if plan.inject != "stream" and (plan.aim or rule_for(bundle.config).selects):
         raise StreamGuardError("a whole command is forged in the raw samples, so this needs --inject stream")
     memo: dict[str, object] = {}
     # A flash is no command, so a speller has only whole commands to attack.
-    by_epochs, cued = not bundle.config.commands.flashes, bundle.on_cues()
+    by_epochs, cued = not rule_for(bundle.config).selects, bundle.on_cues()
     # A wrong file is named before any attack runs.
     first, *_ = [after_warmup(cued, recording) for recording in recordings]
     is_weak = not knowledge_of(cued, first.prepared, memo).is_complete

@@ -198,9 +198,9 @@ function showList() {
 function showProof(last) {
   const label = last?.command ?? (last?.leading ?? last?.prediction)?.label;
   const proof = last?.proof?.label === label ? last?.proof : null, guarantee = state.guarantee_uv;
-  const holds = proof?.radius_uv > guarantee / 2;
+  const holds = proof?.radius_uv > state.needed_uv;
   say("proof", proof ? microvolts(proof.radius_uv) : "none", proof && guarantee ? (holds ? "good" : "warn") : "");
-  say("guarantee", guarantee ? `a guarantee of ${microvolts(guarantee)} needs ${microvolts(guarantee / 2)}` : "this guard has no guarantee");
+  say("guarantee", guarantee ? `a guarantee of ${microvolts(guarantee)} needs ${microvolts(state.needed_uv)}` : "this guard has no guarantee");
   byId("building").hidden = !state.has_rule;
   say("leading", last?.leading ? `${last.leading.label} ${percent(last.leading.nearness)}` : "nothing");
   byId("nearness").style.width = percent(last?.leading?.nearness ?? 0);

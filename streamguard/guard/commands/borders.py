@@ -3,14 +3,15 @@
 import bisect
 import math
 from collections import deque
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 import numpy as np
 
 from streamguard.config import Config
+from streamguard.recordings import Event, Recording
 
-LONGEST_S = 180.0
-"""No selection lasts longer."""
 _MOST_REMEMBERED = 8
 _MOST_STARTS = 1000
 
@@ -20,16 +21,16 @@ class Flashes:
     """The flashes of one selection."""
 
     times: list[float] = field(default_factory=list)
-    """In order. Only those of the first `LONGEST_S` are kept."""
+    """In order. Those of a selection that has outlasted its time are not kept."""
     last: float = -math.inf
 
     @property
     def first(self) -> float:
         return self.times[0]
 
-    def add(self, time: float) -> None:
+    def add(self, time: float, longest_s: float) -> None:
         self.last = max(self.last, time)
-        if not self.times or time - self.first <= LONGEST_S:
+        if not self.times or time - self.first <= longest_s:
             bisect.insort(self.times, time)
 
 
@@ -38,6 +39,7 @@ class Borders:
 
     def __init__(self, config: Config) -> None:
         self._settings = config.commands
+        self._longest_s = config.constants.longest_selection_s
         self._stamp_slack_s = config.epochs.cue_gap_s / 2
         self._starts: deque[float] = deque(maxlen=_MOST_STARTS)
         self.recent: deque[Flashes] = deque(maxlen=_MOST_REMEMBERED)
@@ -53,7 +55,7 @@ class Borders:
         if flashes is None:
             flashes = Flashes()
             self.recent.append(flashes)
-        flashes.add(time)
+        flashes.add(time, self._longest_s)
         return flashes
 
     def may_be_rest_of(self, flashes: Flashes, given_at: float, time: float) -> bool:
@@ -67,7 +69,7 @@ class Borders:
         if self._settings.last_flash:
             return span_s < (self._settings.last_flash - 0.5) * self._pace_s(flashes)
         began_with_start = self._has_start_between(flashes.first - self._settings.pause_s, given_at)
-        return began_with_start and span_s < LONGEST_S
+        return began_with_start and span_s < self._longest_s
 
     def _belongs(self, time: float, flashes: Flashes) -> bool:
         pause_s = self._settings.pause_s
@@ -94,3 +96,17 @@ class Borders:
         lag = max(min(len(self._settings.flashes), len(flashes.times) - 1), 1)
         times = np.array(flashes.times)
         return float(np.median(times[lag:] - times[:-lag])) / lag if len(times) > 1 else 0.0
+
+
+def selections(config: Config, recording: Recording, cues: Sequence[Event]) -> list[range]:
+    """The places among a recording's flashes of each selection, as a running guard tells them apart."""
+    clock = recording.times()
+    starts = deque(clock[sample] for sample, marker in recording.markers() if marker in config.commands.start_markers)
+    borders = Borders(config)
+    owners = []
+    for time in clock[[cue.sample for cue in cues]].tolist():
+        while starts and starts[0] <= time + config.epochs.cue_gap_s:
+            borders.start(starts.popleft())
+        owners.append(borders.place(time))
+    firsts = [row for row in range(len(cues)) if row == 0 or owners[row] is not owners[row - 1]]
+    return [range(first, stop) for first, stop in pairwise([*firsts, len(cues)])]

@@ -1,13 +1,14 @@
 """The rule that a guard's settings ask for."""
 
-from streamguard.guard.bundle import Bundle
+from streamguard.config import Config
 from streamguard.guard.commands.rule import Rule
 from streamguard.guard.commands.selection import Selecting
 from streamguard.guard.commands.self_paced import SelfPaced
-from streamguard.witness.witness import Prover
+from streamguard.guard.odds import Odds
+
+_RULES = (Selecting, SelfPaced, Rule)
+"""The first that is asked for applies."""
 
 
-def rule_for(bundle: Bundle, prover: Prover | None) -> Rule:
-    if bundle.config.commands.flashes:
-        return Selecting(bundle.config, bundle.odds, prover)
-    return SelfPaced(bundle.config) if bundle.config.commands.is_self_paced else Rule()
+def rule_for(config: Config, odds: Odds | None = None) -> Rule:
+    return next(kind for kind in _RULES if kind.is_asked_for(config))(config, odds)

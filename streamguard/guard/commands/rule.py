@@ -1,12 +1,23 @@
-"""What a command rule is, and the default: each accepted epoch is a command."""
+"""What a command rule is, and the default: each accepted epoch is a command.
 
-from dataclasses import dataclass, replace
+A rule is the last stage of a running guard. It also answers what fitting, checking, attacks and reports need to know
+about its kind of BCI, so that none of them asks which rule it is.
+"""
 
-from streamguard.guard.alarm import CLEAN_SURPRISE
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+from streamguard.arrays import Array
+from streamguard.config import Config, StreamGuardError
+from streamguard.guard.odds import Odds
+from streamguard.guard.scoring import Demands, Judgement
 from streamguard.guard.verdict import Verdict
+from streamguard.preprocessing.epoching.cues import labelled_cues
 from streamguard.preprocessing.epoching.epocher import Due
-from streamguard.preprocessing.epoching.history import Window
-from streamguard.witness.witness import Prover
+from streamguard.recordings import Event, Recording
+from streamguard.witness.registry import DECODERS
+from streamguard.witness.witness import Prover, Witness
 from streamguard_client.decision import Leading
 
 NEARLY = 0.99
@@ -21,26 +32,81 @@ class Ruling:
     leading: Leading | None = None
 
 
+@dataclass(frozen=True)
+class Attempt:
+    """One cue or one selection of a recording."""
+
+    rows: range
+    """Its places among the recording's cues."""
+    wanted: str | None
+    """The item or class that the user wanted, if the recording says."""
+    is_idle: bool = False
+
+
 class Rule:
+    selects: ClassVar[bool] = False
+    """Whether a command is a choice among items, made of many cues. Its classifier then scores cues, not commands."""
+    witness_kinds: ClassVar[tuple[str, ...]] = tuple(DECODERS)
+
+    def __init__(self, config: Config, odds: Odds | None = None) -> None:
+        self.config = config
+        self._odds = odds or Odds()
+        self._prover: Prover | None = None
+
+    @classmethod
+    def is_asked_for(cls, config: Config) -> bool:
+        return True
+
+    # In a running guard.
+
+    @property
+    def demands(self) -> Demands:
+        return Demands()
+
+    def switch_to(self, prover: Prover | None) -> None:
+        """A source begins, whose samples count from zero."""
+        self.check_witness(prover.witness if prover else None)
+        self._prover = prover
+
     def mark(self, marker: str, time: float) -> None:
         """Every marker passes here."""
 
-    def switch_to(self, prover: Prover | None) -> None:
-        """Another source begins, whose samples count from zero."""
+    def __call__(self, judgement: Judgement, due: Due) -> Ruling:
+        """Each due epoch passes here once, after the policy. A rule can give no command on one that is rejected."""
+        return Ruling(judgement.verdict, accepted_label(judgement.verdict))
 
-    def before_policy(self, verdict: Verdict) -> Verdict:
-        """The judge's verdict, as the alarm and the clock should take it."""
-        return verdict
+    # For everything else.
 
-    def __call__(self, verdict: Verdict, due: Due, window: Window | None) -> Ruling:
-        """Each due epoch passes here once, after the policy."""
-        return Ruling(verdict, accepted_label(verdict))
+    def check_witness(self, witness: Witness | None) -> None:
+        if witness and witness.decoder.name not in self.witness_kinds:
+            kind = self.witness_kinds[0]
+            raise StreamGuardError(
+                f"a selection needs a {kind} witness, and this guard's is {witness.decoder.name}; "
+                f'fit it with witness.kind = "{kind}"'
+            )
+
+    def cues(self, recording: Recording) -> list[Event]:
+        """The cues that a running guard would hear, each with its class as the marker."""
+        return labelled_cues(self.config, recording)
+
+    def training_cues(self, recording: Recording) -> list[Event]:
+        """The same for training, for which a recording may do that a guard could not run on."""
+        return labelled_cues(self.config, recording)
+
+    def attempts(self, recording: Recording, cues: Sequence[Event]) -> list[Attempt]:
+        """`cues` are some of `self.cues(recording)`, in order."""
+        idle = self.config.commands.idle
+        return [Attempt(range(row, row + 1), cue.marker, cue.marker in idle) for row, cue in enumerate(cues)]
+
+    def lit(self, cues: Sequence[Event]) -> Array | None:
+        """(cues, items): 1 where a cue lights an item. None if the cues are the commands themselves."""
+        return None
 
 
 def accepted_label(verdict: Verdict) -> str | None:
     return verdict.prediction.label if verdict.prediction and verdict.reason == "ok" else None
 
 
-def unalarming(verdict: Verdict) -> Verdict:
-    """The same, but no evidence of an attack."""
-    return verdict if verdict.surprise is None else replace(verdict, surprise=min(verdict.surprise, CLEAN_SURPRISE))
+def held(verdict: Verdict, cause: str, detail: str) -> Verdict:
+    """The verdict on an epoch that gives no command. An earlier reject keeps its own cause."""
+    return verdict.overruled("low_confidence", cause, detail) if verdict.reason == "ok" else verdict

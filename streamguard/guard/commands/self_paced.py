@@ -1,12 +1,14 @@
 """A user who gives commands at will, and rests between them."""
 
 import math
+from dataclasses import dataclass
 
 from streamguard.config import Config
-from streamguard.guard.commands.rule import NEARLY, Rule, Ruling, accepted_label, unalarming
-from streamguard.guard.verdict import IDLE, PENDING, Verdict
-from streamguard.preprocessing.epoching.epocher import Due
-from streamguard.preprocessing.epoching.history import Window
+from streamguard.guard.commands.rule import NEARLY, Rule, Ruling, accepted_label, held
+from streamguard.guard.odds import Odds
+from streamguard.guard.scoring import Demands, Judgement
+from streamguard.guard.verdict import PENDING
+from streamguard.preprocessing.epoching.epocher import Due, hop_samples
 from streamguard.witness.witness import Prover
 from streamguard_client.decision import Leading, Prediction
 
@@ -14,58 +16,80 @@ _SLACK_S = 1e-4
 """Stamps near 1e9 s are not exact, and a dwell of four hops must not take five."""
 
 
+@dataclass(frozen=True)
+class _Run:
+    """Accepted windows in a row that name one label."""
+
+    label: str
+    held_s: float
+
+
 class SelfPaced(Rule):
     """A command needs an unbroken run of accepted windows that name it. Any other window clears the run."""
 
-    def __init__(self, config: Config) -> None:
-        epochs, rate, self._settings = config.epochs, config.signal.rate_hz, config.commands
-        self._span_s = math.inf if epochs.hop_s else max(epochs.starts_s) - min(epochs.starts_s)
-        self._dwell_s = min(config.commands.dwell_s, self._span_s)
-        self._hop_s = max(round(epochs.hop_s * rate), 1) / rate if epochs.hop_s else None
+    def __init__(self, config: Config, odds: Odds | None = None) -> None:
+        super().__init__(config, odds)
+        epochs = config.epochs
+        self._settings = config.commands
+        self._rate = config.signal.rate_hz
+        self._hop_s = hop_samples(config) / self._rate if epochs.hop_s else None
         """Windows are timed in hops, which no jitter or jump of the stamps can stretch."""
-        self._spent_s = epochs.length_s if self._dwell_s else 0.0
+        self._span_s = math.inf if epochs.hop_s else max(epochs.starts_s) - min(epochs.starts_s)
+        """The longest that a run can be."""
+        self._dwell_s = min(config.commands.dwell_s, self._span_s)
+        self._run: _Run | None = None
         self._last_start = -math.inf
-        self._last_command, self._commanded_s = "", -math.inf
-        self._rate = rate
-        self._origin_s = 0.0
+        self._last_command = ""
+        # In seconds of signal, which no late marker and no step of the clock can move back.
+        self._commanded_s = -math.inf
         self._newest_s = 0.0
-        """The latest epoch so far, in seconds of signal. No late marker and no step of the clock moves it back."""
-        self._run: tuple[str, float] | None = None
-        """The label, and for how long the windows have named it."""
+        self._origin_s = 0.0
+
+    @classmethod
+    def is_asked_for(cls, config: Config) -> bool:
+        return config.commands.is_self_paced
+
+    @property
+    def demands(self) -> Demands:
+        return Demands(doubt_is_suspicious=False, idle=self._settings.idle)
 
     def switch_to(self, prover: Prover | None) -> None:
+        super().switch_to(prover)
         self._origin_s = self._newest_s
 
-    def before_policy(self, verdict: Verdict) -> Verdict:
-        """A user at rest is often unlike any class. That is no attack, and an attack that shows rest moves nothing."""
-        if verdict.prediction and (label := verdict.prediction.label) in self._settings.idle:
-            if verdict.reason in ("ok", "low_confidence"):
-                verdict = verdict.overruled("low_confidence", IDLE, f"the user is idle ({label})")
-            return unalarming(verdict)
-        return unalarming(verdict) if verdict.reason == "low_confidence" else verdict
+    def __call__(self, judgement: Judgement, due: Due) -> Ruling:
+        verdict = judgement.verdict
+        since_command_s = max(self._signal_s(due) - self._commanded_s, 0.0)
+        step_s = due.start - self._last_start
+        self._last_start = due.start
+        run = self._run
+        self._run = None
 
-    def __call__(self, verdict: Verdict, due: Due, window: Window | None) -> Ruling:
-        step_s, self._last_start = due.start - self._last_start, due.start
-        since_s = max(self._signal_s(due) - self._commanded_s, 0.0)
-        run, self._run = self._run, None
-        if verdict.prediction is None or (label := accepted_label(verdict)) is None:
+        label = accepted_label(verdict)
+        if label is None or verdict.prediction is None:
             return Ruling(verdict)
-        # Windows that share samples with the one that gave a command are the same intention.
-        rest_s = max(self._settings.refractory_s, self._spent_s if label == self._last_command else 0) - since_s
-        if rest_s > _SLACK_S:
-            return Ruling(verdict.overruled("low_confidence", PENDING, f"too soon after {self._last_command}"))
-        goes_on = run is not None and run[0] == label and 0 < step_s <= self._span_s + _SLACK_S
-        held_s = run[1] + (self._hop_s or step_s) if run and goes_on else 0.0
+        if since_command_s < self._rest_s(label) - _SLACK_S:
+            return Ruling(held(verdict, PENDING, f"too soon after {self._last_command}"))
+
+        held_s = 0.0
+        if run and run.label == label and 0 < step_s <= self._span_s + _SLACK_S:
+            held_s = run.held_s + (self._hop_s or step_s)
         if held_s < self._dwell_s - _SLACK_S:
             detail = f"{label} for {held_s:.2f} of {self._dwell_s:g} s"
         elif idle := self._too_likely(verdict.prediction):
             detail = f"{label} is not {self._settings.odds:g} times as likely as {idle}"
         else:
-            self._last_command, self._commanded_s = label, self._newest_s
+            self._last_command = label
+            self._commanded_s = self._newest_s
             return Ruling(verdict, label, Leading(label, 1.0))
-        self._run = label, held_s
-        nearness = min(held_s / self._dwell_s if self._dwell_s else 0.0, NEARLY)
-        return Ruling(verdict.overruled("low_confidence", PENDING, detail), None, Leading(label, nearness))
+        self._run = _Run(label, held_s)
+        nearness = min(held_s / self._dwell_s, NEARLY) if self._dwell_s else 0.0
+        return Ruling(held(verdict, PENDING, detail), None, Leading(label, nearness))
+
+    def _rest_s(self, label: str) -> float:
+        """Under a dwell, windows that share samples with the one that gave a command are the same intention."""
+        is_repeat = self._dwell_s and label == self._last_command
+        return max(self._settings.refractory_s, self.config.epochs.length_s if is_repeat else 0.0)
 
     def _signal_s(self, due: Due) -> float:
         """Where the epoch lies, by counting hops or samples."""

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pylsl
 
+from streamguard.arrays import Array
 from streamguard.config import Config, StreamGuardError
 from streamguard.config.units import microvolts_per
 from streamguard.live.clock import Clock
@@ -22,7 +23,7 @@ from streamguard.live.lsl.streams import (
     open_inlet,
     search,
 )
-from streamguard.recordings import Array, Event, Recording
+from streamguard.recordings import Event, Recording
 from streamguard.recordings.markers import MarkerStream, Triggers
 from streamguard.recordings.stamped import find_gaps
 

@@ -12,9 +12,8 @@ from streamguard.config import Config, StreamGuardError, limits
 from streamguard.config.units import is_unstated, is_voltage, microvolts_per, plain_unit
 from streamguard.live.lsl.lsl_config import search_s
 from streamguard.preprocessing.epoching.stream import Format
-from streamguard.preprocessing.path.bandpass import BandPass
 from streamguard.preprocessing.path.channels import match_channels
-from streamguard.preprocessing.path.resampler import Resampler
+from streamguard.preprocessing.path.signal_path import SignalPath
 from streamguard.recordings.markers import trigger_columns
 from streamguard.recordings.names import EEG_TYPES, numbered
 
@@ -130,8 +129,7 @@ def map_format(stream: Described, config: Config, overrides: Overrides) -> Forma
         if len(channels) != len(stream.labels):
             raise StreamGuardError(f"--channels gives {len(channels)} names for its {len(stream.labels)} channels")
         picks = match_channels(config.signal.channels, channels)
-        BandPass(config.signal.band_hz, config.signal.filter_order, sfreq)
-        Resampler(sfreq, config.signal.rate_hz)
+        _ = SignalPath(config.signal, sfreq).filter.memory  # Either raises if the rate does not suit the guard.
     except StreamGuardError as error:
         hint = " (--channels names them in order)" if channels == numbered(len(channels)) else ""
         raise StreamGuardError(f"stream {stream.name!r}: {error}{hint}") from error

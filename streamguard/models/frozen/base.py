@@ -2,14 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
-import torch
-from torch import Tensor
 
+from streamguard.arrays import Array
 from streamguard.models.classifier import Classifier, Forward, Masks
-from streamguard.networks.network import Network
-from streamguard.recordings import Array
+
+_BATCH_NORM_EPSILON = 1e-5
 
 
 @dataclass(frozen=True)
@@ -18,39 +18,40 @@ class Activations:
     features: Array
     backward: Callable[[Array], Array]
     """From a gradient at the features to the gradient at the epoch."""
+    projections: Array | None = None
+    """Of a model that is a decoder."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class FrozenForward(Forward):
-    pull_back: Callable[[Array, bool], Array]
-    """Instead of autograd: from a gradient at the logits, or if told so at the features, to that at the epoch."""
+    activations: Activations
+    head: Array
 
-    def gradient_at_epochs(self, gradient_at_logits: Tensor) -> Tensor:
-        return torch.from_numpy(self.pull_back(gradient_at_logits.numpy()[0], False)[None])
+    def gradient_at_epochs(self, gradient: Array, is_at_features: bool = False) -> Array:
+        at_features = gradient[0] if is_at_features else self.head @ gradient[0]
+        return self.activations.backward(at_features.astype(self.activations.features.dtype))[None]
 
 
 class Frozen(Classifier):
     abilities = frozenset({"dropout", "gradients", "features"})
+    dropout_rate: ClassVar[float]
 
-    def __init__(self, network: Network) -> None:
-        self._rate = network.dropout.p
-        self._head, self._bias = as_array(network.head.weight.T), as_array(network.head.bias)
+    def __init__(self, weights: dict[str, Array]) -> None:
+        """`weights` is the torch network's state."""
+        self._head = np.ascontiguousarray(weights["head.weight"].T)
+        """(features, classes)."""
+        self._bias = weights["head.bias"]
 
-    def run(self, epochs: Tensor) -> Forward:
-        layers = self._forward(epochs.numpy()[0])
+    def run(self, epochs: Array) -> Forward:
+        (epoch,) = epochs
+        activations = self._forward(epoch)
+        features = activations.features.reshape(1, -1)
+        logits = features @ self._head + self._bias
+        return FrozenForward(epochs, logits, features, activations.stem[None], activations=activations, head=self._head)
 
-        def pull_back(gradient: Array, from_features: bool) -> Array:
-            gradient = gradient.astype(np.float32)
-            return layers.backward(gradient if from_features else self._head @ gradient)
-
-        features = layers.features.reshape(1, -1)
-        parts = (features @ self._head + self._bias, features, layers.stem[None])
-        logits, flat, stem = map(torch.from_numpy, parts)
-        return FrozenForward(epochs, logits, flat, stem, pull_back=pull_back)
-
-    def dropout_logits(self, forward: Forward, passes: int, masks: Masks) -> Tensor:
+    def dropout_logits(self, forward: Forward, passes: int, masks: Masks) -> Array:
         assert forward.stem is not None
-        return torch.from_numpy((self._dropped(forward.stem.numpy()[0], passes, masks) + self._bias)[None])
+        return np.asarray(self._dropped(forward.stem[0], passes, masks) + self._bias)[None]
 
     def _forward(self, epoch: Array) -> Activations:
         raise NotImplementedError
@@ -59,9 +60,29 @@ class Frozen(Classifier):
         """(passes, classes), without the head's bias."""
         raise NotImplementedError
 
+    def _drop(self, values: Array, passes: int, masks: Masks) -> Array:
+        """Dropout, to (passes, ...). `values` may or may not have that first axis yet."""
+        kept = masks.draw(passes * values[0].size, self.dropout_rate).reshape(passes, *values.shape[1:])
+        kept *= values * np.float32(1 / (1 - self.dropout_rate))
+        return kept
 
-def as_array(weight: Tensor) -> Array:
-    return np.ascontiguousarray(weight.detach().numpy())
+
+def folded(weights: dict[str, Array], norm: str) -> tuple[Array, Array]:
+    """The scale and shift that a BatchNorm layer applies outside training."""
+    scale = weights[f"{norm}.weight"] / np.sqrt(weights[f"{norm}.running_var"] + _BATCH_NORM_EPSILON)
+    return scale, weights[f"{norm}.bias"] - weights[f"{norm}.running_mean"] * scale
+
+
+def joined_kernel(weights: dict[str, Array]) -> Array:
+    """A temporal and then a spatial convolution as one: (filters, channels, taps)."""
+    return np.asarray(weights["first.spatial"].swapaxes(1, 2) @ weights["first.temporal"])
+
+
+def pooling_matrix(n_times: int, size: int, stride: int) -> Array:
+    """(times, pooled): average pooling as a product, which is several times faster on a CPU."""
+    times = np.arange(n_times)[:, None]
+    starts = np.arange(0, n_times - size + 1, stride)
+    return np.asarray(((times >= starts) & (times < starts + size)) / size, np.float32)
 
 
 def view(values: Array, shape: tuple[int, ...], steps: tuple[int, ...]) -> Array:

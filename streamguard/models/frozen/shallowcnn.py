@@ -2,29 +2,32 @@
 
 import numpy as np
 
+from streamguard.arrays import Array
+from streamguard.config import Config
 from streamguard.models.classifier import Masks
-from streamguard.models.frozen.base import Activations, Frozen, as_array, view
-from streamguard.networks.layers import folded
-from streamguard.networks.shallowcnn import ShallowCNN
-from streamguard.recordings import Array
+from streamguard.models.frozen.base import Activations, Frozen, folded, joined_kernel, pooling_matrix, view
 
+POOL, STRIDE = 35, 7
 _FLOOR = np.float32(1e-6)
 
 
 class FrozenShallowCNN(Frozen):
-    def __init__(self, network: ShallowCNN) -> None:
-        super().__init__(network)
-        scale, shift = folded(network.norm)
-        kernel = network.first.kernel() * scale[:, None, None]
-        self._kernel, self._taps = as_array(kernel.mT.flatten(1)), kernel.shape[2]
-        self._shift, self._pool = as_array(shift[:, None].expand(-1, len(network.pool))), as_array(network.pool)
-        self._unpool, self._dropped_head = (
-            2 * as_array(network.pool.T),
-            as_array(network.head.weight) / (1 - self._rate),
-        )
+    dropout_rate = 0.5
+
+    def __init__(self, config: Config, weights: dict[str, Array]) -> None:
+        super().__init__(weights)
+        scale, shift = folded(weights, "norm")
+        kernel = joined_kernel(weights) * scale[:, None, None]
+        self._taps = kernel.shape[2]
+        self._kernel = kernel.swapaxes(1, 2).reshape(len(kernel), -1)
+        self._pool = pooling_matrix(config.epoch_shape[1] - self._taps + 1, POOL, STRIDE)
+        self._shift = shift[:, None].repeat(len(self._pool), axis=1)
+        self._unpool = np.ascontiguousarray(2 * self._pool.T)
+        self._dropped_head = weights["head.weight"] / np.float32(1 - self.dropout_rate)
 
     def _forward(self, epoch: Array) -> Activations:
-        (channels, times), length = epoch.shape, len(self._pool)
+        channels, times = epoch.shape
+        length = len(self._pool)
         maps = self._kernel @ view(epoch, (self._taps, channels, length), (1, times, 1)).reshape(-1, length)
         maps += self._shift
         power = np.maximum(np.square(maps) @ self._pool, _FLOOR)
@@ -40,5 +43,5 @@ class FrozenShallowCNN(Frozen):
         return Activations(stem, stem, backward)
 
     def _dropped(self, stem: Array, passes: int, masks: Masks) -> Array:
-        kept = masks.draw(passes * stem.size, self._rate).reshape(passes, -1)
+        kept = masks.draw(passes * stem.size, self.dropout_rate).reshape(passes, -1)
         return np.asarray(kept @ (self._dropped_head * stem.ravel()).T)

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Sequence
 
-import torch
-from torch import Tensor
+import numpy as np
 
+from streamguard.arrays import Array, Values, in_32_bits, library
 from streamguard.config import Config, StreamGuardError
 
 Dims = Sequence[int | None]
@@ -12,17 +12,17 @@ Dims = Sequence[int | None]
 
 
 def check_input(dims: Dims, config: Config) -> None:
-    arrange(torch.zeros(1, *config.epoch_shape), dims)
+    arrange(np.zeros((1, *config.epoch_shape)), dims)
 
 
-def arrange(epochs: Tensor, dims: Dims) -> Tensor:
+def arrange(epochs: Values, dims: Dims) -> Values:
     """(batch, channels, times) with the axes of length one that the model wants, and times first if it must."""
     _, channels, times = epochs.shape
     axes = [axis for axis, size in enumerate(dims[1:]) if size != 1]
     if len(axes) == 1 and channels == 1 and len(dims) > 2:
         axes = [axes[0] - 1, axes[0]] if axes[0] else [0, 1]
     sizes = [dims[1 + axis] for axis in axes]
-    for candidate in (epochs, epochs.transpose(1, 2)):
+    for candidate in (epochs, epochs.swapaxes(1, 2)):
         if len(sizes) == 2 and all(size in (None, own) for size, own in zip(sizes, candidate.shape[1:], strict=True)):
             shape = [1] * (len(dims) - 1)
             shape[axes[0]], shape[axes[1]] = candidate.shape[1:]
@@ -33,26 +33,26 @@ def arrange(epochs: Tensor, dims: Dims) -> Tensor:
     )
 
 
-def in_batches(run: Callable[[Tensor], Tensor], inputs: Tensor, size: int | None) -> Tensor:
+def in_batches(run: Callable[[Values], Values], inputs: Values, size: int | None) -> Values:
     """For a model that takes only one batch size."""
     if size is None:
         return run(inputs)
-    return torch.cat([run(batch) for batch in grouped(inputs, size)])[: len(inputs)]
+    return library(inputs).concatenate([run(batch) for batch in grouped(inputs, size)])[: len(inputs)]
 
 
-def grouped(inputs: Tensor, size: int) -> Tensor:
+def grouped(inputs: Values, size: int) -> Values:
     """(groups, size, ...), filled up with the first."""
-    padded = torch.cat([inputs, inputs[:1].expand(-len(inputs) % size, *inputs.shape[1:])])
+    padded = library(inputs).concatenate([inputs, *[inputs[:1]] * (-len(inputs) % size)])
     return padded.reshape(-1, size, *inputs.shape[1:])
 
 
-def probe(config: Config, count: int = 5) -> Tensor:
+def probe(config: Config, count: int = 5) -> Array:
     """Noise of about the size that the model expects."""
     scale = 10 * config.signal.gain if config.signal.standardise == "none" else 1.0
-    return scale * torch.randn(count, *config.epoch_shape, generator=torch.Generator().manual_seed(0))
+    return np.random.default_rng(0).normal(0, scale, (count, *config.epoch_shape)).astype(np.float32)
 
 
-def per_class(outputs: Tensor, batch: int | None = None) -> Tensor:
+def per_class(outputs: Values, batch: int | None = None) -> Values:
     """(batch, classes). A network for cropped decoding gives (batch, classes, crops), and its crops are averaged."""
     # A model of one epoch may have squeezed its batch away.
     outputs = outputs[None] if batch == 1 and outputs.shape[:1] != (1,) else outputs
@@ -60,15 +60,17 @@ def per_class(outputs: Tensor, batch: int | None = None) -> Tensor:
     return outputs.reshape(len(outputs), sizes[0], -1).mean(2) if len(sizes) > 1 else outputs.reshape(len(outputs), -1)
 
 
-def are_probabilities(outputs: Tensor) -> bool:
+def are_probabilities(outputs: Values) -> bool:
     outputs = per_class(outputs)
     within = bool(((outputs >= 0) & (outputs <= 1)).all())
-    return within and (outputs.shape[1] == 1 or bool(((outputs.sum(1) - 1).abs() < 1e-3).all()))
+    return within and (outputs.shape[1] == 1 or bool((abs(outputs.sum(1) - 1) < 1e-3).all()))
 
 
-def as_logits(outputs: Tensor, probabilities: bool) -> Tensor:
+def as_logits(outputs: Values, probabilities: bool) -> Values:
     """The order of the outputs is kept, and with it the prediction. A single output is the second class's."""
     outputs = per_class(outputs)
     if outputs.shape[1] == 1:
-        outputs = torch.cat([1 - outputs, outputs] if probabilities else [-outputs / 2, outputs / 2], dim=1)
-    return (outputs.clamp_min(1e-37).log() if probabilities else outputs).float()
+        both = [1 - outputs, outputs] if probabilities else [-outputs / 2, outputs / 2]
+        outputs = library(outputs).concatenate(both, axis=1)
+    outputs = in_32_bits(outputs)
+    return library(outputs).log(outputs.clip(min=1e-37)) if probabilities else outputs

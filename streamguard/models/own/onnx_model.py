@@ -6,9 +6,8 @@ from typing import Any, Self
 
 import numpy as np
 import onnxruntime
-import torch
-from torch import Tensor
 
+from streamguard.arrays import Array, Values, as_array, like
 from streamguard.config import Config, StreamGuardError
 from streamguard.models.classifier import Classifier, Forward, Stored
 from streamguard.models.own import foreign
@@ -73,62 +72,52 @@ def _named_classes(content: bytes) -> list[object]:
 class OnnxModel(Classifier):
     kind = "onnx"
 
-    def __init__(self, content: bytes, beside: dict[str, bytes], probabilities: bool, config: Config) -> None:
-        self._content, self._beside, self._probabilities = content, beside, probabilities
-        self._session = _session(content, beside)
-        self._dims, self._input, self._output = (
-            _dims(self._session),
-            self._session.get_inputs()[0],
-            _scores(self._session),
-        )
-        foreign.check_input(self._dims, config)
-        self._order: list[int] | None = None
+    def __init__(self, content: bytes, beside: dict[str, bytes], facts: dict[str, Any], config: Config) -> None:
+        self.content = content
+        self.beside = beside
+        self._gives_probabilities = bool(facts.get("probabilities"))
+        self._order: list[int] | None = facts.get("order")
         """Only for a converted estimator, which names its classes."""
+        self._session = _session(content, beside)
+        self._dims = _dims(self._session)
+        self._input = self._session.get_inputs()[0]
+        self.input_type = _TYPES[self._input.type]
+        self.output_name: str = _scores(self._session).name
+        foreign.check_input(self._dims, config)
 
     @classmethod
     def adopt(cls, model: Any, config: Config) -> Self:
-        adopted = cls(*_read(model), False, config)
-        adopted._probabilities = foreign.are_probabilities(adopted._outputs(foreign.probe(config)))
-        if classes := _named_classes(adopted._content):
+        adopted = cls(*_read(model), {}, config)
+        outputs = adopted._outputs(adopted._run_session, foreign.probe(config))
+        adopted._gives_probabilities = foreign.are_probabilities(outputs)
+        if classes := _named_classes(adopted.content):
             adopted._order = class_order(classes, config)
         return adopted
 
-    def run(self, epochs: Tensor) -> Forward:
-        return Forward(epochs, self._logits(self._outputs(epochs)))
+    def run(self, epochs: Values) -> Forward:
+        return Forward(epochs, like(self.logits_by(self._run_session, as_array(epochs)), epochs))
 
-    def differentiable_copy(self) -> Callable[[Tensor], Tensor] | None:
-        from streamguard.attacks.copies.onnx_copy import onnx_copy
-
-        graph, kind = onnx_copy(self._content, self._beside, self._output.name), _TYPES[self._input.type]
-        if graph is None:
-            return None
-
-        def run(batch: Tensor) -> Tensor:
-            return foreign.per_class(graph(batch.to(getattr(torch, np.dtype(kind).name))), len(batch))
-
-        return lambda epochs: self._logits(foreign.in_batches(run, foreign.arrange(epochs, self._dims), self._dims[0]))
+    def logits_by(self, graph: Callable[[Values], Values], epochs: Values) -> Values:
+        """`graph` runs the model, or a copy of it, on one batch in the model's own shape."""
+        logits = foreign.as_logits(self._outputs(graph, epochs), self._gives_probabilities)
+        return logits if self._order is None else logits[:, self._order]
 
     def store(self) -> Stored:
-        files = {"onnx": self._content} | {f"beside/{name}": content for name, content in self._beside.items()}
-        tensors = {key: torch.tensor(np.frombuffer(content, np.uint8)) for key, content in files.items()}
-        return Stored({"probabilities": self._probabilities, "order": self._order}, tensors)
+        files = {"onnx": self.content} | {f"beside/{name}": content for name, content in self.beside.items()}
+        arrays = {key: np.frombuffer(content, np.uint8) for key, content in files.items()}
+        return Stored({"probabilities": self._gives_probabilities, "order": self._order}, arrays)
 
     @classmethod
     def restore(cls, stored: Stored, config: Config) -> Self:
-        files = {key: tensor.numpy().tobytes() for key, tensor in stored.tensors.items()}
+        files = {key: array.tobytes() for key, array in stored.arrays.items()}
         content = files.pop("onnx")
         beside = {key.removeprefix("beside/"): value for key, value in files.items()}
-        restored = cls(content, beside, bool(stored.facts["probabilities"]), config)
-        restored._order = stored.facts.get("order")
-        return restored
+        return cls(content, beside, stored.facts, config)
 
-    def _logits(self, outputs: Tensor) -> Tensor:
-        logits = foreign.as_logits(outputs, self._probabilities)
-        return logits if self._order is None else logits[:, self._order]
+    def _outputs(self, graph: Callable[[Values], Values], epochs: Values) -> Values:
+        inputs = foreign.arrange(epochs, self._dims)
+        return foreign.in_batches(lambda batch: foreign.per_class(graph(batch), len(batch)), inputs, self._dims[0])
 
-    def _outputs(self, epochs: Tensor) -> Tensor:
-        def run(batch: Tensor) -> Tensor:
-            feed = {self._input.name: np.ascontiguousarray(batch.numpy(), _TYPES[self._input.type])}
-            return foreign.per_class(torch.from_numpy(self._session.run([self._output.name], feed)[0]), len(batch))
-
-        return foreign.in_batches(run, foreign.arrange(epochs.detach(), self._dims), self._dims[0])
+    def _run_session(self, batch: Array) -> Array:
+        feed = {self._input.name: np.ascontiguousarray(batch, self.input_type)}
+        return np.asarray(self._session.run([self.output_name], feed)[0])

@@ -13,6 +13,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from streamguard.arrays import as_array
 from streamguard.config import StreamGuardError, limits
 from streamguard.models.classifier import Stored
 
@@ -38,7 +39,7 @@ def read_program(content: bytes) -> Stored:
         if kind == "user_input":
             inputs.append(details["arg"]["as_tensor"]["name"])
         elif kind in ("parameter", "buffer", "tensor_constant"):
-            tensors[details["arg"]["name"]] = _tensor(files, details[f"{kind}_name"])
+            tensors[details["arg"]["name"]] = as_array(_tensor(files, details[f"{kind}_name"]))
         else:
             raise StreamGuardError(f"its graph has an input of kind {kind}; expected only the epochs and weights")
     if len(inputs) != 1:

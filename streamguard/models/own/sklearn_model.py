@@ -7,10 +7,9 @@ from typing import Any, Self
 
 import numpy as np
 import skops.io
-import torch
 from sklearn.base import BaseEstimator
-from torch import Tensor
 
+from streamguard.arrays import Values, as_array, like
 from streamguard.config import Config, StreamGuardError
 from streamguard.models.classifier import Classifier, Forward, Stored
 from streamguard.models.own import foreign
@@ -46,38 +45,32 @@ class SklearnModel(Classifier):
 
     def __init__(self, content: bytes, config: Config, order: Callable[[Any, Config], list[int]]) -> None:
         self._content = content
-        self._estimator = load_estimator(content, config.model.trusted_types)
-        self._classes = np.asarray(self._estimator.classes_)
-        self._order = order(self._classes.tolist(), config)
+        self.estimator = load_estimator(content, config.model.trusted_types)
+        self._classes = np.asarray(self.estimator.classes_)
+        self.order = order(self._classes.tolist(), config)
 
     @classmethod
     def adopt(cls, model: Any, config: Config) -> Self:
         return cls(model.read_bytes() if isinstance(model, Path) else skops.io.dumps(model), config, class_order)
 
-    def run(self, epochs: Tensor) -> Forward:
-        estimator, inputs = self._estimator, epochs.detach().double().numpy()
-        has_probabilities = hasattr(estimator, "predict_proba")
-        score = estimator.predict_proba if has_probabilities else estimator.decision_function
-        outputs = score(inputs.copy())  # A step may work in place, as MNE's filters do.
-        logits = foreign.as_logits(torch.tensor(outputs), has_probabilities)
+    def run(self, epochs: Values) -> Forward:
+        inputs = as_array(epochs).astype(float)
+        has_probabilities = hasattr(self.estimator, "predict_proba")
+        score = self.estimator.predict_proba if has_probabilities else self.estimator.decision_function
+        # A step may work in place, as MNE's filters do, so each call has an array of its own.
+        logits = foreign.as_logits(np.array(score(inputs.copy())), has_probabilities)
+        predicted = (np.asarray(self.estimator.predict(inputs))[:, None] == self._classes).argmax(1)
         # An SVC's probabilities can disagree with its prediction. The prediction stands, with no margin.
-        predicted = torch.tensor((np.asarray(estimator.predict(inputs))[:, None] == self._classes).argmax(1))
-        rows = (logits.argmax(1) != predicted).nonzero()[:, 0]
-        logits[rows, predicted[rows]] = logits[rows].amax(1) + 1e-5
-        return Forward(epochs, logits[:, self._order])
-
-    def differentiable_copy(self) -> Callable[[Tensor], Tensor]:
-        from streamguard.attacks.copies.sklearn_copy import sklearn_copy
-
-        copy = sklearn_copy(self._estimator)
-        return lambda epochs: foreign.as_logits(copy(epochs), probabilities=False)[:, self._order]
+        rows = np.flatnonzero(logits.argmax(1) != predicted)
+        logits[rows, predicted[rows]] = logits[rows].max(1) + 1e-5
+        return Forward(epochs, like(logits[:, self.order], epochs))
 
     def store(self) -> Stored:
-        return Stored({"order": self._order}, {"skops": torch.tensor(np.frombuffer(self._content, np.uint8))})
+        return Stored({"order": self.order}, {"skops": np.frombuffer(self._content, np.uint8)})
 
     @classmethod
     def restore(cls, stored: Stored, config: Config) -> Self:
-        content = stored.tensors["skops"].numpy().tobytes()
+        content = stored.arrays["skops"].tobytes()
         if "order" not in stored.facts:
             return cls(content, config, order_in_format_2)
         return cls(content, config, lambda *_: list(stored.facts["order"]))

@@ -12,6 +12,7 @@ from typing import Any, Self
 import torch
 from torch import Tensor, nn
 
+from streamguard.arrays import Values, as_tensor
 from streamguard.config import Config, StreamGuardError
 from streamguard.models.classifier import Ability, Classifier, Forward, Masks, Stored
 from streamguard.models.own import foreign
@@ -25,9 +26,11 @@ Drop = Callable[[Node, Tensor], Tensor]
 
 class TorchGraph(Classifier):
     kind = "torch"
+    needs_torch = True
 
     def __init__(self, stored: Stored, config: Config) -> None:
         self._stored, facts = stored, stored.facts
+        self._weights = {name: as_tensor(one) for name, one in stored.arrays.items()}
         self._nodes = [Node.of(*node) for node in facts["nodes"]]
         self._dims, self._dtype = list(facts["dims"]), torch.float64 if facts["dtype"] == "float64" else torch.float32
         foreign.check_input(self._dims, config)
@@ -43,7 +46,7 @@ class TorchGraph(Classifier):
         """What each dropout of a graph with a fixed batch draws."""
         self._dropouts = dropouts
         self._keep_within(facts.get("ranges", []), config)
-        self._find_shortcuts(foreign.probe(config, (self._dims[0] or 1) + 2))
+        self._find_shortcuts(as_tensor(foreign.probe(config, (self._dims[0] or 1) + 2)))
 
     @classmethod
     def adopt(cls, model: Any, config: Config) -> Self:
@@ -56,7 +59,7 @@ class TorchGraph(Classifier):
             module = copy.deepcopy(model).cpu().eval()
             dtype = next((weight.dtype for weight in module.parameters()), torch.float32)
             program = torch.export.export(
-                module, (foreign.probe(config, 2).to(dtype),), dynamic_shapes=({0: torch.export.Dim.AUTO},)
+                module, (as_tensor(foreign.probe(config, 2)).to(dtype),), dynamic_shapes=({0: torch.export.Dim.AUTO},)
             )
         assert isinstance(program, torch.export.ExportedProgram)
         if any(isinstance(node.target, torch._ops.HigherOrderOperator) for node in program.graph.nodes):
@@ -112,7 +115,7 @@ class TorchGraph(Classifier):
         outputs = foreign.per_class(values[self._stored.facts["output"]], len(batch))
         return (outputs, values[self._features].flatten(1).float()) if self._features else (outputs,)
 
-    def _passes(self, epoch: Tensor, passes: int, masks: Masks) -> Tensor:
+    def _passes(self, epoch: Tensor, passes: int, masks: Masks) -> Values:
         size, drawn = self._dims[0], []
         for node, shape in zip(self._dropouts, self._mask_shapes, strict=True):
             kept = masks.apply(torch.ones(passes, -(-shape.numel() // size)), node.argument("p"))
@@ -124,11 +127,11 @@ class TorchGraph(Classifier):
 
         return foreign.as_logits(self._each(once, drawn)[0][:passes], self._probabilities)
 
-    def _logits(self, values: dict[str, Any]) -> Tensor:
+    def _logits(self, values: dict[str, Any]) -> Values:
         return foreign.as_logits(values[self._stored.facts["output"]], self._probabilities)
 
     def _evaluate(self, epochs: Tensor, drop: Drop | None = None, stem: Tensor | None = None) -> dict[str, Any]:
-        values: dict[str, Any] = dict(self._stored.tensors)
+        values: dict[str, Any] = dict(self._weights)
         # A copy, since a graph may work in place.
         arranged = foreign.arrange(epochs, self._dims).to(self._dtype, copy=True)
         values[self._stored.facts["input"]] = arranged.contiguous()
@@ -200,5 +203,5 @@ def _mask_shape(node: Node, values: Tensor) -> torch.Size:
     return torch.Size([*values.shape[:2], *[1] * (values.ndim - 2)]) if "feature" in node.name else values.shape
 
 
-def _dropped(masks: Masks, node: Node, values: Tensor) -> Tensor:
+def _dropped(masks: Masks, node: Node, values: Tensor) -> Values:
     return values * masks.apply(values.new_ones(_mask_shape(node, values)), node.argument("p"))

@@ -17,11 +17,8 @@ class Cues:
 
     def hear(self, marker: str, time: float) -> Literal["new", "repeat", "clash"]:
         """A marker that is held, as one sent on every screen frame, stays one cue however long it lasts."""
-        near = self._heard[
-            bisect_right(self._heard, time - self._gap_s, key=_time) : bisect_left(
-                self._heard, time + self._gap_s, key=_time
-            )
-        ]
+        first = bisect_right(self._heard, time - self._gap_s, key=_time)
+        near = self._heard[first : bisect_left(self._heard, time + self._gap_s, key=_time)]
         is_repeat = any(other == marker for _, other, _ in near)
         is_new = not is_repeat and not any(began for _, _, began in near)
         insort(self._heard, (time, marker, is_new))
@@ -45,22 +42,6 @@ def cues_among(markers: Collection[str], config: Config, recording: Recording) -
 
 
 def labelled_cues(config: Config, recording: Recording) -> list[Event]:
-    """With each one's class as its marker. Where a file marks only the targets, the other flashes are non-targets."""
+    """The cues of `epochs.markers`, with each one's class as its marker."""
     markers = config.epochs.markers
-    cues = [replace(one, marker=markers[one.marker]) for one in cues_among(markers, config, recording)]
-    if config.commands.flashes and {one.marker for one in cues} == {config.commands.target}:
-        return labelled_flashes(config, recording)
-    return cues
-
-
-def labelled_flashes(config: Config, recording: Recording) -> list[Event]:
-    """A selection's flashes, each with its class as the marker and the flash as the code."""
-    markers, target = config.epochs.markers, config.commands.target
-    (other,) = set(config.epochs.labels) - {target}
-    targets = {one.sample for one in cues_among(markers, config, recording) if markers[one.marker] == target}
-    reach = int(config.epochs.cue_gap_s * recording.sfreq)
-    return [
-        Event(at, other if targets.isdisjoint(range(at - reach, at + reach + 1)) else target, one.marker)
-        for one in cues_among(config.commands.flashes, config, recording)
-        for at in [one.sample]
-    ]
+    return [replace(one, marker=markers[one.marker]) for one in cues_among(markers, config, recording)]

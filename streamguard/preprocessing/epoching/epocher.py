@@ -38,7 +38,8 @@ class CueEpocher:
     """Epochs locked to markers, which may come before or after their samples."""
 
     def __init__(self, config: Config) -> None:
-        self._settings, self._rate = config.epochs, config.signal.rate_hz
+        self._settings = config.epochs
+        self._rate = config.signal.rate_hz
         self._waiting: list[_Waiting] = []
         self._placed: list[Due] = []
         self._cues = Cues(config.epochs.cue_gap_s)
@@ -75,7 +76,8 @@ class CueEpocher:
         """The stream breaks between two stamps. Cues that it had reached cannot be completed."""
         lost = [epoch for epoch in self._waiting if epoch.cue_time <= last_time]
         self._waiting = [epoch for epoch in self._waiting if epoch.cue_time > last_time]
-        placed, self._placed = self._placed, []
+        placed = self._placed
+        self._placed = []
         if next_time < last_time:
             self._cues.forget(last_time)
         return _given_up(placed, lost, _BROKEN)
@@ -84,7 +86,8 @@ class CueEpocher:
         """The epochs that should have ended before `deadline`."""
         latest = deadline - self._settings.length_s
         count = bisect.bisect_left(self._waiting, latest, key=lambda epoch: epoch.start)
-        lost, self._waiting = self._waiting[:count], self._waiting[count:]
+        lost = self._waiting[:count]
+        del self._waiting[:count]
         placed = [due for due in self._placed if due.start < latest]
         self._placed = [due for due in self._placed if due.start >= latest]
         return _given_up(placed, lost, problem)
@@ -96,9 +99,10 @@ class CueEpocher:
 class SlidingEpocher:
     """Windows at a fixed hop. They are due by the clock, so a gap owes its windows too."""
 
-    def __init__(self, config: Config, hop_s: float) -> None:
-        self._rate, self._length_s = config.signal.rate_hz, config.epochs.length_s
-        self._hop = max(round(hop_s * self._rate), 1)
+    def __init__(self, config: Config) -> None:
+        self._rate = config.signal.rate_hz
+        self._length_s = config.epochs.length_s
+        self._hop = hop_samples(config)
         self._index = 0
         self._time: float | None = None
 
@@ -140,6 +144,11 @@ class SlidingEpocher:
         self._index += self._hop
         self._time += self._hop / self._rate
         return due
+
+
+def hop_samples(config: Config) -> int:
+    """Between sliding windows, at the classifier's rate."""
+    return max(round((config.epochs.hop_s or 0) * config.signal.rate_hz), 1)
 
 
 def _in_order(due: Due) -> tuple[float, str]:

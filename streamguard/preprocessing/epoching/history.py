@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from streamguard.arrays import Array
 from streamguard.config import Config
 from streamguard.preprocessing.baseline import Baseline
 from streamguard.preprocessing.epoching.chain import Chain
@@ -15,8 +16,7 @@ from streamguard.preprocessing.soundness.head import Gauge
 from streamguard.preprocessing.soundness.loops import LoopFinder
 from streamguard.preprocessing.soundness.quality import Levels, Problem, flaw_problem, repeat_problem
 from streamguard.preprocessing.soundness.screen import Flaw
-from streamguard.preprocessing.soundness.structure import NO_HEAD, NOISE, Structure
-from streamguard.recordings import Array
+from streamguard.preprocessing.soundness.structure import NO_HEAD, Structure
 
 LATE_MARKER_S = 30.0
 LONGEST_PUSH_S = 5.0
@@ -36,13 +36,12 @@ class Window:
     """(channels, times), the classifier's input."""
     filtered: Array
     """The same in microvolts, before standardisation."""
-    levels: Levels
-    problem: Problem | None
     clearance_sd: float
     """The least change of a raw step that would have altered where the filter restarted, in robust SDs."""
-    first: int
+    problem: Problem | None = None
+    first: int = 0
     """The first source sample that the resampler makes it of."""
-    restart: int
+    restart: int = _NEVER
     """The last source sample at which the filter restarted; far below zero if it remembers none."""
 
 
@@ -50,25 +49,37 @@ class History:
     def __init__(
         self, config: Config, channels: Sequence[str], sfreq: float, baseline: Baseline, keep_s: float | None = None
     ) -> None:
-        self._config, self._sfreq, self.baseline = config, sfreq, baseline
+        self._config = config
+        self._sfreq = sfreq
+        self.baseline = baseline
         self._chain = Chain(config, channels, sfreq, baseline)
         self._kept = tuple(config.signal.channels[channel] for channel in self._chain.kept)
-        self.picks, self.resampler = self._chain.picks, self._chain.resampler
+        self.picks = self._chain.picks
+        self.path = self._chain.path
+        self.resampler = self.path.resampler
         n_channels, self.n_times = config.epoch_shape
+
         starts = config.epochs.starts_s
         lookback_s = max(_REPEAT_LOOKBACK_S, config.signal.settle_s)
         reach_s = config.epochs.length_s + max(*starts, 0) - min(*starts, 0)
         keep_s = max(keep_s or 0, LATE_MARKER_S + max(lookback_s, baseline.head_span_s) + reach_s)
-        keep, keep_output = round(keep_s * sfreq), round(keep_s * config.signal.rate_hz)
         self._lookback = round(lookback_s * sfreq)
-        self._stamps, self._digests = Ring(keep), Ring(keep, dtype=np.uint64)
-        self._flaws, self._culprits = Ring(keep, dtype=np.int8), Ring(keep, dtype=np.int16)
-        self.filtered = Ring(keep_output, (n_channels,), np.float32)
-        self._standardised = Ring(keep_output, (n_channels,), np.float32)
-        self._clearances, self._restarts = Ring(keep + self._chain.memory), Ring(keep + self._chain.memory, dtype=bool)
-        self._loops = (
-            LoopFinder(len(self._kept), sfreq, config.quality.loop_s, keep_s) if config.quality.loop_s else None
-        )
+
+        # One entry for each source sample.
+        keep = round(keep_s * sfreq)
+        self._stamps = Ring(keep)
+        self._digests = Ring(keep, dtype=np.uint64)
+        self._flaws = Ring(keep, dtype=np.int8)
+        self._culprits = Ring(keep, dtype=np.int16)
+        self._clearances = Ring(keep + self.path.filter.memory)
+        self._restarts = Ring(keep + self.path.filter.memory, dtype=bool)
+
+        # One entry for each sample at the classifier's rate.
+        keep = round(keep_s * config.signal.rate_hz)
+        self.filtered = Ring(keep, (n_channels,), np.float32)
+        self._standardised = Ring(keep, (n_channels,), np.float32)
+
+        self._loops = LoopFinder(len(self._kept), sfreq, config, keep_s) if config.quality.loop_s else None
         self._gauge = Gauge(config)
         span_s = baseline.head_span_s if config.quality.check_head else 0.0
         self._structure = Structure(config, sfreq, span_s) if span_s else None
@@ -105,11 +116,6 @@ class History:
     def stamp(self, sample: int) -> float:
         return float(self._stamps[sample : sample + 1][0])
 
-    def recent(self, count: int) -> Array:
-        """The newest filtered samples, (n, channels), in robust SDs."""
-        span = slice(max(self.produced - count, self.filtered.oldest), self.produced)
-        return np.asarray(self.filtered[span] / self.baseline.amplitude_uv)
-
     def locate(self, time: float, ahead: int) -> int | Problem | None:
         """The source sample at `time`, or None until `ahead` samples from there on have come.
 
@@ -142,7 +148,8 @@ class History:
 
     def cut(self, index: int) -> Window | Problem:
         """The epoch whose first sample is `index`. Its last must have been produced."""
-        first, stop = self.resampler.to_input(index), self.resampler.needed(index + self.n_times)
+        first = self.resampler.to_input(index)
+        stop = self.resampler.needed(index + self.n_times)
         if index < 0:
             return Problem("stream_gap", "no_samples", "the epoch starts before the stream's first sample")
         if index < self.filtered.oldest or max(first - self._lookback, 0) < self._stamps.oldest:
@@ -152,11 +159,11 @@ class History:
         problem = self._sample_problem(first, stop) or levels.problem(self._config) or self._head_problem(filtered)
         problem = problem or self._noise_problem(index + self.n_times)
         first -= self.resampler.reach
-        oldest = max(first - self._chain.memory, self._clearances.oldest)
+        oldest = max(first - self.path.filter.memory, self._clearances.oldest)
         clearances = self._clearances[oldest:stop]
         restarts = np.flatnonzero(self._restarts[oldest:stop])
         restart = oldest + int(restarts[-1]) if len(restarts) else _NEVER
-        return Window(index, self.epoch(index), filtered, levels, problem, float(clearances.min()), first, restart)
+        return Window(index, self.epoch(index), filtered, float(clearances.min()), problem, first, restart)
 
     def epoch(self, index: int) -> Array:
         """The classifier's input, (channels, times)."""
@@ -170,7 +177,8 @@ class History:
         config = self._config
         # The resampler looks back too, and must not reach across a restart.
         start = min(since(config.signal.settle_s), max(first - self.resampler.reach, 0))
-        flaws, culprits = self._flaws[start:stop], self._culprits[start:stop]
+        flaws = self._flaws[start:stop]
+        culprits = self._culprits[start:stop]
         if config.signal.settle_s == 0 and flaws[0] == Flaw.BREAK:
             flaws = np.concatenate([[Flaw.NONE], flaws[1:]])
         if problem := flaw_problem(flaws, culprits, first - start, self._kept):
@@ -205,4 +213,4 @@ class History:
             return None  # The stream's first seconds, which warm-up covers.
         if self._last_structure[0] != stop:
             self._last_structure = stop, self._structure(self.filtered[start:stop].T)
-        return NO_HEAD if self._last_structure[1] < NOISE else None
+        return NO_HEAD if self._last_structure[1] < self._config.constants.noise_structure else None

@@ -7,13 +7,13 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import ArrayLike
 
+from streamguard.arrays import Array
 from streamguard.config import Config, StreamGuardError, limits
 from streamguard.config.units import microvolts_per
 from streamguard.preprocessing.baseline import Baseline
 from streamguard.preprocessing.epoching.epocher import CueEpocher, Due, SlidingEpocher
 from streamguard.preprocessing.epoching.history import LONGEST_PUSH_S, History
 from streamguard.preprocessing.soundness.quality import Problem
-from streamguard.recordings import Array
 from streamguard.recordings.markers import marker_text
 
 LARGEST_TIME = 1e15
@@ -33,9 +33,10 @@ class Format:
 class Stream:
     def __init__(self, config: Config, source: Format, baseline: Baseline, keep_s: float | None = None) -> None:
         """By default the history holds what a late marker could need; `keep_s` makes it hold more."""
-        self._config, self._baseline, self._keep_s = config, baseline, keep_s
-        hop_s = config.epochs.hop_s
-        self._epocher = SlidingEpocher(config, hop_s) if hop_s else CueEpocher(config)
+        self._config = config
+        self._baseline = baseline
+        self._keep_s = keep_s
+        self._epocher = SlidingEpocher(config) if config.epochs.hop_s else CueEpocher(config)
         self._last_stamp: float | None = None
         self.switch_to(source)
 
@@ -43,7 +44,8 @@ class Stream:
         """Start on a source, or on its successor of another format. Samples count from zero again."""
         microvolts = microvolts_per(source.unit)
         self.history = History(self._config, source.channels, source.sfreq, self._baseline, self._keep_s)
-        self.source, self._microvolts = source, microvolts
+        self.source = source
+        self._microvolts = microvolts
         self.interrupt()
 
     def interrupt(self) -> None:

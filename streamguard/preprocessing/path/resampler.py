@@ -6,8 +6,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import signal
 
+from streamguard.arrays import Array
 from streamguard.config import StreamGuardError
-from streamguard.recordings import Array
 
 _ZERO_CROSSINGS = 10
 
@@ -27,13 +27,12 @@ class Resampler:
         self.taps = np.ones(1)
         if self.half:
             self.taps = self.up * signal.firwin(2 * self.half + 1, 1 / slower, window=("kaiser", 5.0))
-        self._width = -(-len(self.taps) // self.up)
-        padded = np.pad(self.taps, (0, self._width * self.up - len(self.taps)))
-        self._phases = padded.reshape(self._width, self.up).T[:, ::-1].copy()
-        self.gain = float(np.abs(self._phases).sum(axis=1).max())
+        self.width = -(-len(self.taps) // self.up)
+        padded = np.pad(self.taps, (0, self.width * self.up - len(self.taps)))
+        self.phases = padded.reshape(self.width, self.up).T[:, ::-1].copy()
+        """(up, width): for each way in which an output sample can lie, its weights on the latest input samples."""
+        self.gain = float(np.abs(self.phases).sum(axis=1).max())
         """The largest output when no input is larger than 1."""
-        self._past: Array | None = None
-        self._taken = self._given = 0
 
     def to_output(self, index: int) -> int:
         """The output sample nearest to this input sample."""
@@ -47,19 +46,32 @@ class Resampler:
         """How many input samples give `count` output samples."""
         return ((count - 1) * self.down + self.half) // self.up + 1
 
+
+class RunningResampler:
+    def __init__(self, design: Resampler) -> None:
+        self._design = design
+        self._past: Array | None = None
+        self._n_taken = 0
+        self._n_given = 0
+
     def push(self, samples: Array) -> Array:
-        if not self.half:
+        """(n, channels) to the output samples that they complete."""
+        design = self._design
+        if not design.half:
             return samples
-        past = np.zeros((self._width - 1, samples.shape[1])) if self._past is None else self._past
-        held, first = np.concatenate([past, samples]), self._taken
-        self._past, self._taken = held[len(samples) :].copy(), first + len(samples)
-        ready = max((self._taken * self.up - 1 - self.half) // self.down + 1, self._given)
-        newest, phase = np.divmod(np.arange(self._given, ready) * self.down + self.half, self.up)
-        self._given = ready
+        past = np.zeros((design.width - 1, samples.shape[1])) if self._past is None else self._past
+        held = np.concatenate([past, samples])
+        self._past = held[len(samples) :].copy()
+        first = self._n_taken
+        self._n_taken += len(samples)
+        n_ready = max((self._n_taken * design.up - 1 - design.half) // design.down + 1, self._n_given)
+        # For each new output sample: the newest input that it needs, and its phase.
+        newest, phase = np.divmod(np.arange(self._n_given, n_ready) * design.down + design.half, design.up)
+        self._n_given = n_ready
         output = np.empty((len(newest), samples.shape[1]))
         if len(newest):
-            windows = sliding_window_view(held, self._width, axis=0)
-            for row in range(min(self.up, len(newest))):
-                rows = output[row :: self.up]
-                rows[:] = windows[newest[row] - first :: self.down][: len(rows)] @ self._phases[phase[row]]
+            windows = sliding_window_view(held, design.width, axis=0)
+            for row in range(min(design.up, len(newest))):
+                rows = output[row :: design.up]
+                rows[:] = windows[newest[row] - first :: design.down][: len(rows)] @ design.phases[phase[row]]
         return output

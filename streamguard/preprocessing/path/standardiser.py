@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import signal
 
+from streamguard.arrays import Array
 from streamguard.config.settings import SignalSettings
-from streamguard.recordings import Array
 
 MOVING_FACTOR = 0.001
 FLOOR_UV = 1e-4

@@ -7,17 +7,18 @@ from functools import cached_property
 
 import numpy as np
 
+from streamguard.arrays import Array
 from streamguard.config import Config, StreamGuardError
 from streamguard.preprocessing.baseline import Baseline
 from streamguard.preprocessing.epoching.cues import labelled_cues
 from streamguard.preprocessing.epoching.history import History, Window
 from streamguard.preprocessing.epoching.stream import Format, Stream
-from streamguard.preprocessing.path.bandpass import BandPass
+from streamguard.preprocessing.path.filters import Filter
 from streamguard.preprocessing.path.resampler import Resampler
 from streamguard.preprocessing.path.standardiser import Moments, MovingStandardiser, robust_sd
 from streamguard.preprocessing.soundness.head import Shape
 from streamguard.preprocessing.soundness.screen import LARGEST_UV
-from streamguard.recordings import Array, Event, Recording
+from streamguard.recordings import Event, Recording
 from streamguard.recordings.recording import MARKED_BAD
 
 _ATTACK_BAND_HZ = (4.0, 40.0)
@@ -26,12 +27,10 @@ _ATTACK_FILTER_ORDER = 5
 
 @dataclass(frozen=True)
 class Cue:
-    sample: int
-    """The marker's sample in the recording."""
+    event: Event
     label: int
     starts: tuple[int, ...]
     """First samples of its epochs, at the classifier's rate."""
-    code: str | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,10 +77,9 @@ class Prepared:
         offsets = sorted(round(start_s * self.config.signal.rate_hz) for start_s in self.config.epochs.starts_s)
         cues = [
             Cue(
-                event.sample,
+                event,
                 self.config.epochs.labels.index(event.marker),
                 tuple(self.resampler.to_output(event.sample) + offset for offset in offsets),
-                event.code,
             )
             for event in (labelled_cues(self.config, self.recording) if events is None else events)
         ]
@@ -127,7 +125,7 @@ def attack_band(samples: Array, sfreq: float) -> Array:
     band = (_ATTACK_BAND_HZ[0], min(_ATTACK_BAND_HZ[1], 0.499 * sfreq))
     usable = (np.abs(samples) < LARGEST_UV).all(axis=1)
     held = np.maximum.accumulate(np.where(usable, np.arange(len(samples)), usable.argmax()))
-    return BandPass(band, _ATTACK_FILTER_ORDER, sfreq).push(np.nan_to_num(samples[held].astype(float)))
+    return Filter.band_pass(band, _ATTACK_FILTER_ORDER, sfreq)(np.nan_to_num(samples[held].astype(float)))
 
 
 def prepare(recording: Recording, config: Config, baseline: Baseline) -> Prepared:
@@ -135,8 +133,8 @@ def prepare(recording: Recording, config: Config, baseline: Baseline) -> Prepare
         stream = Stream(config, Format(recording.channels, recording.sfreq), baseline, recording.duration_s + 1)
     except StreamGuardError as error:
         bad = [name for name, why in recording.left_out.items() if why == MARKED_BAD]
-        hint = f". The file marks {', '.join(bad)} as bad: see `calibrate --without`, or `keep` in [source]" * bool(bad)
-        raise StreamGuardError(f"{recording.name}: {error}{hint}") from error
+        hint = f". The file marks {', '.join(bad)} as bad: see `calibrate --without`, or `keep` in [source]"
+        raise StreamGuardError(f"{recording.name}: {error}{hint if bad else ''}") from error
     for _ in stream.push(recording.samples, recording.times()):
         pass
     return Prepared(config, recording, stream.history)

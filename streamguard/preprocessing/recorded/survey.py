@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from streamguard.arrays import Array
 from streamguard.config import Config, StreamGuardError, revised
 from streamguard.preprocessing.baseline import Baseline
 from streamguard.preprocessing.path.repair import Repair
@@ -13,7 +14,7 @@ from streamguard.preprocessing.recorded.prepared import Prepared, prepare
 from streamguard.preprocessing.soundness.head import Gauge, Shape
 from streamguard.preprocessing.soundness.quality import Problem
 from streamguard.preprocessing.soundness.structure import telling_span_s
-from streamguard.recordings import Array, Recording
+from streamguard.recordings import Recording
 
 _LIFELESS = ("loop", "repeat", "common", "noise", "bridged")
 _SHORTEST_STRETCH_S = 3.0

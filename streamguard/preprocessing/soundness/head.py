@@ -12,22 +12,14 @@ from typing import Any
 import numpy as np
 from scipy import fft, signal
 
+from streamguard.arrays import Array
 from streamguard.config import Config
 from streamguard.preprocessing.soundness.quality import Problem
-from streamguard.recordings import Array
 
-_BAND_HZ = (3.0, 35.0)
-"""Above drift and most of a blink, and below mains."""
 _ALPHA_HZ = (7.0, 13.5)
 _LEAST_BINS = 4
 _MOST = 0.7
 _TINY = 1e-30
-# Shares of the calibration's figure. docs/operations.md has what real EEG and each fault give.
-_LEAST_FREEDOM = 0.17
-_LEAST_RESIDUE, _FREEDOM_WITH_NO_RESIDUE = 0.2, 0.6
-_LEAST_LINKAGE = 0.2
-_LEAST_DISTANCE, _DISTANCE_BUDGET = 0.012, 0.3
-"""The limit is the budget over the number of channels: on a dense cap, neighbours nearly bridge in ordinary use."""
 _ALL_BRIDGED = 0.003
 
 
@@ -62,12 +54,16 @@ class Gauge:
     """Measures shapes, and compares them with a head's."""
 
     def __init__(self, config: Config) -> None:
-        self._names, (n_channels, n_times) = config.signal.channels, config.epoch_shape
-        self._bins, self._taper = living_bins(config, n_times), signal.windows.tukey(n_times, 0.25).astype(np.float32)
+        n_channels, n_times = config.epoch_shape
+        self._names = config.signal.channels
+        self._constants = constants = config.constants
+        self._bins = living_bins(config, n_times)
+        self._taper = signal.windows.tukey(n_times, 0.25).astype(np.float32)
         hz = fft.rfftfreq(n_times, 1 / config.signal.rate_hz)[self._bins]
         self._is_alpha = (hz >= _ALPHA_HZ[0]) & (hz <= _ALPHA_HZ[1])
-        self._chance = 1 / (2 * max(self._bins.stop - self._bins.start, 1))
-        self._least_distance = max(_DISTANCE_BUDGET / n_channels, _LEAST_DISTANCE)
+        self._chance = 1 / (2 * max(len(hz), 1))
+        # On a dense cap, neighbours nearly bridge in ordinary use.
+        self._least_distance = max(constants.distance_budget / n_channels, constants.least_distance)
 
     @staticmethod
     def obstacle(config: Config) -> str | None:
@@ -82,35 +78,39 @@ class Gauge:
     def shape(self, filtered: Array, amplitude_uv: Array) -> Shape:
         """From (channels, times) in microvolts."""
         centred = filtered - filtered.mean(axis=1, keepdims=True)
-        spectrum = fft.rfft(centred * self._taper)[:, self._bins] / amplitude_uv[:, None]
-        parts = spectrum.view(float)
-        evened = (spectrum / np.sqrt(np.square(np.abs(spectrum)).sum(axis=0) + _TINY)).view(float)
-        covariance = parts @ parts.T
-        powers, (one, other) = covariance.diagonal() * amplitude_uv**2, _pairs(len(filtered))
-        beside_alpha = 0.0
-        if np.square(np.abs(spectrum[:, self._is_alpha])).sum() > _MOST * covariance.trace():
-            rest = np.ascontiguousarray(spectrum[:, ~self._is_alpha]).view(float)
-            beside_alpha = 1 - _mean_squared_correlation(rest @ rest.T) if rest.shape[1] >= 2 * _LEAST_BINS else 0.0
+        spectrum = fft.rfft(centred * self._taper)[:, self._bins] / amplitude_uv[:, None]  # (channels, bins)
+        bin_powers = (np.square(spectrum.real) + np.square(spectrum.imag)).sum(axis=0)
+        covariance = _covariance(spectrum)
+        powers = covariance.diagonal() * amplitude_uv**2
+        one, other = _pairs(len(filtered))
+        shared = covariance[one, other] * amplitude_uv[one] * amplitude_uv[other]
         return Shape(
-            freedom_beside_alpha=beside_alpha,
             freedom=1 - _mean_squared_correlation(covariance),
             residue=float(covariance.trace() - np.sqrt(np.vdot(covariance, covariance))),
-            linkage=_mean_squared_correlation(evened @ evened.T) - self._chance,
-            distances=powers[one]
-            + powers[other]
-            - 2 * covariance[one, other] * amplitude_uv[one] * amplitude_uv[other],
-            power=float(powers.mean()),
+            linkage=_mean_squared_correlation(_covariance(spectrum / np.sqrt(bin_powers + _TINY))) - self._chance,
+            distances=powers[one] + powers[other] - 2 * shared,
+            power=float(powers.sum()) / len(powers),
+            freedom_beside_alpha=self._freedom_beside_alpha(spectrum, bin_powers),
         )
+
+    def _freedom_beside_alpha(self, spectrum: Array, bin_powers: Array) -> float:
+        if bin_powers @ self._is_alpha <= _MOST * bin_powers.sum() or (~self._is_alpha).sum() < _LEAST_BINS:
+            return 0.0
+        return 1 - _mean_squared_correlation(_covariance(spectrum[:, ~self._is_alpha]))
 
     def problem(self, shape: Shape, head: Shape) -> Problem | None:
         return self.common(shape, head) or self.unlinked(shape, head) or self.bridged(shape, head)
 
     def common(self, shape: Shape, head: Shape) -> Problem | None:
-        has_no_residue = shape.residue < _LEAST_RESIDUE * head.residue
-        if shape.freedom >= (_FREEDOM_WITH_NO_RESIDUE if has_no_residue else _LEAST_FREEDOM) * head.freedom:
+        constants = self._constants
+        has_no_residue = shape.residue < constants.least_residue * head.residue
+        least_freedom = head.freedom * (
+            constants.freedom_with_no_residue if has_no_residue else constants.least_freedom
+        )
+        if shape.freedom >= least_freedom:
             return None
         # Strong alpha, as with closed eyes, fills every channel but leaves the other frequencies alone.
-        if not has_no_residue and shape.freedom_beside_alpha >= _LEAST_FREEDOM * head.freedom:
+        if not has_no_residue and shape.freedom_beside_alpha >= least_freedom:
             return None
         if shape.distances.mean() < _ALL_BRIDGED * shape.power:
             detail = "all channels are equal: look for gel or sweat between the electrodes, or a test signal"
@@ -126,7 +126,7 @@ class Gauge:
         return head.linkage > 4 * self._chance
 
     def unlinked(self, shape: Shape, head: Shape) -> Problem | None:
-        if shape.linkage >= _LEAST_LINKAGE * head.linkage or not self.is_linked(head):
+        if shape.linkage >= self._constants.least_linkage * head.linkage or not self.is_linked(head):
             return None
         detail = "the channels share no signal, as electrodes on a head do: look whether the cap is on and plugged in"
         return Problem("bad_signal", "noise", detail)
@@ -150,7 +150,8 @@ def living_bins(config: Config, n_times: int) -> slice:
     def between(low: float, high: float) -> slice:
         return slice(max(int(np.ceil(low * n_times / rate_hz)), 1), int(high * n_times / rate_hz) + 1)
 
-    inner = between(max(low_hz, _BAND_HZ[0]), min(high_hz, _BAND_HZ[1]))
+    lowest_hz, highest_hz = config.constants.head_band_hz
+    inner = between(max(low_hz, lowest_hz), min(high_hz, highest_hz))
     return inner if inner.stop - inner.start >= _LEAST_BINS else between(low_hz, high_hz)
 
 
@@ -159,6 +160,14 @@ def _pairs(n_channels: int) -> tuple[Array, ...]:
     return np.triu_indices(n_channels, 1)
 
 
+def _covariance(spectrum: Array) -> Array:
+    """Complex (channels, bins) to real (channels, channels)."""
+    parts = np.ascontiguousarray(spectrum).view(float)
+    return np.asarray(parts @ parts.T)
+
+
 def _mean_squared_correlation(covariance: Array) -> float:
-    inverse, count = 1 / (covariance.diagonal() + _TINY), len(covariance)
+    """Over the pairs of different channels."""
+    inverse = 1 / (covariance.diagonal() + _TINY)
+    count = len(covariance)
     return float((inverse @ np.square(covariance) @ inverse - count) / (count * (count - 1)))

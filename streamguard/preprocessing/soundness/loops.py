@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import signal
 
+from streamguard.arrays import Array
+from streamguard.config import Config
 from streamguard.preprocessing.ring import Ring
 from streamguard.preprocessing.soundness.screen import LARGEST_UV
-from streamguard.recordings import Array
 
 _BLOCK_S = 0.25
 _TEMPLATE_S = 0.5
@@ -15,9 +16,6 @@ _FILTER_S = 0.2
 _HIGHEST_HZ = 30.0
 _MOST_PROBES = 8
 _PROBES_A_BLOCK = 2
-_MISMATCH = 0.3
-"""The RMS difference that still counts as a repeat, over the template's median size. Real EEG stays above 0.5."""
-_SHARE_OF_UNFORESEEN = 0.2
 _OVERSAMPLING = 8
 _SPOT_CHECKS = 12
 _FINALISTS = 8
@@ -30,16 +28,18 @@ class Loop:
 
 
 class LoopFinder:
-    """After each block, looks for the last half second of a channel anywhere in its last `longest_s`.
+    """After each block, looks for the last half second of a channel anywhere in its last `quality.loop_s`.
 
     It works at the source's rate, where a loop is a whole number of samples. Its filter takes out what recurs in
     living EEG too: drift, blinks and mains. The probed channels take turns, and one that loops keeps its turn.
     """
 
-    def __init__(self, n_channels: int, sfreq: float, longest_s: float, keep_s: float) -> None:
-        self._sfreq, self._block = sfreq, max(round(_BLOCK_S * sfreq), 1)
+    def __init__(self, n_channels: int, sfreq: float, config: Config, keep_s: float) -> None:
+        self._sfreq = sfreq
+        self._constants = config.constants
+        self._block = max(round(_BLOCK_S * sfreq), 1)
         self._width = max(round(_TEMPLATE_S * sfreq), 2 * _SPOT_CHECKS)
-        self._reach = round((longest_s + _BLOCK_S) * sfreq) + self._width
+        self._reach = round((config.quality.loop_s + _BLOCK_S) * sfreq) + self._width
         self._probes = np.linspace(0, n_channels - 1, min(n_channels, _MOST_PROBES)).round().astype(int)
         highest_hz = min(_HIGHEST_HZ, 0.4 * sfreq)
         smoothing = signal.firwin(round(_FILTER_S * sfreq) | 1, highest_hz, window=("kaiser", 7), fs=sfreq)
@@ -84,17 +84,21 @@ class LoopFinder:
 
     def _lag(self, past: Array) -> int:
         """Sifts the places by the template's peak, then by a few spots, and compares only the best in full."""
-        template, n_places = past[-self._width :], len(past) - 2 * self._width + 1
+        template = past[-self._width :]
+        n_places = len(past) - 2 * self._width + 1
         if n_places < 1:
             return 0
         sizes = np.abs(template)
-        peak, allowed = int(sizes.argmax()), _MISMATCH * np.partition(sizes, self._width // 2)[self._width // 2]
+        peak = int(sizes.argmax())
+        allowed = self._constants.loop_mismatch * np.partition(sizes, self._width // 2)[self._width // 2]
         places = np.flatnonzero(np.abs(past[peak : peak + n_places] - template[peak]) < 2.5 * allowed)
         misses = np.square(past[places[:, None] + self._spots] - template[self._spots]).mean(axis=1)
-        places, misses = places[misses < 2 * allowed**2], misses[misses < 2 * allowed**2]
-        for place in places[np.argsort(misses)[:_FINALISTS]]:
+        is_close = misses < 2 * allowed**2
+        for place in places[is_close][np.argsort(misses[is_close])[:_FINALISTS]]:
             mismatch = np.square(past[place : place + self._width] - template).mean()
-            if mismatch < allowed**2 and mismatch <= _SHARE_OF_UNFORESEEN * self._unforeseen(template):
+            if mismatch >= allowed**2:
+                continue
+            if mismatch <= self._constants.loop_mismatch_beside_rhythm * self._unforeseen(template):
                 return int(len(past) - self._width - place)
         return 0
 

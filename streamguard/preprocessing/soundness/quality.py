@@ -5,11 +5,10 @@ from typing import Literal
 
 import numpy as np
 
+from streamguard.arrays import Array
 from streamguard.config import Config
 from streamguard.preprocessing.soundness.screen import Flaw
-from streamguard.recordings import Array
 
-_MUSCLE_ROUGHNESS = 1.5
 _DESCRIPTIONS = {
     Flaw.FLAT: "{} is flat or railed, or in the wrong unit",
     Flaw.WILD: "{} jumps by hundreds of times its calibrated amplitude: a loose electrode, or the wrong unit",
@@ -61,13 +60,14 @@ def repeat_problem(digests: Array, lead: int) -> Problem | None:
     return None
 
 
-def muscle_problem(filtered: Array, roughness_uv: Array, channels: tuple[str, ...]) -> Problem | None:
+def muscle_problem(filtered: Array, roughness_uv: Array, config: Config) -> Problem | None:
     """Chewing or a tense jaw has no high peak, but it is much rougher than EEG, and than any small perturbation."""
     ratios = np.diff(filtered).std(axis=1) / roughness_uv
     channel = int(ratios.argmax())
-    if ratios[channel] <= _MUSCLE_ROUGHNESS:
+    if ratios[channel] <= config.constants.muscle_roughness:
         return None
-    detail = f"chewing or muscle tension: {channels[channel]} is {ratios[channel]:.1f} times as rough as in calibration"
+    name = config.signal.channels[channel]
+    detail = f"chewing or muscle tension: {name} is {ratios[channel]:.1f} times as rough as in calibration"
     return Problem("bad_signal", "artefact", detail)
 
 

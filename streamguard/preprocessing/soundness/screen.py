@@ -5,12 +5,10 @@ from enum import IntEnum
 
 import numpy as np
 
-from streamguard.recordings import Array
+from streamguard.arrays import Array
+from streamguard.config import Config
 
 LARGEST_UV = 1e12
-WILD_STEP_SD = 200.0
-_FLAT_STEP_SD = 0.005
-"""Not zero, so that volts sent for microvolts are flat too. It shrinks for rates above 256 Hz, as real steps do."""
 _RUN = 8
 _MIXES = np.array([pow(0x9E3779B97F4A7C15, lag, 1 << 64) for lag in range(_RUN)], np.uint64)
 
@@ -38,10 +36,13 @@ class Screened:
 
 
 class Screen:
-    def __init__(self, amplitude_uv: Array, flat_s: float, sfreq: float) -> None:
-        self._amplitude, self._wild_step = amplitude_uv, WILD_STEP_SD * amplitude_uv
-        self._flat_step = _FLAT_STEP_SD * min(1, 256 / sfreq) * amplitude_uv
-        self._flat_samples = max(round(flat_s * sfreq), 4)
+    def __init__(self, amplitude_uv: Array, config: Config, sfreq: float) -> None:
+        self._amplitude = amplitude_uv
+        self._wild_sd = config.constants.wild_step_sd
+        self._wild_step = self._wild_sd * amplitude_uv
+        # Not zero, so that volts sent for microvolts are flat too.
+        self._flat_step = config.constants.flat_step_sd * min(1, 256 / sfreq) * amplitude_uv
+        self._flat_samples = max(round(config.quality.flat_s * sfreq), 4)
         self._previous: Array | None = None
         self._held = np.zeros(len(amplitude_uv), dtype=np.int64)
         self._salts = np.random.default_rng(0).integers(1 << 62, size=len(amplitude_uv), dtype=np.uint64) * 2 + 1
@@ -51,26 +52,32 @@ class Screen:
         self._previous = None
 
     def push(self, samples: Array) -> Screened:
-        invalid = ~(np.abs(samples) < LARGEST_UV)
-        samples = np.where(invalid, np.nan, samples)
-        steps = np.diff(samples, axis=0, prepend=samples[:1] if self._previous is None else self._previous)
-        steps, self._previous = np.abs(steps), samples[-1:].copy()
-        flaws, culprits = np.zeros(len(samples), np.int8), np.zeros(len(samples), np.int16)
-        for flaw, found in (
+        """Raw (n, channels), in microvolts."""
+        flaws = np.zeros(len(samples), np.int8)
+        culprits = np.zeros(len(samples), np.int16)
+        is_invalid = ~(np.abs(samples) < LARGEST_UV)
+        samples = np.where(is_invalid, np.nan, samples)
+        before = np.concatenate([samples[:1] if self._previous is None else self._previous, samples[:-1]])
+        steps = np.abs(samples - before)
+        self._previous = samples[-1:].copy()
+        # A worse flaw is written over a lesser one.
+        for flaw, is_found in (
             (Flaw.FLAT, self._flat(steps <= self._flat_step)),
             (Flaw.WILD, steps > self._wild_step),
-            (Flaw.NOT_FINITE, invalid),
+            (Flaw.NOT_FINITE, is_invalid),
         ):
-            if found.any():
-                rows = found.any(axis=1)
-                first = found[rows].argmax(axis=1)
-                flaws[rows], culprits[rows] = flaw, np.where(found[rows].mean(axis=1) > 0.5, ~first, first)
-        clearances = np.full(len(samples), WILD_STEP_SD / 2, np.float32)
-        if (steps > self._wild_step / 2).any():
-            clearances = np.fmin.reduce(
-                np.abs(steps / self._amplitude - WILD_STEP_SD), axis=1, initial=WILD_STEP_SD / 2
-            )
-        return Screened(flaws, culprits, self._digests(samples), clearances)
+            if is_found.any():
+                rows = is_found.any(axis=1)
+                first = is_found[rows].argmax(axis=1)
+                flaws[rows] = flaw
+                culprits[rows] = np.where(is_found[rows].mean(axis=1) > 0.5, ~first, first)
+        return Screened(flaws, culprits, self._digests(samples), self._clearances(steps))
+
+    def _clearances(self, steps: Array) -> Array:
+        most = self._wild_sd / 2
+        if not (steps > self._wild_step / 2).any():
+            return np.full(len(steps), most, np.float32)
+        return np.asarray(np.fmin.reduce(np.abs(steps / self._amplitude - self._wild_sd), axis=1, initial=most))
 
     def _flat(self, unchanged: Array) -> Array:
         if not unchanged.any():

@@ -10,14 +10,12 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import fft, signal
 
+from streamguard.arrays import Array
 from streamguard.config import Config
-from streamguard.preprocessing.path.bandpass import BandPass
+from streamguard.preprocessing.path.signal_path import SignalPath
 from streamguard.preprocessing.soundness.head import living_bins
 from streamguard.preprocessing.soundness.quality import Problem
-from streamguard.recordings import Array
 
-NOISE = 2.5
-"""Noise has a structure of about 1, and stays under this."""
 NO_HEAD = Problem(
     "bad_signal",
     "noise",
@@ -39,7 +37,7 @@ class Structure:
         self.n_times = round(span_s * settings.rate_hz)
         self._bins = living_bins(config, self.n_times)
         hz = fft.rfftfreq(self.n_times, 1 / settings.rate_hz)[self._bins]
-        self._gain = BandPass(settings.band_hz, settings.filter_order, sfreq).gain_at(hz)
+        self._gain = SignalPath(settings, sfreq).filter.gain_at(hz)
         self._taper = signal.windows.tukey(self.n_times, 0.25)
         self._band_width = max(len(hz) // _BANDS, 1)
         self._log_hz = np.log(hz)
@@ -102,6 +100,6 @@ def telling_span_s(config: Config, signals: Sequence[tuple[Array, float]]) -> fl
             structure = Structure(config, sfreq, span_s)
             starts = range(0, filtered.shape[1] - structure.n_times, structure.n_times)
             found += [structure(filtered[:, start : start + structure.n_times]) for start in starts]
-        if found and np.mean(np.array(found) > _CLEAR * NOISE) >= _CLEAR_SHARE:
+        if found and np.mean(np.array(found) > _CLEAR * config.constants.noise_structure) >= _CLEAR_SHARE:
             return span_s
     return 0.0

@@ -6,8 +6,8 @@ a perfect clock: jitter moves the lag up and down, while a loss moves it up for 
 
 import numpy as np
 
+from streamguard.arrays import Array
 from streamguard.preprocessing.soundness.quality import Problem
-from streamguard.recordings import Array
 
 BLOCK_S = 0.5
 

@@ -1,0 +1,93 @@
+"""Everything that a guard has learnt."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from streamguard.arrays import Array
+from streamguard.config import Config, StreamGuardError
+from streamguard.config.registry import package_offering
+from streamguard.detectors.fusion import Fusion, Tail
+from streamguard.detectors.panel import Panel
+from streamguard.detectors.registry import DETECTORS, skipped_checks
+from streamguard.guard.odds import Odds
+from streamguard.guard.provenance import Provenance
+from streamguard.guard.scorecard import Scorecard
+from streamguard.preprocessing.baseline import Baseline
+from streamguard.preprocessing.soundness.head import Gauge
+from streamguard.witness.witness import Prover, Witness
+
+BUNDLE_FORMAT = 3
+"""Earlier formats lack the parts that are optional here, and open as they are."""
+
+
+@dataclass(frozen=True, eq=False)
+class Contents:
+    config: Config
+    panel: Panel
+    fusion: Fusion
+    baseline: Baseline
+    provenance: Provenance
+    witness: Witness | None = None
+    scorecard: Scorecard | None = None
+    """From the trials that `fit` held out."""
+    format: int = BUNDLE_FORMAT
+    """Of the file that it was read from."""
+    odds: Odds = field(default_factory=Odds)
+    known_as: str | None = None
+    """The checksum by which logs know it, where that is not the checksum of these very parts.
+
+    A file keeps its own though a later release adds settings, and so does a guard whose settings one run overrides.
+    """
+
+    @property
+    def amplitude_uv(self) -> Array:
+        return self.baseline.amplitude_uv
+
+    @property
+    def least_unit_uv(self) -> float:
+        """An epsilon of 1 on the channel where it is least, so that a figure in microvolts holds for all."""
+        return self.baseline.least_unit_uv
+
+    @property
+    def rebuilt(self) -> list[str]:
+        """The channels that it goes without."""
+        if self.baseline.repair is None:
+            return []
+        channels = zip(self.config.signal.channels, self.baseline.repair.is_kept, strict=True)
+        return [name for name, is_kept in channels if not is_kept]
+
+    @property
+    def plugins(self) -> dict[str, str]:
+        """The package and version of each plug-in that it needs."""
+        found = {name: DETECTORS.package_of(name) for name in self.config.detectors.weights}
+        classifier, architecture = self.panel.classifier, self.config.model.architecture
+        if classifier.kind == "builtin" and classifier.needs_torch:
+            found[architecture] = package_offering("network", architecture)
+        return {name: package for name, package in found.items() if package}
+
+    @cached_property
+    def skipped(self) -> dict[str, str]:
+        """The checks that it cannot make, and why."""
+        skipped = skipped_checks(self.config, self.panel.classifier)
+        unfitted = set(self.config.detectors.weights) - set(self.panel.detectors) - set(skipped)
+        for name in sorted(unfitted):
+            if not DETECTORS[name].rate_bound:
+                skipped[name] = "it was not fitted; run `fit` again"
+        if obstacle := Gauge.obstacle(self.config):
+            skipped["living_head"] = obstacle
+        elif self.baseline.head is None:
+            skipped["living_head"] = "it was calibrated by an earlier release; run `calibrate` to gain this check"
+        elif not self.baseline.head_span_s and self.baseline.roughness_uv is not None:
+            skipped["unplugged"] = "in calibration these channels were too like an amplifier's noise to be told from it"
+        return skipped
+
+    @cached_property
+    def drifting_tails(self) -> list[Tail]:
+        return [tail for tail in self.fusion.tails if tail.detector in self.panel.signal_detectors]
+
+    def prover(self, sfreq: float) -> Prover | None:
+        if self.witness is None and self.config.policy.guarantee:
+            raise StreamGuardError(
+                "policy.guarantee needs a witness, and this guard has none; fit it with that setting"
+            )
+        return Prover(self.witness, self.baseline, sfreq) if self.witness else None

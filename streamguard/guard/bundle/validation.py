@@ -1,0 +1,26 @@
+"""Whether a bundle's parts fit one another. A right checksum does not show that."""
+
+import numpy as np
+
+from streamguard.config import StreamGuardError
+from streamguard.config.registry import blamed_on
+from streamguard.guard.bundle.contents import Contents
+
+
+def validate(contents: Contents) -> None:
+    config = contents.config
+    if not contents.baseline.fits(config.epoch_shape[0]):
+        raise StreamGuardError("its channel amplitudes or other measures do not fit its channels")
+    least = 1 / config.policy.false_reject_budget - 1
+    if not all(
+        one.ndim == 1 and len(one) >= least and np.isfinite(one).all() for one in contents.fusion.scores.values()
+    ):
+        raise StreamGuardError("its calibration scores are too few or not finite")
+    probe = np.random.default_rng(0).standard_normal(config.epoch_shape, np.float32)
+    with blamed_on(f"the model {config.model.architecture!r}"):
+        logits = contents.panel.score_one(probe, (0,)).logits
+    if logits.shape != (1, len(config.epochs.labels)):
+        raise StreamGuardError("its model's outputs do not fit its classes")
+    prover = contents.prover(config.signal.rate_hz)
+    if prover and not prover(probe, 0, 1.0).radius >= 0:
+        raise StreamGuardError("its witness gives no finite radius")

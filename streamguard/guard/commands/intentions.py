@@ -1,0 +1,51 @@
+"""What the user of a recording wanted, and when."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from streamguard.config import Config
+from streamguard.guard.commands.rule import Rule
+from streamguard.preprocessing.epoching.cues import cues_among
+from streamguard.recordings import Event, Recording
+
+_MARK_SAMPLES = 2
+"""Files give a mere mark a duration of up to this."""
+
+
+@dataclass(frozen=True)
+class Intention:
+    start: float
+    end: float
+    """Seconds from the recording's start."""
+    label: str
+    idle: bool
+    rows: range = range(0)
+    """Its places among the cues. Sliding windows have none."""
+
+
+def cued_intentions(rule: Rule, recording: Recording, cues: Sequence[Event]) -> list[Intention]:
+    """One for each attempt whose aim the recording gives. `cues` are some of `rule.cues(recording)`."""
+    clock = recording.times()
+    reach_s = max(rule.config.epochs.starts_s) + rule.config.epochs.length_s
+    intentions = []
+    for attempt in rule.attempts(recording, cues):
+        if attempt.wanted is not None:
+            start = float(clock[cues[attempt.rows[0]].sample])
+            end = float(clock[cues[attempt.rows[-1]].sample]) + reach_s
+            intentions.append(Intention(start, end, attempt.wanted, attempt.is_idle, attempt.rows))
+    return intentions
+
+
+def annotated_intentions(config: Config, recording: Recording) -> list[Intention]:
+    """For sliding windows. An annotation with no duration lasts as long as a cue's epochs would. The next ends it."""
+    classes = {label: label for label in config.epochs.labels} | config.epochs.markers
+    events = cues_among(classes, config, recording)
+    clock = recording.times()
+    starts = [*(float(clock[event.sample]) for event in events), float(clock[-1])]
+    intentions = []
+    for event, start, next_start in zip(events, starts, starts[1:], strict=False):
+        is_mark = event.duration_s * recording.sfreq <= _MARK_SAMPLES
+        duration_s = max(config.epochs.starts_s) + config.epochs.length_s if is_mark else event.duration_s
+        label = classes[event.marker]
+        intentions.append(Intention(start, min(start + duration_s, next_start), label, label in config.commands.idle))
+    return intentions
