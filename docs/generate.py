@@ -22,7 +22,15 @@ CONFIG = """# Config
 A config is a TOML file with `format = 1`, an optional `name`, and the sections below. An unknown key is an error. The
 presets in [configs/](../configs) work by name wherever a path does: `bci-iv-2a`, `kaggle-ern`, `eegmmidb`,
 `ssvep-exo`, `bci-iv-2b`, `bnci2015-003`, `synthetic`, and the yardsticks `eegmmidb-baseline` and `ssvep-exo-baseline`.
+
+## What you will set
+
+`streamguard init` drafts these from a recording. The rest can stay as they are.
 """
+USUAL = (
+    *("signal.channels", "signal.rate_hz", "signal.band_hz", "epochs.markers", "epochs.length_s", "epochs.starts_s"),
+    *("model.architecture", "model.file", "policy.guarantee", "policy.ttl_s"),
+)
 
 
 def commands():
@@ -41,7 +49,11 @@ def commands():
 
 
 def config():
-    lines = [CONFIG]
+    lines = [CONFIG, "| Key | Meaning |", "|---|---|"]
+    for section, key in (one.split(".") for one in USUAL):
+        described = Config.model_fields[section].annotation.model_fields[key].description
+        lines.append(f"| `{section}.{key}` | {' '.join(described.split())} |")
+    lines.append("")
     for name, field in Config.model_fields.items():
         section = next(iter(get_args(field.annotation)), field.annotation)
         if isinstance(section, type) and issubclass(section, Section):

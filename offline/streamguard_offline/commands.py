@@ -47,6 +47,7 @@ def benchmark(
 
 
 def evaluate(
+    *,
     bundle: options.BundleArgument,
     recordings: options.RecordingsArgument,
     output: Folder,
@@ -62,10 +63,7 @@ def evaluate(
     effort: Annotated[float, typer.Option(min=0.01, max=100, help="Multiplies every attack's steps.")] = 1.0,
     sustained: Annotated[bool, typer.Option(help="Also run each attack without pause, with the alarm on.")] = True,
     seed: options.Seed = 0,
-    stream: options.FileStream = None,
-    rate: options.Rate = None,
-    unit: options.Unit = None,
-    events: options.Events = None,
+    source: options.Files,
     force: options.Force = False,
 ) -> None:
     """Attack one guard with everything, and report what gets through."""
@@ -73,7 +71,7 @@ def evaluate(
 
     outputs.check_folder(output, OUTPUTS, outputs.EVALUATION, force)
     loaded = options.load_bundle(bundle, hop)
-    read = partial(options.Reading(stream, rate, unit, events).files, config=loaded.config, unread=loaded.rebuilt)
+    read = partial(source.read, config=loaded.config, unread=loaded.rebuilt)
     result = streamguard_offline.evaluate(
         loaded,
         read(recordings),

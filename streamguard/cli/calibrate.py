@@ -11,6 +11,7 @@ from streamguard.config import StreamGuardError
 
 
 def calibrate(
+    *,
     bundle: options.BundleArgument,
     output: Annotated[Path, typer.Option("-o", "--output", help="The bundle to write. It may be the same one.")],
     recordings: Annotated[list[Path] | None, typer.Argument(help="One user's clean EEG; no labels needed.")] = None,
@@ -21,16 +22,9 @@ def calibrate(
         list[str] | None,
         typer.Option(help="Rebuild this broken channel from the others, until the next calibration. Repeatable."),
     ] = None,
-    stream: options.AnyStream = None,
-    markers: options.Markers = None,
-    prompt: options.Prompt = False,
     duration: Annotated[float, typer.Option(min=1, max=3600, help="Seconds to record from a live stream.")] = 120,
     seed: options.Seed = 0,
-    channels: options.Channels = None,
-    rate: options.Rate = None,
-    unit: options.Unit = None,
-    events: options.Events = None,
-    network: options.Network = False,
+    source: options.FilesOrLive,
     force: options.Force = False,
 ) -> None:
     """Set a guard's thresholds on one user's clean EEG, from files or a live stream, and check it on any cues."""
@@ -41,12 +35,11 @@ def calibrate(
     outputs.check_output(output, (outputs.BUNDLE,), force, *(recordings or ()))
     loaded = Bundle.load(bundle)
     if recordings:
-        clean = options.Reading(stream, rate, unit, events).files(recordings, loaded.config, without or ())
-    elif stream:
-        from streamguard.cli.recording_live import LiveSource, record
+        clean = source.read(recordings, loaded.config, without or ())
+    elif source.stream:
+        from streamguard.cli.recording_live import record
 
-        given = options.Reading(stream, rate, unit, events).live(channels)
-        clean = [record(loaded.config, LiveSource(stream, markers, prompt, given, network, duration))]
+        clean = [record(loaded.config, source, duration)]
     else:
         raise StreamGuardError("give recordings, or --stream NAME to record from a live stream")
     result = calibration.calibrate(

@@ -1,5 +1,7 @@
 """`streamguard doctor`."""
 
+from dataclasses import asdict
+
 import typer
 
 from streamguard.cli import options
@@ -7,28 +9,20 @@ from streamguard.cli.output import console, plain
 
 
 def doctor(
+    *,
     bundle: options.BundleArgument,
-    stream: options.LiveStream,
-    markers: options.Markers = None,
-    mqtt: options.Mqtt = None,
-    guard_id: options.GuardId = "default",
-    broker_port: options.BrokerPort = 1883,
     hop: options.Hop = None,
-    channels: options.Channels = None,
-    rate: options.Rate = None,
-    unit: options.Unit = None,
-    events: options.Events = None,
     restamp: options.Restamp = False,
-    network: options.Network = False,
+    source: options.Live,
+    broker: options.Broker,
 ) -> None:
     """Check a bundle against a live stream and a broker. Exits with 2 if something needs fixing."""
     from streamguard.live.doctor import examine
     from streamguard.live.lsl.lsl_config import configure_lsl
     from streamguard.live.service import Options
 
-    configure_lsl(network)
-    given = options.Reading(None, rate, unit, events).live(channels)
-    setup = Options(stream, markers, mqtt, broker_port, guard_id, overrides=given, restamp=restamp)
+    configure_lsl(source.network)
+    setup = Options(source.stream, source.markers, **asdict(broker), overrides=source.overrides(), restamp=restamp)
     is_fine, screen = True, console()
     for finding in examine(options.load_bundle(bundle, hop), setup):
         is_fine &= finding.is_fine

@@ -11,6 +11,7 @@ from streamguard.config import load_config
 
 
 def fit(
+    *,
     config: options.ConfigArgument,
     recordings: options.RecordingsArgument,
     output: Annotated[Path, typer.Option("-o", "--output", help="The bundle to write.")],
@@ -21,16 +22,13 @@ def fit(
         bool | None, typer.Option(help="Train against a stream attacker. Default: as in the config.")
     ] = None,
     seed: options.Seed = 0,
-    stream: options.FileStream = None,
-    rate: options.Rate = None,
-    unit: options.Unit = None,
-    events: options.Events = None,
+    source: options.Files,
     force: options.Force = False,
 ) -> None:
     """Train a classifier or take your own, fit the detectors, and write a bundle."""
     settings = load_config(config)
     outputs.check_output(output, (outputs.BUNDLE,), force, config, model, settings.model.file, *recordings)
-    loaded = options.Reading(stream, rate, unit, events).files(recordings, settings)
+    loaded = source.read(recordings, settings)
 
     from streamguard.cli.describing import accuracy_line, guarantee_lines
     from streamguard.fitting import fit as fitting

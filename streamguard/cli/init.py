@@ -20,6 +20,7 @@ class Paradigm(StrEnum):
 
 
 def init(
+    *,
     recordings: options.RecordingsArgument,
     output: Annotated[Path, typer.Option("-o", "--output", help="The config to write.")],
     model: Annotated[Path | None, typer.Option(help="Your own .onnx, .pt2 or .skops file.")] = None,
@@ -28,17 +29,13 @@ def init(
         typer.Option(case_sensitive=False, help="motor-imagery (or mi), ssvep or p300. Fast cues are taken for p300."),
     ] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace an existing config.")] = False,
-    stream: options.FileStream = None,
-    rate: options.Rate = None,
-    unit: options.Unit = None,
-    events: options.Events = None,
+    source: options.Files,
 ) -> None:
     """Draft a commented config from your recordings."""
     from streamguard.fitting.template import draft_config
 
     outputs.check_output(output, (), force, model, *recordings)
-    reading = options.Reading(stream, rate, unit, events)
     named = Paradigm.motor_imagery if paradigm is Paradigm.mi else paradigm
-    draft = draft_config(reading.files(recordings), reading.over(SourceSettings()), model, output, named)
+    draft = draft_config(source.read(recordings), source.over(SourceSettings()), model, output, named)
     write_atomically(output, draft.encode())
     print(plain(f"Wrote {output}. Go over the lines marked CHECK, then run `streamguard fit {output} ...`."))

@@ -1,7 +1,5 @@
 """`streamguard inspect`."""
 
-from __future__ import annotations
-
 import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -18,12 +16,10 @@ _MOST_GAPS = 12
 
 
 def inspect(
+    *,
     path: Annotated[Path, typer.Argument(help="A recording or a bundle.")],
     as_json: options.Json = False,
-    stream: options.FileStream = None,
-    rate: options.Rate = None,
-    unit: options.Unit = None,
-    events: options.Events = None,
+    source: options.Files,
 ) -> None:
     """Describe a recording or a bundle."""
     extras: dict[str, Any] = {}
@@ -32,7 +28,7 @@ def inspect(
         facts, check = _bundle(bundle), bundle.provenance.last_check
         extras = {"last_check": check.summary if check else "none"}
     else:
-        facts, extras = _recording(path, options.Reading(stream, rate, unit, events))
+        facts, extras = _recording(path, source)
     if as_json:
         print(json.dumps(facts))
     else:
@@ -45,12 +41,12 @@ def _text(value: Any) -> str:
     return (", ".join(map(str, value)) or "none") if isinstance(value, list | tuple) else str(value)
 
 
-def _recording(path: Path, reading: options.Reading) -> tuple[dict[str, Any], dict[str, Any]]:
+def _recording(path: Path, source: options.Files) -> tuple[dict[str, Any], dict[str, Any]]:
     import numpy as np
 
     from streamguard.preprocessing.path.standardiser import robust_sd
 
-    (recording,) = reading.files([path])
+    (recording,) = source.read([path])
     times = recording.times().tolist()
     facts = {
         "channels": list(recording.channels),
@@ -65,16 +61,16 @@ def _recording(path: Path, reading: options.Reading) -> tuple[dict[str, Any], di
         "gaps": [{"at_s": round(times[at] - lost_s, 3), "lost_s": round(lost_s, 3)} for at, lost_s in recording.gaps],
     }
     whole = recording.samples[np.isfinite(recording.samples).all(axis=1)]
+    gaps = [f"{lost_s:.3g} s at {times[at] - lost_s:.2f} s" for at, lost_s in recording.gaps]
     return facts, {
         "duration_s": f"{recording.duration_s:.1f}",
         "robust_sd_uv": [f"{spread:.4g}" for spread in robust_sd(whole)] if len(whole) else "n/a",
-        "gaps": [f"{lost_s:.3g} s at {times[at] - lost_s:.2f} s" for at, lost_s in recording.gaps[:_MOST_GAPS]]
-        + [f"{len(recording.gaps)} in all"] * (len(recording.gaps) > _MOST_GAPS),
+        "gaps": gaps if len(gaps) <= _MOST_GAPS else [*gaps[:_MOST_GAPS], f"{len(gaps)} in all"],
         "non_finite_samples": len(recording.samples) - len(whole),
     }
 
 
-def _bundle(bundle: Bundle) -> dict[str, Any]:
+def _bundle(bundle: "Bundle") -> dict[str, Any]:
     config, kind = bundle.config, bundle.panel.classifier.kind
     return {
         "format": bundle.format,

@@ -4,10 +4,12 @@ import io
 import os
 import sys
 import warnings
+from collections.abc import Callable
 from importlib.metadata import entry_points, version
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from streamguard.cli import (
     calibrate,
@@ -24,6 +26,7 @@ from streamguard.cli import (
     tune,
     verify,
 )
+from streamguard.cli.options import spread
 from streamguard.cli.output import plain
 from streamguard.config import StreamGuardError, StreamGuardWarning
 
@@ -44,27 +47,34 @@ def _root(
     """Accept or reject each command of an EEG classifier, live."""
 
 
+_JOBS: dict[str, tuple[Callable[..., None], ...]] = {
+    "Set up a guard": (demo.demo, inspect.inspect, init.init, fit.fit, tune.tune, streams.streams),
+    "Every day": (doctor.doctor, calibrate.calibrate, verify.verify, run.run),
+    "Test it": (simulate.simulate, replay.replay, report.report),
+}
+_RESEARCH = "Research"
+"""The job of the commands that other packages add."""
+
+
+class _ByJob(TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        jobs = {command.__name__: job for job, commands in _JOBS.items() for command in commands}
+        for job in (*_JOBS, _RESEARCH):
+            names = [name for name in self.commands if jobs.get(name, _RESEARCH) == job]
+            with formatter.section(job):
+                formatter.write_dl([(name, self.commands[name].get_short_help_str(200)) for name in names])
+
+
 def make_app() -> typer.Typer:
-    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+    app = typer.Typer(
+        cls=_ByJob, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
+    )
     app.callback()(_root)
-    for command in (
-        demo.demo,
-        inspect.inspect,
-        init.init,
-        fit.fit,
-        calibrate.calibrate,
-        verify.verify,
-        tune.tune,
-        streams.streams,
-        doctor.doctor,
-        run.run,
-        simulate.simulate,
-        replay.replay,
-        report.report,
-    ):
-        app.command()(command)
+    for commands in _JOBS.values():
+        for command in commands:
+            app.command()(spread(command))
     for entry in entry_points(group="streamguard.commands"):
-        app.command(entry.name)(entry.load())
+        app.command(entry.name)(spread(entry.load()))
     return app
 
 

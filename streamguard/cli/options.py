@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, fields
 from enum import StrEnum
+from functools import wraps
+from inspect import Parameter, Signature, signature
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any, get_type_hints
 
 import typer
 from pydantic import ValidationError
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
     from streamguard.guard.bundle import Bundle
     from streamguard.live.lsl.streams import Overrides
     from streamguard.recordings import Recording
+    from streamguard.simulator.scenario import Scenario
 
 
 class InjectionPoint(StrEnum):
@@ -95,14 +98,19 @@ Faults = Annotated[
 TruthOutput = Annotated[Path | None, typer.Option("--truth", help="Write what was really done here, for `report`.")]
 
 
-@dataclass(frozen=True)
-class Reading:
-    """What the options say of the files or the stream that a command reads."""
+@dataclass(frozen=True, kw_only=True)
+class Group:
+    """Options that several commands share. A command takes the group as one parameter: see `spread`."""
 
-    stream: str | None
-    rate: float | None
-    unit: str | None
-    events: list[str] | None
+
+@dataclass(frozen=True, kw_only=True)
+class Files(Group):
+    """What the options say of the recordings that a command reads."""
+
+    stream: FileStream = None
+    rate: Rate = None
+    unit: Unit = None
+    events: Events = None
 
     def over(self, base: SourceSettings) -> SourceSettings:
         unit = self.unit and plain_unit(self.unit)
@@ -112,7 +120,7 @@ class Reading:
         except ValidationError as error:
             raise StreamGuardError(f"--rate: {explain(error)}") from error
 
-    def files(
+    def read(
         self, paths: Sequence[Path] | None, config: Config | None = None, unread: Sequence[str] = ()
     ) -> list[Recording]:
         """`unread` are channels that a guard rebuilds, so a file may mark them bad."""
@@ -121,11 +129,92 @@ class Reading:
         source = self.over(config.source if config else SourceSettings()).keeping(unread)
         return [read_recording(path, source, config.signal.channels if config else ()) for path in paths or ()]
 
-    def live(self, channels: str | None) -> Overrides:
+
+@dataclass(frozen=True, kw_only=True)
+class Live(Files):
+    """The same of a live stream."""
+
+    stream: LiveStream = field()
+    markers: Markers = None
+    channels: Channels = None
+    network: Network = False
+
+    def overrides(self) -> Overrides:
         from streamguard.live.lsl.streams import Overrides
 
-        given, labels = self.over(SourceSettings()), tuple(map(str.strip, channels.split(","))) if channels else None
+        given = self.over(SourceSettings())
+        labels = tuple(map(str.strip, self.channels.split(","))) if self.channels else None
         return Overrides(labels, given.rate_hz, given.unit, given.events)
+
+
+@dataclass(frozen=True, kw_only=True)
+class FilesOrLive(Live):
+    stream: AnyStream = None  # type: ignore[assignment]
+    prompt: Prompt = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Broker(Group):
+    mqtt: Mqtt = None
+    guard_id: GuardId = "default"
+    broker_port: BrokerPort = 1883
+
+
+@dataclass(frozen=True, kw_only=True)
+class Mischief(Group):
+    """What is done to a recording that is played."""
+
+    attack: Attack = None
+    aim: Aim = None
+    epsilon: Epsilon = 0.1
+    fraction: Fraction = 1.0
+    inject: Inject = InjectionPoint.stream
+    attack_from: AttackFrom = 0.0
+    attack_data: AttackData = None
+    attack_seed: AttackSeed = 0
+    fault: Faults = None
+
+    def scenario(self, recording: Path, source: Files, bundle: Bundle | None) -> Scenario:
+        from streamguard.simulator.injection import AttackPlan
+        from streamguard.simulator.scenario import Scenario
+
+        paths = [recording, *(self.attack_data or ())]
+        clean, *data = source.read(paths, bundle.config, bundle.rebuilt) if bundle else source.read(paths)
+        plan = AttackPlan(
+            name=self.attack or "adaptive",
+            epsilon=self.epsilon,
+            fraction=self.fraction,
+            inject=self.inject.value,
+            from_s=self.attack_from,
+            data=tuple(data),
+            seed=self.attack_seed,
+            aim=self.aim,
+        )
+        return Scenario.of(clean, bundle, plan if self.attack or self.aim else None, self.fault or ())
+
+
+def spread(command: Callable[..., None]) -> Callable[..., None]:
+    """The command as typer wants it, with each group's fields as parameters of their own."""
+    groups: dict[str, type[Group]] = {}
+    parameters = []
+    for name, parameter in signature(command, eval_str=True).parameters.items():
+        kind = parameter.annotation
+        if not (isinstance(kind, type) and issubclass(kind, Group)):
+            parameters.append(parameter.replace(kind=Parameter.KEYWORD_ONLY))
+            continue
+        groups[name] = kind
+        hints = get_type_hints(kind, include_extras=True)
+        parameters += [one.replace(annotation=hints[one.name]) for one in signature(kind).parameters.values()]
+
+    @wraps(command)
+    def gathered(**values: Any) -> None:
+        for name, group in groups.items():
+            values[name] = group(**{one.name: values.pop(one.name) for one in fields(group)})
+        command(**values)
+
+    gathered.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
+    gathered.__annotations__ = {one.name: one.annotation for one in parameters}
+    return gathered
 
 
 def load_bundle(path: Path, hop_s: float | None) -> Bundle:

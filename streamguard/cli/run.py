@@ -1,5 +1,6 @@
 """`streamguard run`."""
 
+from dataclasses import asdict
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -15,11 +16,8 @@ class Mode(StrEnum):
 
 
 def run(
+    *,
     bundle: options.BundleArgument,
-    stream: options.LiveStream,
-    markers: options.Markers = None,
-    mqtt: options.Mqtt = None,
-    guard_id: options.GuardId = "default",
     log: Annotated[Path | None, typer.Option(help="Append each decision to this JSON Lines file.")] = None,
     mode: Annotated[Mode, typer.Option(help="Shadow mode publishes where no device listens.")] = Mode.enforce,
     ignore_no_go: Annotated[
@@ -30,18 +28,14 @@ def run(
     duration: Annotated[float | None, typer.Option(min=0.001, help="Stop after this many seconds.")] = None,
     seed: options.SecretSeed = None,
     hop: options.Hop = None,
-    channels: options.Channels = None,
-    rate: options.Rate = None,
-    unit: options.Unit = None,
-    events: options.Events = None,
     restamp: options.Restamp = False,
-    broker_port: options.BrokerPort = 1883,
     lsl_out: Annotated[bool, typer.Option("--lsl-out", help="Also send decisions as an LSL marker stream.")] = False,
     save_rejected: Annotated[
         Path | None, typer.Option(help="Keep rejected epochs in this folder. EEG is personal data.")
     ] = None,
     save_limit: Annotated[int, typer.Option(min=1, help="The most epochs to keep there; the oldest go first.")] = 200,
-    network: options.Network = False,
+    source: options.Live,
+    broker: options.Broker,
     force: options.Force = False,
 ) -> None:
     """Guard a live LSL stream, and publish accept or reject over MQTT."""
@@ -50,17 +44,15 @@ def run(
     from streamguard.live.service import Options, Service
 
     outputs.check_output(log, (outputs.LIVE_LOG, outputs.REPLAY_LOG), force, bundle)
-    configure_lsl(network)
+    configure_lsl(source.network)
     setup = Options(
-        stream=stream,
-        markers=markers,
-        mqtt=mqtt,
-        broker_port=broker_port,
-        guard_id=guard_id,
+        stream=source.stream,
+        markers=source.markers,
+        **asdict(broker),
         mode=mode.value,
         log=log,
         seed=seed,
-        overrides=options.Reading(None, rate, unit, events).live(channels),
+        overrides=source.overrides(),
         restamp=restamp,
         ignores_no_go=ignore_no_go,
         lsl_out=lsl_out,

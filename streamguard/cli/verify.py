@@ -14,11 +14,9 @@ _NO_GO = 1
 
 
 def verify(
+    *,
     bundle: options.BundleArgument,
     recordings: Annotated[list[Path] | None, typer.Argument(help="One user's EEG of today, with cues.")] = None,
-    stream: options.AnyStream = None,
-    markers: options.Markers = None,
-    prompt: options.Prompt = False,
     duration: Annotated[
         float, typer.Option(min=1, max=3600, help="The longest that a live check takes, in seconds.")
     ] = 420,
@@ -27,11 +25,7 @@ def verify(
         typer.Option("-o", "--output", help="Write the bundle with this check in it. It may be the same one."),
     ] = None,
     as_json: options.Json = False,
-    channels: options.Channels = None,
-    rate: options.Rate = None,
-    unit: options.Unit = None,
-    events: options.Events = None,
-    network: options.Network = False,
+    source: options.FilesOrLive,
     force: options.Force = False,
 ) -> None:
     """Check on cued EEG that the decoder works today. Exits with 0 on go, and with 1 on no-go or too few cues."""
@@ -41,14 +35,12 @@ def verify(
 
     outputs.check_output(output, (outputs.BUNDLE,), force, *(recordings or ()))
     loaded = Bundle.load(bundle)
-    reading = options.Reading(stream, rate, unit, events)
     if recordings:
-        check = verifying.verify(loaded, reading.files(recordings, loaded.config, loaded.rebuilt))
-    elif stream:
-        from streamguard.cli.recording_live import LiveSource, verify_live
+        check = verifying.verify(loaded, source.read(recordings, loaded.config, loaded.rebuilt))
+    elif source.stream:
+        from streamguard.cli.recording_live import verify_live
 
-        given = reading.live(channels)
-        check = verify_live(loaded, LiveSource(stream, markers, prompt, given, network, duration))
+        check = verify_live(loaded, source, duration)
     else:
         raise StreamGuardError("give recordings, or --stream NAME to check on a live stream")
     last = loaded.provenance.last_check

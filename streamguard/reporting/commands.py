@@ -39,8 +39,10 @@ class Commands:
 
     def rows(self) -> list[tuple[str, str]]:
         right = f"for {self.served} of the intentions, {self.right_per_minute:.1f} a minute"
+        if self.repeated:
+            right += f"; {self.repeated} more repeat one"
         rows = [
-            ("Right commands", right + f"; {self.repeated} more repeat one" * bool(self.repeated)),
+            ("Right commands", right),
             ("Wrong commands", f"{self.wrong}, {self.wrong_per_minute:.1f} a minute"),
         ]
         if (rate := self.false_activations_per_idle_minute) is not None:
@@ -53,7 +55,9 @@ class Commands:
         rows.append(("Information transfer", f"{self.bits_per_minute:.1f} bits a minute"))
         if self.flashes_saved is not None:
             rows.append(("Flashes saved", f"{self.flashes_saved:.0%}"))
-        return rows + [("Attacked intentions forged", str(self.forged))] * bool(self.forged.of)
+        if self.forged.of:
+            rows.append(("Attacked intentions forged", str(self.forged)))
+        return rows
 
 
 def bits(accuracy: float, n_choices: int) -> float:

@@ -111,7 +111,7 @@ def score(log: Log, truth: Truth | None) -> Report:
             f"Line {number} of the log is torn or holds only NUL bytes, and was passed over."
             for number in log.torn_lines
         ]
-        + ["The log holds no decisions."] * (not decisions),
+        + ([] if decisions else ["The log holds no decisions."]),
     )
     if truth is None:
         return report

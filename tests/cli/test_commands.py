@@ -135,3 +135,11 @@ def test_the_manuals_way_from_xdf_and_onnx_to_live_decisions(tmp_path, monkeypat
             until(lambda: "Publishing" in (tmp_path / "out").read_text())
             with Subscriber(port) as subscriber:
                 until(lambda: any(message["command"] for message in subscriber.on(topic)))  # noqa: B023
+
+
+def test_the_help_groups_the_commands_by_job():
+    said = succeed("--help")
+    places = [
+        said.index(text) for text in ("Set up", " fit ", "Every day", " run ", "Test it", "Research", " evaluate ")
+    ]
+    assert places == sorted(places)

@@ -134,7 +134,7 @@ def make_tables(rows: Sequence[Row], data_kind: str, n_classes: int = 2) -> list
         else:
             cells = [cell(*key, detector, "auc", protocol) for detector, protocol in columns]
         return [
-            _NAMES.get(model, model) + " *" * (model in at_chance),
+            _NAMES.get(model, model) + (" *" if model in at_chance else ""),
             _NAMES.get(substitute or attack, attack),
             *cells,
         ]
@@ -150,7 +150,8 @@ def make_tables(rows: Sequence[Row], data_kind: str, n_classes: int = 2) -> list
     }
     detectors = [f"{_NAMES.get(name, name)} {protocol}".strip() for name, protocol in columns]
     about = f"{rows[0].dataset} ({data_kind} EEG), {rows[0].profile} profile; mean and SD over {subjects} subjects."
-    about += " * This target is not above chance, so its rows say little." * bool(at_chance)
+    if at_chance:
+        about += " * This target is not above chance, so its rows say little."
     return [
         Table(
             number,

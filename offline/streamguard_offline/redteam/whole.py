@@ -50,7 +50,8 @@ def attack_plans(bundle: Bundle, plan: Plan) -> list[AttackPlan]:
         return []
     names = [Adaptive.name] if Adaptive.name in plan.attacks else plan.attacks
     sizes = [(name, epsilon, None) for name in names for epsilon in plan.epsilons]
-    proven = [(Adaptive.name, bundle.config.policy.guarantee, bundle.baseline.unit_uv)] * plan.tests_guarantee(bundle)
+    at_guarantee = (Adaptive.name, bundle.config.policy.guarantee, bundle.baseline.unit_uv)
+    proven = [at_guarantee] if plan.tests_guarantee(bundle) else []
     # As in a sustained run, the lead-in stays clear of warm-up.
     from_s = bundle.config.policy.warmup_s + 1
     return [
