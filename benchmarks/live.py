@@ -1,13 +1,15 @@
 """Latency and load of `streamguard run`, on synthetic noise: python benchmarks/live.py [PART]...
 
-The parts are latency, load, guards, scaling and flashes.
+The parts are footprint, latency, load, guards, scaling and flashes.
 """
 
 import contextlib
 import json
+import os
 import re
 import shutil
 import socket
+import subprocess
 import sys
 import tempfile
 import time
@@ -43,7 +45,7 @@ def relay(name, port):
             seq += 1
 
 
-def latency(folder, duration_s=60):
+def latency(folder, duration_s=40):
     bundle, names = noise_bundle(22, RATE, model="slowwave"), (unique(), unique())
     bundle.save(folder / "guard.sg")
     outlets = [outlet(name, bundle.config.signal.channels, RATE) for name in names]
@@ -74,6 +76,33 @@ def latency(folder, duration_s=60):
         delays = [1000 * (arrived[seq] - left[(LENGTH + seq * HOP - 1) // CHUNK]) for seq in range(due)]
         p50, p99 = np.percentile(delays, [50, 99])
         print(f"latency, {'guard' if who == 'default' else who}: p50 {p50:.1f} ms, p99 {p99:.1f} ms, n {len(delays)}")
+
+
+DECIDING = """
+import sys, numpy, psutil, streamguard
+guard = streamguard.load(sys.argv[1], hop_s=0.25)
+count = round(40 * guard.sfreq)
+samples = numpy.random.default_rng(0).normal(0, 10, (count, len(guard.channels)))
+assert guard.push(samples, numpy.arange(count) / guard.sfreq)
+assert guard.check(numpy.random.default_rng(0).normal(size=guard.epoch_shape)).prediction
+print(f"{psutil.Process().memory_info().rss / 1e6:.0f}")
+"""
+
+
+def footprint(folder):
+    """The memory of a process that decides, and of `run` with its dashboard, and the processor time to start that."""
+    for preset, generator in (("synthetic", "synthetic"), ("ssvep-exo", "synthetic-flicker")):
+        bundle, name = streamguard.fit(preset, [f"{generator}:1:1:300"]), unique()
+        bundle.save(path := folder / "guard.sg")
+        deciding = subprocess.check_output([sys.executable, "-c", DECIDING, path], text=True).strip()
+        options = ("--stream", name, "--hop", 0.25, "--broker-port", 0, "--dashboard", "--port", 0)
+        with process(folder / "out", "run", path, *options) as child:
+            until(lambda: "Dashboard" in (folder / "out").read_text())
+            start_s = sum(psutil.Process(child.pid).cpu_times()[:2])
+            with Playing(streamguard.read_recording(f"{generator}:1:2:60"), name, speed=10) as playing:
+                playing.join()
+                running = psutil.Process(child.pid).memory_info().rss / 1e6
+        print(f"{preset}: {deciding} MB to decide; `run` takes {running:.0f} MB, and {start_s:.2f} s to start")
 
 
 def carry(folder, bundle, sfreq, hop_s, count, duration_s, chunk_s=0.01):
@@ -107,7 +136,7 @@ def load(folder):
 
 def guards(folder):
     bundle = noise_bundle(22, RATE, model="slowwave")
-    for count in (12, 16, 20, 24):
+    for count in map(int, os.environ.get("GUARDS", "16 24 32 40 48").split()):
         reasons = carry(folder, bundle, RATE, 0.1, count, 15, 0.025)
         if reasons["late"] or reasons["stream_gap"]:
             break
@@ -144,6 +173,6 @@ if __name__ == "__main__":
     if sys.argv[1:2] == ["relay"]:
         relay(*sys.argv[2:])
     with tempfile.TemporaryDirectory() as scratch:
-        for part in (latency, load, guards, scaling, flashes):
+        for part in (footprint, latency, load, guards, scaling, flashes):
             if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
                 part(Path(scratch))

@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
@@ -21,6 +20,11 @@ Values = Any
 
 def load_torch() -> Any:
     return importlib.import_module("torch")
+
+
+def bfloat16() -> Any:
+    """Teaches NumPy this type, which a user's torch model may have. That takes half a second, so it is done on need."""
+    return importlib.import_module("ml_dtypes").bfloat16
 
 
 def is_array(values: Values) -> bool:
@@ -44,14 +48,14 @@ def as_array(values: Values) -> Array:
         return np.asarray(values)
     torch = load_torch()
     if values.dtype == torch.bfloat16:
-        return np.asarray(values.detach().view(torch.int16).numpy().view(ml_dtypes.bfloat16))
+        return np.asarray(values.detach().view(torch.int16).numpy().view(bfloat16()))
     return np.asarray(values.detach().resolve_conj().numpy())
 
 
 def as_tensor(values: Array) -> Values:
     """It shares the array's memory."""
     torch = load_torch()
-    if values.dtype == ml_dtypes.bfloat16:
+    if values.dtype.name == "bfloat16":
         return torch.from_numpy(values.view(np.int16)).view(torch.bfloat16)
     return torch.from_numpy(values)
 

@@ -1,5 +1,6 @@
 """The `streamguard` command."""
 
+import gc
 import io
 import os
 import sys
@@ -85,6 +86,8 @@ def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
 def main() -> None:
     # Epochs are small: more threads only spin, and one keeps a run's sums equal to its replay's.
     os.environ.setdefault("OMP_NUM_THREADS", "1")
+    # Importing SciPy makes many objects and no garbage, and the default would walk them again and again.
+    gc.set_threshold(50_000)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     with warnings.catch_warnings():

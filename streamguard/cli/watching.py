@@ -16,7 +16,7 @@ from streamguard.live.service import Service
 from streamguard.messages import Decision, Status
 
 _STYLES = {"ok": "green", "attack": "red", "alarm": "bold red", "error": "bold red", "warming_up": "dim"}
-_WATCH_S = 0.1
+_WATCH_S = 0.25
 
 
 class View:
@@ -27,7 +27,10 @@ class View:
 
         def show(line: tuple[str, str | None]) -> None:
             with suppress(OSError, SystemExit):
-                screen.print(plain(line[0]), style=line[1])
+                if screen.is_terminal:
+                    screen.print(plain(line[0]), style=line[1])
+                else:
+                    print(plain(line[0]), flush=True)  # A tenth of the cost.
 
         self._printer = Background(show, 2000)
         self.close = self._printer.close

@@ -134,6 +134,9 @@ class Pipeline:
         """The next sample does not follow on from the last, whatever its stamp says."""
         self._stream.interrupt()
 
+    def samples_until_due(self, count: int) -> list[int]:
+        return self._stream.samples_until_due(count)
+
     def fork(self) -> "Pipeline":
         """An independent pipeline in the same state."""
         bundle, judge = self.bundle, self._judge

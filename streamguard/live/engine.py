@@ -14,7 +14,7 @@ from streamguard.config import StreamGuardError
 from streamguard.guard.pipeline import Pipeline, Step
 from streamguard.live.clock import Clock
 from streamguard.live.feed import Feed, Markers, Samples
-from streamguard.live.lsl.reader import Delivery, Link
+from streamguard.live.lsl.reader import Delivery, Link, Schedule
 from streamguard.live.outputs.log import DecisionLog
 from streamguard.live.outputs.scope import Scope
 from streamguard.messages import Decision
@@ -24,8 +24,10 @@ from streamguard.preprocessing.soundness.quality import advice_without
 from streamguard.recordings.markers import Triggers
 from streamguard_client.status import AlarmState, State
 
-_TICK_S = 0.05
+_LONGEST_TICK_S = 0.125
+_EPOCHS_AHEAD = 4
 _STALL_S = 0.5
+_PUBLISH_S = 0.001
 
 _QUEUED_DELIVERIES = 64
 
@@ -64,6 +66,9 @@ class Engine(threading.Thread):
         self.deliveries: queue.Queue[Delivery] = queue.Queue(_QUEUED_DELIVERIES)
         self.stopping = threading.Event()
         self.traces_wanted_until = 0.0
+        self._tick_s = min(max(pipeline.bundle.config.policy.ttl_s / 4, 0.01), _LONGEST_TICK_S)
+        self.schedule = Schedule(self._tick_s)
+        self._n_samples = 0
         self._pipeline, self._log, self._emit, self._fail = pipeline, log, emit, fail
         self._feed = Feed(pipeline, Clock(lambda: time.time() - pylsl.local_clock(), restamp))
         self._links = {True: Link(True, "waiting", "looking for the EEG stream")}
@@ -81,10 +86,10 @@ class Engine(threading.Thread):
             ticked = 0.0
             while not (self.stopping.is_set() and self.deliveries.empty()):
                 try:
-                    self._handle(self.deliveries.get(timeout=_TICK_S))
+                    self._handle(self.deliveries.get(timeout=self._tick_s))
                 except queue.Empty:
                     ticked = 0.0
-                if (now := pylsl.local_clock()) - ticked >= _TICK_S:
+                if (now := pylsl.local_clock()) - ticked >= self._tick_s:
                     ticked = now
                     self._issue(self._feed.tick(now))
                     if self._log:
@@ -100,6 +105,10 @@ class Engine(threading.Thread):
             self._heard = time.monotonic()
             self._scope.push(delivery.values)
             self._issue(self._feed.samples(delivery, pylsl.local_clock()))
+            self._n_samples += len(delivery.stamps)
+            self.schedule.due_counts = [
+                self._n_samples + more for more in self._pipeline.samples_until_due(_EPOCHS_AHEAD)
+            ]
         elif isinstance(delivery, Markers):
             self._issue(self._feed.markers(delivery, pylsl.local_clock()))
         else:
@@ -120,6 +129,8 @@ class Engine(threading.Thread):
             if link.format != self._format:
                 self._pipeline.switch_to(link.format)
             self._format = link.format
+            self._n_samples = 0
+            self.schedule.due_counts = ()
             self._scope = Scope(self._pipeline.bundle, link.format)
             self._pipeline.interrupt()
             self._feed.clock.restart()
@@ -132,6 +143,8 @@ class Engine(threading.Thread):
             self._counts[one.decision.reason] += 1
             if one.window and not one.window.problem:
                 self._scoring_problem = one.decision.detail if one.decision.reason == "error" else None
+        if issued and self.deliveries.empty():
+            time.sleep(_PUBLISH_S)  # The publisher needs the interpreter more than the log and the status do.
         if self._log:
             for one in issued:
                 self._log.write(one.json)

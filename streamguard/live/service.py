@@ -136,13 +136,14 @@ class Service:
                     engine.deliveries,
                     engine.stopping,
                     partial(map_format, config=config, overrides=options.overrides),
+                    schedule=engine.schedule,
                 )
             ]
             if not config.epochs.hop_s:
                 names = marker_names(options.stream, options.markers)
                 readers.append(Reader(names, engine.deliveries, engine.stopping, None, events))
             sys.setswitchinterval(_SWITCH_INTERVAL_S)
-            # A full collection would otherwise walk all of torch's objects in the middle of a decision.
+            # A full collection would otherwise walk every library's objects in the middle of a decision.
             gc.freeze()
             engine.start()
             publishing = asyncio.create_task(self._publisher.run())

@@ -5,6 +5,7 @@ import pytest
 import torch
 from torch import nn
 
+import streamguard
 from peer import ask
 from streamguard import StreamGuardError
 from streamguard.config import load_config, revised
@@ -122,3 +123,19 @@ def test_braindecodes_architectures_match_their_own_outputs(tmp_path):
     for name, expected in ask("architectures", tmp_path, *BRAINDECODE).items():
         logits = adopt(tmp_path / f"{name}.pt2", config).logits(epochs)
         np.testing.assert_allclose(logits, expected, rtol=1e-3, atol=1e-4, err_msg=name)
+
+
+def test_weights_in_bfloat16_survive_a_bundle_file(tmp_path):
+    class Brain(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.head = nn.Linear(8 * 256, 2)
+            self.register_buffer("gain", torch.full((1,), 1.5, dtype=torch.bfloat16))
+
+        def forward(self, epochs):
+            return self.head(epochs.flatten(1) * self.gain.float())
+
+    config = revised(load_config("synthetic"), policy={"guarantee": 0})
+    bundle = streamguard.fit(config, ["synthetic:1"], model=Brain())
+    bundle.save(tmp_path / "a.sg")
+    assert streamguard.Bundle.load(tmp_path / "a.sg").checksum == bundle.checksum

@@ -10,7 +10,7 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-from streamguard.arrays import Array, as_array
+from streamguard.arrays import Array, as_array, bfloat16
 from streamguard.config import Config, StreamGuardError, limits
 from streamguard.config.files import write_atomically
 from streamguard.config.loading import stored_config
@@ -48,8 +48,11 @@ def read(path: Path) -> Contents:
             raise StreamGuardError(
                 f"its format is {header['format']!r:.20} and the newest known is {BUNDLE_FORMAT}; upgrade StreamGuard"
             )
+        keys = file.keys()
+        if any(file.get_slice(key).get_dtype() == "BF16" for key in keys):
+            bfloat16()
         # Copied out of the mapped file, which may be overwritten while a guard runs.
-        arrays = {key: np.array(file.get_tensor(key)) for key in file.keys()}  # noqa: SIM118
+        arrays = {key: np.array(file.get_tensor(key)) for key in keys}
     if _checksum(header["manifest"], arrays) != header["checksum"]:
         raise StreamGuardError("its checksum does not match, so it is damaged or was edited; fit it again")
     return _unpacked(header, arrays)

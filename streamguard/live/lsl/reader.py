@@ -42,6 +42,18 @@ class Link:
 Delivery = Samples | Markers | Link
 
 
+@dataclass
+class Schedule:
+    """When the engine will next have something to decide. Waking it for less costs more than the work itself."""
+
+    longest_wait_s: float
+    due_counts: Sequence[int] = ()
+    """Counts of samples since the stream was connected, rising."""
+
+    def wanted(self, count: int) -> int:
+        return next((due - count for due in self.due_counts if due > count), 1)
+
+
 class Reader(threading.Thread):
     def __init__(
         self,
@@ -50,11 +62,13 @@ class Reader(threading.Thread):
         stop: threading.Event,
         map_format: Callable[[Described], Format] | None,
         events: Sequence[str] = (),
+        schedule: Schedule | None = None,
     ) -> None:
         """It reads the first of `names` that there is. `map_format` is None for a marker stream, which has `events`."""
         stream, self._events = names[0], events
         super().__init__(name=f"lsl {stream}", daemon=True)
         self._stream, self._deliveries, self._stopping, self._map_format = names, deliveries, stop, map_format
+        self._schedule = schedule or Schedule(_PULL_S)
         self._is_eeg = map_format is not None
         self._what = f"{'EEG' if self._is_eeg else 'marker'} stream {stream!r}"
 
@@ -95,9 +109,12 @@ class Reader(threading.Thread):
 
     def _read(self, inlet: Any, info: Any, correction: float, decode: MarkerStream) -> None:
         corrected = heard = pylsl.local_clock()
+        count = 0
         most = int(min(max(info.nominal_srate(), 256), 2048))
         while not self._stopping.is_set():
-            values, stamps = inlet.pull_chunk(_PULL_S, most, min_samples=1)
+            wanted = min(self._schedule.wanted(count), most)
+            values, stamps = inlet.pull_chunk(self._schedule.longest_wait_s, most, min_samples=wanted)
+            count += len(stamps)
             now = pylsl.local_clock()
             if len(stamps):
                 heard = now

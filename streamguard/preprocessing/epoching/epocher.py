@@ -92,6 +92,10 @@ class CueEpocher:
         self._placed = [due for due in self._placed if due.start >= latest]
         return _given_up(placed, lost, problem)
 
+    def coming(self, count: int) -> list[int]:
+        """A marker can make an epoch due at any sample."""
+        return []
+
     def remaining(self) -> list[Due]:
         return [replace(due, place=_ENDED) for due in self.overdue(math.inf, _ENDED)]
 
@@ -133,6 +137,10 @@ class SlidingEpocher:
 
     def remaining(self) -> list[Due]:
         return []
+
+    def coming(self, count: int) -> list[int]:
+        """The first samples of the next windows."""
+        return [self._index + ahead * self._hop for ahead in range(count)]
 
     def _before(self, time: float, problem: Problem) -> list[Due]:
         count = 0 if self._time is None else math.ceil((time - self._time) * self._rate / self._hop)

@@ -90,6 +90,11 @@ class Stream:
             return []
         return self._epocher.ready(self.history, self.source.sfreq)
 
+    def samples_until_due(self, count: int) -> list[int]:
+        """How many more samples each of the next epochs needs, as far as that is known."""
+        history = self.history
+        return [history.resampler.needed(at + history.n_times) - history.received for at in self._epocher.coming(count)]
+
     def overdue(self, deadline: float, problem: Problem) -> list[Due]:
         """Gives up, for this cause, the epochs that should have ended before `deadline`."""
         return self._epocher.overdue(deadline, problem)
