@@ -29,7 +29,7 @@ presets in [configs/](../configs) work by name wherever a path does: `bci-iv-2a`
 """
 USUAL = (
     *("signal.channels", "signal.rate_hz", "signal.band_hz", "epochs.markers", "epochs.length_s", "epochs.starts_s"),
-    *("model.architecture", "model.file", "policy.guarantee", "policy.ttl_s"),
+    *("model.architecture", "model.file", "policy.risk", "policy.false_per_hour", "policy.guarantee"),
 )
 
 

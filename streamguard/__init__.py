@@ -38,6 +38,7 @@ __all__ = [
     "load_config",
     "read_recording",
     "tune",
+    "verified",
     "verify",
 ]
 _HOMES = {
@@ -122,7 +123,23 @@ def verify(bundle: Bundle | AnyPath, recordings: Sequence[Recording | AnyPath]) 
     from streamguard.checking import verifying
 
     bundle = _bundle(bundle)
-    return verifying.verify(bundle, _recordings(recordings, bundle.config, bundle.rebuilt))
+    return verifying.verify(bundle, _recordings(recordings, bundle.config, bundle.rebuilt)).check
+
+
+def verified(bundle: Bundle | AnyPath, recordings: Sequence[Recording | AnyPath], *, mend: bool = False) -> Bundle:
+    """A copy of the bundle with the check in it, as `last_check`, and with the threshold of its stated rates.
+
+    With `mend`, a failure that calibrating can cure is cured on half of the cues, and the check is of the rest.
+    """
+    from streamguard.checking import verifying
+
+    bundle = _bundle(bundle)
+    loaded = _recordings(recordings, bundle.config, bundle.rebuilt)
+    if not mend:
+        return verifying.verify(bundle, loaded).bundle
+    from streamguard.fitting import mending
+
+    return mending.verify_and_mend(bundle, loaded).bundle
 
 
 def tune(bundle: Bundle | AnyPath, settings: Mapping[str, Any]) -> Bundle:

@@ -1,5 +1,6 @@
 """The guard's accept rule as differentiable constraints: what a knowing attacker must satisfy."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Self
@@ -10,6 +11,7 @@ from torch import Tensor
 
 from streamguard.arrays import Array, like
 from streamguard.guard.bundle import Bundle
+from streamguard.guard.commands.registry import rule_for
 from streamguard.guard.drift import Drift
 from streamguard.preprocessing.recorded.prepared import prepare
 from streamguard.recordings import Recording
@@ -61,13 +63,26 @@ class Gate:
     def least_lead(self) -> float:
         """The gap between the top two logits that the guard asks for."""
         tails = [tail for tail in self.bundle.fusion.tails if self.bundle.panel.detectors[tail.detector].is_lead]
-        return 1e-3 + max((tail.score_at(tail.limit(self._threshold)) for tail in tails), default=0.0)
+        margin = max((tail.score_at(tail.limit(self._threshold)) for tail in tails), default=0.0)
+        return 1e-3 + max(margin, 0.0 if self.prover else self._stated_lead)
+
+    @property
+    def _stated_lead(self) -> float:
+        """What a stated rate asks of each single epoch."""
+        least_lead = rule_for(self.bundle.config, least_lead=self.bundle.least_lead).demands.least_lead
+        return least_lead if least_lead and least_lead < math.inf else 0.0
 
     def proof_room(self, filtered: Tensor, targets: Tensor) -> Tensor:
         """(trials, epochs): at least zero where the witness proves the target, in quarters of the guarantee."""
         assert self.prover is not None
         guarantee, labels = self.bundle.config.policy.guarantee, targets.repeat_interleave(filtered.shape[1])
-        room = _room(self.prover, filtered.flatten(0, 1), labels, (1 + _CUSHION) * needed_radius(guarantee))
+        room = _room(
+            self.prover,
+            filtered.flatten(0, 1),
+            labels,
+            (1 + _CUSHION) * needed_radius(guarantee),
+            (1 + _CUSHION) * self._stated_lead,
+        )
         return 4 * room.view(filtered.shape[:2]) / guarantee
 
     def slack(self, epochs: Tensor, random: torch.Generator) -> tuple[Tensor, Tensor]:
@@ -86,13 +101,15 @@ class Gate:
         return scored.logits.unflatten(0, epochs.shape[:2]), torch.stack(rooms, dim=2).float()
 
 
-def _room(prover: Prover, filtered: Tensor, labels: Tensor, radius: float) -> Tensor:
-    """How far each epoch is beyond proving its label by `radius`, in epsilon."""
+def _room(prover: Prover, filtered: Tensor, labels: Tensor, radius: float, least_lead: float) -> Tensor:
+    """How far each epoch is beyond proving its label by `radius` and leading by `least_lead`, in epsilon."""
     decoder, baseline = prover.witness.decoder, prover.baseline
     weights = {name: like(one, filtered) for name, one in prover.witness.weights.items()}
     projections = decoder.project(filtered / like(baseline.amplitude_uv[:, None], filtered))
     logits = decoder.logits(weights, projections)
     sway = prover.bound.sway(prover.bound.terms(weights, like(baseline.budgets, filtered)), projections, labels, 0)
     is_own = torch.nn.functional.one_hot(labels, logits.shape[1]).bool()
-    rooms = (logits.gather(1, labels[:, None]) - logits - sway.at(radius)) / (sway.linear.detach() + is_own + 1e-12)
+    rooms = (logits.gather(1, labels[:, None]) - logits - sway.at(radius).clamp_min(least_lead)) / (
+        sway.linear.detach() + is_own + 1e-12
+    )
     return torch.amin(rooms.masked_fill(is_own, torch.inf), 1)

@@ -29,6 +29,7 @@ _SIGNIFICANCE = 0.01
 class Cause:
     name: str
     hint: str
+    channel: str | None = None
 
 
 def causes(bundle: Bundle, recordings: Sequence[Recording], steps: Sequence[Step]) -> Iterator[Cause]:
@@ -38,7 +39,7 @@ def causes(bundle: Bundle, recordings: Sequence[Recording], steps: Sequence[Step
         detail = next(problem.detail for problem in problems if problem.channel == channel)
         is_one = channel is not None and count > len(problems) / 2
         yield (
-            Cause("bad_channel", f"{detail}; {advice_without(channel or '')}")
+            Cause("bad_channel", f"{detail}; {advice_without(channel or '')}", channel)
             if is_one
             else Cause("bad_signal", detail)
         )
@@ -97,7 +98,9 @@ def odd_channel(bundle: Bundle, covariance: Array) -> Cause | None:
     if 1 / MOST_SCALE_CHANGE < ratios[worst] < MOST_SCALE_CHANGE:
         return None
     name = bundle.config.signal.channels[worst]
-    return Cause("bad_channel", f"{name} is {ratios[worst]:.2g} times its calibrated size; {advice_without(name)}")
+    return Cause(
+        "bad_channel", f"{name} is {ratios[worst]:.2g} times its calibrated size; {advice_without(name)}", name
+    )
 
 
 def _shared(covariance: Array) -> float:

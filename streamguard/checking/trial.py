@@ -14,7 +14,7 @@ def cue_pipeline(bundle: Bundle, source: Format) -> Pipeline:
     """The real guard, but with one decision of its own for each cue, however it is run otherwise."""
     if not bundle.config.epochs.markers:
         raise StreamGuardError("a check must know the right commands, but this guard has no epochs.markers")
-    return Pipeline(bundle.on_cues(), source, 0, simulated=True)
+    return Pipeline(bundle.without_rates().on_cues(), source, 0, simulated=True)
 
 
 def counted(steps: Iterable[Step]) -> list[Step]:

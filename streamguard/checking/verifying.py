@@ -1,38 +1,114 @@
 """The check of a guard on cued recordings."""
 
+import time
 import warnings
 from collections.abc import Sequence
+from dataclasses import dataclass
 
+import numpy as np
+
+from streamguard.checking import attempts, verdicts
 from streamguard.checking.causes import causes
-from streamguard.checking.rule import decide
-from streamguard.checking.trial import answer_of, steps_on
+from streamguard.checking.exposure import exposure_of, scoresheet
+from streamguard.checking.rule import Outcome, decide
+from streamguard.checking.trial import answer_of, counted, steps_on
 from streamguard.config import StreamGuardError, StreamGuardWarning
 from streamguard.guard.bundle import Bundle
 from streamguard.guard.pipeline import Step
 from streamguard.guard.provenance import Check
+from streamguard.guard.standing import threshold_of
+from streamguard.guard.stored_check import StoredCheck
 from streamguard.recordings import Recording
 from streamguard.recordings.recording import refuse_duplicates
 
 
-def verify(bundle: Bundle, recordings: Sequence[Recording]) -> Check:
+@dataclass(frozen=True)
+class Verified:
+    check: Check
+    bundle: Bundle
+    """With the check in it."""
+
+
+def verify(bundle: Bundle, recordings: Sequence[Recording]) -> Verified:
+    """The check, and the threshold that it gives. Only cues that the guard has never met can give one."""
     if not recordings:
         raise StreamGuardError("a check needs at least one recording")
+    config = bundle.config
+    stale = _stale(bundle, recordings)
+    if config.policy.states_a_rate and any(one.sfreq != recordings[0].sfreq for one in recordings):
+        raise StreamGuardError("a threshold holds for one sampling rate, so check on recordings that share theirs")
+    takes_rest = config.policy.false_per_hour is not None
+    runs = [attempts.play(bundle.without_rates(), one, takes_rest) for one in recordings]
+    steps = _cue_steps(bundle, runs)
+    check = _of_decoder(bundle, runs, steps)
+
+    stored = None
+    if not stale and all(one.sfreq == recordings[0].sfreq for one in recordings):
+        sheet = scoresheet(bundle, runs)
+        basis = np.frombuffer(bundle.basis, np.uint8)
+        stored = StoredCheck(basis, recordings[0].sfreq, time.time(), exposure_of(sheet, config), sheet)
+    result = bundle.child(stored_check=stored)
+    if config.policy.states_a_rate:
+        if threshold_of(result) is not None:
+            runs = [attempts.play(result, one, takes_rest) for one in recordings]
+        tally = attempts.tally(runs)
+        if stored:
+            found = verdicts.on_rates(config, stored, tally)
+            check = _with(check, found.outcome).model_copy(update={"commands": tally, "rates": found.rates})
+        else:
+            check = _with(check, Outcome("too_few", f"{stale}, and a threshold needs fresh cues"))
+    check = _explained(check, bundle, recordings, steps)
+    # A check that decides nothing must not clear a failed one.
+    last = bundle.provenance.last_check
+    keeps_last = check.verdict == "too_few" and last and (last.verdict == "no_go" or not config.policy.states_a_rate)
+    return Verified(check, result.recording(last_check=last if keeps_last else check))
+
+
+def check_decoder(bundle: Bundle, recordings: Sequence[Recording]) -> Check:
+    """Whether the decoder works, with no regard to a stated rate."""
+    runs = [attempts.play(bundle.without_rates(), one) for one in recordings]
+    steps = _cue_steps(bundle, runs)
+    return _explained(_of_decoder(bundle, runs, steps), bundle, recordings, steps)
+
+
+def _stale(bundle: Bundle, recordings: Sequence[Recording]) -> str | None:
+    """What the guard has already learnt from these recordings, if anything."""
     fingerprints = [recording.fingerprint() for recording in recordings]
     refuse_duplicates([recording.name for recording in recordings], fingerprints)
+    stale = None
     for recording, fingerprint in zip(recordings, fingerprints, strict=True):
-        if bundle.provenance.use_of(fingerprint) == "fitted":
-            message = f"the guard was fitted on {recording.name}, so this check flatters it"
-            warnings.warn(message, StreamGuardWarning, stacklevel=2)
-    return checked(bundle, recordings, steps_on(bundle, recordings))
+        if use := bundle.provenance.use_of(fingerprint):
+            stale = f"the guard was {use} on {recording.name}"
+        if use == "fitted":
+            warnings.warn(f"{stale}, so this check flatters it", StreamGuardWarning, stacklevel=3)
+    return stale
 
 
-def checked(bundle: Bundle, recordings: Sequence[Recording], steps: Sequence[Step]) -> Check:
-    """`steps` are the guard's on these recordings."""
-    check = decide(bundle.config, [answer_of(step, bundle) for step in steps], any(one.synthetic for one in recordings))
+def _cue_steps(bundle: Bundle, runs: Sequence[attempts.Played]) -> list[Step]:
+    if bundle.on_cues() is bundle and bundle.config.epochs.markers:
+        return counted(step for run in runs for step in run.steps)
+    return steps_on(bundle, [run.recording for run in runs])
+
+
+def _of_decoder(bundle: Bundle, runs: Sequence[attempts.Played], steps: Sequence[Step]) -> Check:
+    config = bundle.config
+    check = decide(config, [answer_of(step, bundle) for step in steps], any(run.recording.synthetic for run in runs))
+    tally = attempts.tally(runs)
+    check = check.model_copy(update={"commands": tally})
+    return _with(check, verdicts.on_commands(config, tally)) if config.commands.has_rule else check
+
+
+def _with(check: Check, outcome: Outcome) -> Check:
+    return check.model_copy(update=vars(outcome))
+
+
+def _explained(check: Check, bundle: Bundle, recordings: Sequence[Recording], steps: Sequence[Step]) -> Check:
     markers = bundle.config.epochs.markers
+    if check.verdict == "go":
+        return check
     if not any(event.marker in markers for one in recordings for event in one.events):
         found = ", ".join(list(recordings[0].event_counts())[:20]) or "no events"
         return check.model_copy(update={"hint": f"none of the markers {', '.join(markers)} came; there were {found}"})
-    if check.verdict == "go" or not steps or (cause := next(causes(bundle, recordings, steps), None)) is None:
+    if not steps or (cause := next(causes(bundle, recordings, steps), None)) is None:
         return check
-    return check.model_copy(update={"cause": cause.name, "hint": cause.hint})
+    return check.model_copy(update={"cause": cause.name, "hint": cause.hint, "channel": cause.channel})

@@ -28,7 +28,7 @@ def calibrate(
     force: options.Force = False,
 ) -> None:
     """Set a guard's thresholds on one user's clean EEG, from files or a live stream, and check it on any cues."""
-    from streamguard.cli.describing import check_lines, proof_line
+    from streamguard.cli.describing import check_lines, proof_line, rate_lines
     from streamguard.fitting import calibration
     from streamguard.guard.bundle import Bundle
 
@@ -51,9 +51,9 @@ def calibrate(
     if result.rebuilt or loaded.rebuilt:
         lines.append(f"Rebuilt from the other channels: {', '.join(result.rebuilt) or 'none any more'}.")
     if check and check is not loaded.provenance.last_check:
-        lines += check_lines(check)
+        lines += check_lines(check, result.config)
     else:
         lines.append(
             f"Not checked on cues, so run `streamguard verify`{f'; {result.provenance.failure}' if check else ''}."
         )
-    print(*map(plain, lines), sep="\n")
+    print(*map(plain, [*lines, *rate_lines(result)]), sep="\n")

@@ -1,12 +1,18 @@
 """What several commands say about a bundle."""
 
+from collections.abc import Collection
+
 import numpy as np
 
+from streamguard.checking.estimates import ESTIMATED, estimate
 from streamguard.checking.rule import bounds, effective_trials
+from streamguard.checking.verdicts import attempts_name, stated
+from streamguard.config import Config
 from streamguard.guard.bundle import Bundle
 from streamguard.guard.commands.registry import rule_for
 from streamguard.guard.provenance import Check
 from streamguard.guard.scorecard import frontier_lines
+from streamguard.guard.standing import unchecked
 
 _HEADLINES = {"go": "GO", "no_go": "NO-GO", "too_few": "TOO FEW CUES"}
 
@@ -19,7 +25,8 @@ def proof_line(bundle: Bundle) -> str:
         return "Nothing is enforced at a guarantee of 0, but each decision carries its proof."
     return (
         f"Proven by a {bundle.witness.decoder.name} witness: no perturbation within epsilon {guarantee:g} "
-        f"({guarantee * bundle.least_unit_uv:.3g} uV on every channel) turns an accepted command into another."
+        f"({guarantee * bundle.least_unit_uv:.3g} uV on every channel's digital samples) "
+        "turns an accepted command into another accepted one."
     )
 
 
@@ -60,15 +67,58 @@ def accuracy_line(bundle: Bundle) -> str:
     )
 
 
-def check_lines(check: Check) -> list[str]:
+def check_lines(check: Check, config: Config) -> list[str]:
+    lines = [f"{_HEADLINES[check.verdict]}, on {check.data} EEG: {check.why}."]
+    if (tally := check.commands) and (check.rates or config.commands.has_rule):
+        lines.append(
+            f"  Of {tally.attempts} {attempts_name(config)}: {tally.right} right, {tally.wrong} wrong, "
+            f"{tally.undecided} undecided."
+        )
+        if tally.rest_minutes:
+            lines.append(f"  In {tally.rest_minutes:.1f} minutes of rest: {tally.false_at_rest} false commands.")
+        lines.append("The decoder alone, on each cue's epochs:")
     width = max(map(len, check.classes))
-    rows = [
-        f"  {label:<{width}}  {one.cues:>4} epochs, {one.accepted:>4} accepted, {one.right:>4} right"
-        + ("" if one.accuracy is None else f": {one.accuracy:.0%} ({one.low:.0%} to {one.high:.0%})")
-        for label, one in check.classes.items()
+    for label, one in check.classes.items():
+        accuracy = "" if one.accuracy is None else f": {one.accuracy:.0%} ({one.low:.0%} to {one.high:.0%})"
+        lines.append(
+            f"  {label:<{width}}  {one.cues:>4} epochs, {one.accepted:>4} accepted, {one.right:>4} right{accuracy}"
+        )
+    if check.hint:
+        lines.append(f"{'Likely cause' if check.cause else 'Note'}: {check.hint}.")
+    return lines
+
+
+def rate_lines(bundle: Bundle) -> list[str]:
+    """Whether a stated rate has its threshold."""
+    policy = bundle.config.policy
+    if not policy.states_a_rate:
+        return []
+    words = stated(policy.risk, policy.false_per_hour)
+    if why := unchecked(bundle, bundle.stored_check.sfreq if bundle.stored_check else bundle.provenance.sfreq):
+        return [
+            f"It gives no command yet, since {why}. To hold {words}, run `streamguard verify` with -o on fresh cues."
+        ]
+    return [f"Its check holds {words}."]
+
+
+def effect_lines(before: Bundle, after: Bundle, changed: Collection[str]) -> list[str]:
+    """What a change of settings would have done to the stored check."""
+    if before.stored_check is None or not changed:
+        return []
+    lines = []
+    for title, config in (("before", before.config), ("now", after.config)):
+        if (found := estimate(before.stored_check.scoresheet, config)) is None or not found.attempts:
+            return []
+        counts = f"{found.right} right and {found.wrong} wrong of {found.attempts} {attempts_name(config)}"
+        lines.append(
+            f"  {title:<6}  {counts if found.has_threshold else 'no command: too short a check for that rate'}"
+        )
+    unseen = [key for key in changed if key not in (*ESTIMATED, "name")]
+    return [
+        "An estimate from the stored check:",
+        *lines,
+        *([f"  It cannot see {', '.join(unseen)}."] if unseen else []),
     ]
-    hint = [f"{'Likely cause' if check.cause else 'Note'}: {check.hint}."] if check.hint else []
-    return [f"{_HEADLINES[check.verdict]}, on {check.data} EEG: {check.why}.", *rows, *hint]
 
 
 def comparison(check: Check, last: Check | None) -> str:

@@ -30,7 +30,7 @@ def fit(
     outputs.check_output(output, (outputs.BUNDLE,), force, config, model, settings.model.file, *recordings)
     loaded = source.read(recordings, settings)
 
-    from streamguard.cli.describing import accuracy_line, guarantee_lines
+    from streamguard.cli.describing import accuracy_line, guarantee_lines, rate_lines
     from streamguard.fitting import fit as fitting
 
     settings, own = fitting.with_model(settings, model, robust)
@@ -39,7 +39,7 @@ def fit(
     for name, why in bundle.skipped.items():
         print(f"Skipped {name}: {why}.")
     print(plain(f"Wrote {output}, with {', '.join(bundle.panel.detectors)}."))
-    print(plain(accuracy_line(bundle)), *guarantee_lines(bundle), sep="\n")
+    print(plain(accuracy_line(bundle)), *guarantee_lines(bundle), *rate_lines(bundle), sep="\n")
     print(
         f"Its thresholds come from {bundle.provenance.calibration_s:.0f} s held out of these recordings; "
         "for another user or day, run `streamguard calibrate`."

@@ -71,6 +71,8 @@ def _recording(path: Path, source: options.Files) -> tuple[dict[str, Any], dict[
 
 
 def _bundle(bundle: "Bundle") -> dict[str, Any]:
+    from streamguard.guard.standing import threshold_of
+
     config, kind = bundle.config, bundle.panel.classifier.kind
     return {
         "format": bundle.format,
@@ -94,6 +96,9 @@ def _bundle(bundle: "Bundle") -> dict[str, Any]:
         "false_reject_budget": config.policy.false_reject_budget,
         "guarantee": config.policy.guarantee,
         "guarantee_uv": round(config.policy.guarantee * bundle.least_unit_uv, 6) if bundle.witness else None,
+        "risk": config.policy.risk,
+        "false_per_hour": config.policy.false_per_hour,
+        "threshold": threshold_of(bundle),
         "witness": bundle.witness.decoder.name if bundle.witness else None,
         "calibration_s": round(bundle.provenance.calibration_s, 1),
         "rebuilt": bundle.rebuilt,

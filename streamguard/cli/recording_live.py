@@ -1,17 +1,16 @@
 """Recording a cued run from a live stream, for `verify` and `calibrate`."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
-from streamguard.checking.rule import EARLY_CONFIDENCE, decide
+from streamguard.checking.rule import EARLY_CONFIDENCE, Answer, decide
 from streamguard.checking.trial import answer_of, counted, cue_pipeline
-from streamguard.checking.verifying import checked
+from streamguard.checking.verifying import Verified, verify
 from streamguard.cli.options import FilesOrLive
 from streamguard.cli.output import console, plain, progress
 from streamguard.cli.prompter import Prompter
 from streamguard.config import Config, StreamGuardError
 from streamguard.guard.bundle import Bundle
-from streamguard.guard.pipeline import Moment, Step
-from streamguard.guard.provenance import Check
+from streamguard.guard.pipeline import Moment
 from streamguard.live.lsl.capture import Capture, Piece
 from streamguard.live.lsl.lsl_config import configure_lsl
 from streamguard.live.lsl.streams import marker_names
@@ -29,28 +28,49 @@ def record(config: Config, source: FilesOrLive, duration_s: float) -> Recording:
     return capture.recording()
 
 
-def verify_live(bundle: Bundle, source: FilesOrLive, duration_s: float) -> Check:
-    """Stops as soon as the answer is clear, or when the time is up or the stream ends."""
-    capture, pieces = _opened(bundle.config, source, duration_s, needs_cues=True)
+def verify_live(
+    bundle: Bundle, source: FilesOrLive, duration_s: float, mends_and_says: Callable[[str], None] | None
+) -> Verified:
+    recording = _cued_run(bundle, source, duration_s)
+    first = verify(bundle, [recording])
+    if mends_and_says is None:
+        return first
+    from streamguard.fitting.mending import is_curable, mended
+
+    if not is_curable(first.check):
+        return first
+    mends_and_says(f"The first check was {first.check.summary}.")
+    cured = mended(first.bundle, first.check, [recording], progress, mends_and_says)
+    return verify(cured, [_cued_run(cured, source, duration_s)])
+
+
+def _cued_run(bundle: Bundle, source: FilesOrLive, duration_s: float) -> Recording:
+    """Until the time is up or the stream ends, or as soon as the answer is clear.
+
+    A threshold's promise needs a length that was fixed beforehand, and the running count here knows no command rule.
+    """
+    config = bundle.config
+    may_stop_early = not (config.policy.states_a_rate or config.commands.has_rule)
+    capture, pieces = _opened(config, source, duration_s, needs_cues=True)
     pipeline = cue_pipeline(bundle, Format(capture.format.channels, capture.format.sfreq))
-    steps: list[Step] = []
+    answers: list[Answer] = []
     try:
         for piece in pieces:
             for marker, time in piece.marks:
-                if marker in bundle.config.epochs.markers:
+                if marker in config.epochs.markers:
                     pipeline.mark(marker, time)
             if fresh := counted(pipeline.push(piece.samples, piece.stamps, Moment())):
-                steps += fresh
-                early = decide(bundle.config, [answer_of(step, bundle) for step in steps], False, EARLY_CONFIDENCE)
-                right = sum(one.right for one in early.classes.values())
-                _show(f"{early.cues:>4} epochs: {early.accepted} accepted, {right} right")
-                if early.verdict != "too_few":
+                answers += [answer_of(step, bundle) for step in fresh]
+                accepted = [one for one in answers if one.accepted]
+                right = sum(one.predicted == one.label for one in accepted)
+                _show(f"{len(answers):>4} epochs: {len(accepted)} accepted, {right} right")
+                if may_stop_early and decide(config, answers, False, EARLY_CONFIDENCE).verdict != "too_few":
                     break
     except StreamGuardError as error:
-        if not steps:
+        if not capture.has_samples:
             raise
         _show(f"{error}; judging what came")
-    return checked(bundle, [capture.recording()], steps)
+    return capture.recording()
 
 
 def _opened(

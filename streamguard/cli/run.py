@@ -23,6 +23,9 @@ def run(
     ignore_no_go: Annotated[
         bool, typer.Option("--ignore-no-go", help="Give commands although the bundle's last check was a no-go.")
     ] = False,
+    check_hours: Annotated[
+        float, typer.Option(min=0, help="How long after `verify` a stated rate's threshold is trusted.")
+    ] = 12,
     dashboard: Annotated[bool, typer.Option("--dashboard", help="Serve the page, /metrics and /healthz.")] = False,
     port: Annotated[int, typer.Option(min=0, max=65535, help="The dashboard's port; 0 picks a free one.")] = 8765,
     duration: Annotated[float | None, typer.Option(min=0.001, help="Stop after this many seconds.")] = None,
@@ -55,6 +58,7 @@ def run(
         overrides=source.overrides(),
         restamp=restamp,
         ignores_no_go=ignore_no_go,
+        check_hours=check_hours,
         lsl_out=lsl_out,
         save_rejected=save_rejected,
         most_saved=save_limit,

@@ -22,11 +22,11 @@ def tune(
     output: Annotated[Path, typer.Option("-o", "--output", help="The bundle to write. It may be the same one.")],
     force: options.Force = False,
 ) -> None:
-    """Change the guarantee, the false-reject budget or another policy setting, without retraining."""
+    """Change the risk, the guarantee or another policy setting without retraining, and estimate the effect."""
     outputs.check_output(output, (outputs.BUNDLE,), force)
     changes = dict(map(_parsed, settings))
 
-    from streamguard.cli.describing import guarantee_lines
+    from streamguard.cli.describing import effect_lines, guarantee_lines, rate_lines
     from streamguard.fitting import tuning
     from streamguard.guard.bundle import Bundle
 
@@ -39,6 +39,8 @@ def tune(
         print(plain(f"  {key}: {_shown(old)} -> {_shown(new)}"))
     if "policy.guarantee" in changed or "policy.guarantee" in changes:
         print(*guarantee_lines(tuned), sep="\n")
+    for line in (*effect_lines(loaded, tuned, changed), *rate_lines(tuned)):
+        print(line)
 
 
 def _shown(value: Any) -> str:

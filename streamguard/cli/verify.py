@@ -1,13 +1,14 @@
 """`streamguard verify`."""
 
 import json
+import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from streamguard.cli import options, outputs
-from streamguard.cli.output import plain
+from streamguard.cli.output import plain, progress
 from streamguard.config import StreamGuardError
 
 _NO_GO = 1
@@ -18,38 +19,59 @@ def verify(
     bundle: options.BundleArgument,
     recordings: Annotated[list[Path] | None, typer.Argument(help="One user's EEG of today, with cues.")] = None,
     duration: Annotated[
-        float, typer.Option(min=1, max=3600, help="The longest that a live check takes, in seconds.")
+        float,
+        typer.Option(
+            min=1, max=3600, help="The longest that a live check takes, in seconds. With a stated rate it takes all."
+        ),
     ] = 420,
     output: Annotated[
         Path | None,
         typer.Option("-o", "--output", help="Write the bundle with this check in it. It may be the same one."),
     ] = None,
+    mend: Annotated[
+        bool,
+        typer.Option("--mend", help="If calibrating or adapting is the cure, do it, and check again on fresh cues."),
+    ] = False,
     as_json: options.Json = False,
     source: options.FilesOrLive,
     force: options.Force = False,
 ) -> None:
-    """Check on cued EEG that the decoder works today. Exits with 0 on go, and with 1 on no-go or too few cues."""
+    """Check on cued EEG that the decoder works today, and set the threshold of a stated rate.
+
+    Exits with 0 on go, and with 1 on no-go or too few cues.
+    """
     from streamguard.checking import verifying
     from streamguard.cli.describing import check_lines, comparison
     from streamguard.guard.bundle import Bundle
 
     outputs.check_output(output, (outputs.BUNDLE,), force, *(recordings or ()))
+    if mend and not output:
+        raise StreamGuardError("--mend changes the guard, so say where to write it with -o")
     loaded = Bundle.load(bundle)
-    if recordings:
-        check = verifying.verify(loaded, source.read(recordings, loaded.config, loaded.rebuilt))
+
+    def say(line: str) -> None:
+        print(plain(line), file=sys.stderr if as_json else sys.stdout, flush=True)
+
+    if recordings and mend:
+        from streamguard.fitting.mending import verify_and_mend
+
+        result = verify_and_mend(loaded, source.read(recordings, loaded.config, loaded.rebuilt), progress, say)
+    elif recordings:
+        result = verifying.verify(loaded, source.read(recordings, loaded.config, loaded.rebuilt))
     elif source.stream:
         from streamguard.cli.recording_live import verify_live
 
-        check = verify_live(loaded, source, duration)
+        result = verify_live(loaded, source, duration, say if mend else None)
     else:
         raise StreamGuardError("give recordings, or --stream NAME to check on a live stream")
-    last = loaded.provenance.last_check
+    check, last = result.check, loaded.last_check
+    if output:
+        result.bundle.save(output)
     if as_json:
         print(json.dumps({"schema": 1, **check.model_dump(mode="json"), "last": last and last.model_dump(mode="json")}))
     else:
-        print(*map(plain, [*check_lines(check), comparison(check, last)]), sep="\n")
-    if output:
-        # A check that decides nothing must not clear a failed one.
-        loaded.child().recording(last_check=last if check.verdict == "too_few" and last else check).save(output)
+        print(*map(plain, [*check_lines(check, loaded.config), comparison(check, last)]), sep="\n")
+        if check.rates and not output:
+            print("The threshold is not kept, so the guard stays as it was: add -o to write it.")
     if check.verdict != "go":
         raise typer.Exit(_NO_GO)

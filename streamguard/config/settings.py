@@ -197,8 +197,13 @@ class PolicySettings(Section):
     guarantee: float = Field(0.0, ge=0, le=100)
     """No perturbation within this epsilon can turn an accepted command into another. Setting it makes `fit` add a
     witness; 0 for none."""
+    risk: float | None = Field(None, ge=1e-9, lt=1)
+    """The most that the chance of a wrong command may be, for each cue or selection. The guard then gives no command
+    until `verify` has set its threshold."""
+    false_per_hour: float | None = Field(None, ge=1e-6, le=1e6)
+    """The most commands to be expected in an hour in which the user wants none. Likewise."""
     least_accuracy: float | None = Field(None, gt=0, lt=1)
-    """What `verify` must be sure of for a go. By default a fifth of the way from chance to 1."""
+    """What `verify` must be sure of for a go, if no rate is stated. By default a fifth of the way from chance to 1."""
     ttl_s: float = Field(0.5, ge=0.001, le=600)
     """A decision expires this long after its epoch's last sample was due. Older epochs are `late`."""
     warmup_s: float = Field(20.0, ge=0, le=600)
@@ -215,6 +220,10 @@ class PolicySettings(Section):
     """The alarm rises after this many independent epochs of the strongest evidence, or more of weaker."""
     alarm_hold: bool = True
     """Reject every command while the alarm is raised."""
+
+    @property
+    def states_a_rate(self) -> bool:
+        return self.risk is not None or self.false_per_hour is not None
 
 
 class CommandSettings(Section):

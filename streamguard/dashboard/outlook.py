@@ -4,7 +4,7 @@ from collections import Counter, deque
 from dataclasses import dataclass
 from typing import Literal
 
-from streamguard.guard.verdict import IDLE, PENDING, UNPROVEN
+from streamguard.guard.verdict import IDLE, PENDING, UNPROVEN, UNSURE
 from streamguard_client.decision import Decision
 from streamguard_client.status import Status
 
@@ -37,7 +37,7 @@ class Tally:
         if decision.reason == "warming_up":
             return
         passed = decision.accepted or decision.cause in (IDLE, PENDING)
-        outcome = "passed" if passed else UNPROVEN if decision.cause == UNPROVEN else decision.reason
+        outcome = "passed" if passed else UNPROVEN if decision.cause in (UNPROVEN, UNSURE) else decision.reason
         self.overall[outcome] += 1
         self.recent.append(outcome)
         first, _, count, faults = self._run or (decision, decision, 0, 0)
@@ -66,7 +66,7 @@ def outlook(status: Status, tally: Tally, ended: str | None, is_held: bool = Fal
     if part := next((part for part in _BLOCKING if part in status.problems), None):
         return Outlook(f"{_BLOCKING[part]}: commands cannot reach the device", "bad", status.problems[part], False)
     if is_held:
-        return Outlook("No-go: commands are held", "bad", status.problems["check"], False)
+        return Outlook("Commands are held until a check passes", "bad", status.problems["check"], False)
     if status.alarm.raised:
         return Outlook("Alarm", "bad", "Recent epochs add up to an attack, or to a changed signal.", False)
     if last := tally.blocker:

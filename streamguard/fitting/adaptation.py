@@ -37,6 +37,10 @@ _WITNESS_PULL = 12.0
 _NETWORK_STEPS, _NETWORK_RATE, _NETWORK_PULL, _BATCH_SIZE = 40, 2e-3, 3.0, 24
 
 
+class TooFewToAdaptError(StreamGuardError):
+    pass
+
+
 @dataclass(frozen=True)
 class Parts:
     classifier: Classifier
@@ -57,7 +61,7 @@ def adapt(bundle: Bundle, prepared: Sequence[Prepared], seed: int, progress: Pro
     config, old = bundle.config, Parts(bundle.panel.classifier, bundle.witness)
     examples = thinned([example for one in prepared for example in cued(one)], _MOST_EXAMPLES)
     if lacking := lacking_class(config, examples, _FOLDS):
-        raise StreamGuardError(
+        raise TooFewToAdaptError(
             f"--adapt needs {_FOLDS} or more sound cues of every class, and {lacking[0]} has {lacking[1]}; "
             f"the guard's markers are {', '.join(config.epochs.markers) or 'not set'}"
         )

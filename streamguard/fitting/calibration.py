@@ -9,8 +9,7 @@ import numpy as np
 
 from streamguard.checking.causes import always_wins, montage_changes
 from streamguard.checking.rule import decide
-from streamguard.checking.trial import steps_on
-from streamguard.checking.verifying import checked
+from streamguard.checking.verifying import check_decoder
 from streamguard.config import StreamGuardError, StreamGuardWarning
 from streamguard.config.progress import Progress, silent
 from streamguard.fitting import adaptation
@@ -72,10 +71,10 @@ def calibrate(
         adapted=provenance.adapted or bool(parts),
     )
     check: Check | None = None
-    if tried and parts:
+    if tried and parts and not config.commands.has_rule:
         check = decide(config, tried.answers, any(recording.synthetic for recording in recordings))
-    elif any(one.cues() for one in prepared):
-        check = checked(result, recordings, steps_on(result, recordings))
+    elif not parts and any(one.cues() for one in prepared):
+        check = check_decoder(result, recordings)
     if check and check.verdict == "no_go":
         _warn(f"NO-GO. Do not drive a device with this guard: {check.why}" + (f"; {check.hint}" if check.hint else ""))
     elif not check or check.verdict != "go":

@@ -150,6 +150,8 @@ def draft_config(
         "required = false  # true makes `fit` fail, not warn, if nothing can prove the guarantee on your data",
         "",
         "[policy]",
+        "# CHECK: how often a cue may end in a wrong command. The guard then gives none until `verify` has checked it.",
+        f"{'' if len(markers) > 1 else '# '}risk = 0.1",
         "false_reject_budget = 0.05  # the share of clean epochs that the detectors may reject",
         "ttl_s = 0.5  # how long a decision stays valid",
         "guarantee = 0.03  # no smaller perturbation can change an accepted command; `fit` shows the price",

@@ -6,6 +6,8 @@ from dataclasses import replace
 from typing import Any
 
 from streamguard.attacks.registry import ATTACKS
+from streamguard.checking.estimates import estimate
+from streamguard.checking.verdicts import on_rates
 from streamguard.config import Config, StreamGuardError
 from streamguard.config.loading import dotted, with_keys
 from streamguard.detectors.fusion import Fusion
@@ -51,7 +53,25 @@ def tune(bundle: Bundle, settings: Mapping[str, Any]) -> Bundle:
     rule_for(config).check_witness(
         tuned.witness
     )  # A witness that cannot serve these commands is refused now, not at `run`.
-    return tuned
+    return _judged_anew(tuned)
+
+
+def _judged_anew(bundle: Bundle) -> Bundle:
+    """A verdict on stated rates is about those rates, so other rates get their own from the stored check."""
+    last, stored, policy = bundle.last_check, bundle.stored_check, bundle.config.policy
+    if not (last and last.rates) or (last.rates.risk, last.rates.false_per_hour) == (
+        policy.risk,
+        policy.false_per_hour,
+    ):
+        return bundle
+    is_valid = stored and policy.states_a_rate and stored.basis.tobytes() == bundle.basis
+    if not (stored and is_valid and last.commands and (found := estimate(stored.scoresheet, bundle.config))):
+        return bundle
+    counts = {"right": found.right, "wrong": found.wrong, "undecided": found.attempts - found.right - found.wrong}
+    tally = last.commands.model_copy(update=counts)
+    judged = on_rates(bundle.config, stored, tally)
+    facts = vars(judged.outcome) | {"commands": tally, "rates": judged.rates}
+    return bundle.recording(last_check=last.model_copy(update=facts))
 
 
 def _check_budget(config: Config, n_windows: int) -> None:

@@ -71,7 +71,8 @@ class Judge:
         else:
             verdict = Verdict("bad_signal", "the epoch has a NaN or infinite value", cause="not_finite")
         unproven = ["witness"] if self.prover and not self._proves_alone else []
-        return replace(verdict, skipped=[*self._bundle.skipped, *self.dropped, *unproven, *_STREAM_CHECKS])
+        rate = ["stated_rate"] if config.policy.states_a_rate else []
+        return replace(verdict, skipped=[*self._bundle.skipped, *self.dropped, *unproven, *rate, *_STREAM_CHECKS])
 
     def _artefact(self, window: Window) -> Problem | None:
         """What the user's own body may have done to the window."""

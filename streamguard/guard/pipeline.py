@@ -22,6 +22,7 @@ from streamguard.guard.commands.rule import Ruling
 from streamguard.guard.judge import Judge
 from streamguard.guard.policy import Policy
 from streamguard.guard.scoring import Judgement
+from streamguard.guard.standing import Duty, Hold, Standing, threshold_of
 from streamguard.guard.verdict import Verdict
 from streamguard.preprocessing.epoching.epocher import Due
 from streamguard.preprocessing.epoching.history import LONGEST_PUSH_S, Window
@@ -54,10 +55,16 @@ class Step:
     """Everything about one due epoch."""
 
     decision: Decision
-    window: Window | None
-    """None if its samples never came, or came too late to be judged."""
-    verdict: Verdict
+    judgement: Judgement
     """The judge's, before the policy."""
+
+    @property
+    def window(self) -> Window | None:
+        return self.judgement.window
+
+    @property
+    def verdict(self) -> Verdict:
+        return self.judgement.verdict
 
 
 @dataclass(frozen=True)
@@ -69,8 +76,8 @@ class Condition:
     dropped: list[str]
     """The detectors that cannot run at the source's rate."""
     broken_channel: str | None
-    hold: str | None
-    """Why the bundle's check keeps every command back, if it does."""
+    hold: Hold | None
+    check_expires_at: float
 
 
 class Pipeline:
@@ -84,7 +91,7 @@ class Pipeline:
         mode: Mode = "enforce",
         simulated: bool = False,
         scenario: str = "",
-        holds_on_no_go: bool = False,
+        duty: Duty | None = None,
     ) -> None:
         """With `simulated`, the time spent on scoring makes nothing late: the machine's speed must not matter.
 
@@ -92,16 +99,18 @@ class Pipeline:
         """
         self.bundle = bundle
         self.run = _run_name(simulated, scenario)
-        self.promise = Promise(bundle.config.policy.guarantee)
+        policy = bundle.config.policy
+        self.promise = Promise(policy.guarantee, policy.risk, policy.false_per_hour)
         self.transform: Callable[[Window], Window] | None = None
         """Stands between the stream and the judge, where an `epoch` attack does."""
 
         source = source or Format(bundle.config.signal.channels, bundle.provenance.sfreq)
         seed = secrets.randbits(128) if seed is None else seed % 2**128
-        self._rule = rule_for(bundle.config, bundle.odds)
+        self._duty = duty or Duty()
+        self._rule = rule_for(bundle.config, bundle.odds, threshold_of(bundle))
         self._stream = Stream(bundle.config, source, bundle.baseline)
         self._judge = Judge(bundle, source.sfreq, seed, self._rule.demands)
-        self._policy = Policy(bundle.config, bundle.provenance.failure if holds_on_no_go else None)
+        self._policy = Policy(bundle.config, Standing(bundle, source.sfreq, self._duty))
         self._rule.switch_to(self._judge.prover)
 
         self._id = guard_id
@@ -121,13 +130,21 @@ class Pipeline:
     @property
     def condition(self) -> Condition:
         policy = self._policy
-        return Condition(self._judge.is_warm, policy.alarm, self._judge.dropped, policy.broken_channel, policy.no_go)
+        return Condition(
+            self._judge.is_warm,
+            policy.alarm,
+            self._judge.dropped,
+            policy.broken_channel,
+            policy.standing.hold,
+            policy.standing.expires_at,
+        )
 
     def switch_to(self, source: Format) -> None:
         """Go on with a source of another format. The count, drift and alarm carry on."""
         self._stream.switch_to(source)
         self._judge.switch_to(source.sfreq)
         self._rule.switch_to(self._judge.prover)
+        self._policy.standing = Standing(self.bundle, source.sfreq, self._duty)
         self._arrivals.clear()
 
     def interrupt(self) -> None:
@@ -199,7 +216,7 @@ class Pipeline:
             passed = self._policy(judged.verdict, due.start, self._age_s(due))
             ruling = self._rule(replace(judged, verdict=passed), due)
             assert passed.reason == "ok" or ruling.command is None
-            yield Step(self._decision(due, ruling), judged.window, judged.verdict)
+            yield Step(self._decision(due, ruling), judged)
 
     def _judged(self, due: Due) -> Judgement:
         if isinstance(due.place, Problem):

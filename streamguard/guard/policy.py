@@ -1,10 +1,11 @@
-"""The third stage: from a verdict to what the device may do, by the alarm and the clock."""
+"""The third stage: from a verdict to what the device may do, by the check, the alarm and the clock."""
 
 from dataclasses import replace
 
 from streamguard.config import Config
 from streamguard.guard.alarm import Alarm
-from streamguard.guard.verdict import NO_GO, Verdict
+from streamguard.guard.standing import Standing
+from streamguard.guard.verdict import Verdict
 from streamguard.preprocessing.soundness.quality import advice_without
 from streamguard_client.status import AlarmState
 
@@ -14,9 +15,8 @@ _BROKEN_S = 5.0
 
 
 class Policy:
-    def __init__(self, config: Config, no_go: str | None = None) -> None:
-        """`no_go` is a failed check, under which nothing may pass."""
-        self.no_go = no_go
+    def __init__(self, config: Config, standing: Standing) -> None:
+        self.standing = standing
         self._settings = config.policy
         self._alarm = Alarm(config)
         self._blamed: tuple[str | None, float] = None, 0.0
@@ -44,8 +44,8 @@ class Policy:
             self._alarm.observe(start, verdict.surprise, verdict.is_clean)
         if verdict.reason != "ok":
             return verdict
-        if self.no_go:
-            return verdict.overruled("low_confidence", NO_GO, f"held: {self.no_go}")
+        if hold := self.standing.hold:
+            return verdict.overruled("low_confidence", hold.cause, f"held: {hold.why}")
         if self._alarm.raised and self._settings.alarm_hold:
             return verdict.overruled("alarm", "alarm", "held: recent epochs add up to an attack")
         return self.unless_late(verdict, age_s)

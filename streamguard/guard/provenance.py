@@ -18,6 +18,37 @@ class Tally(Section):
     high: float | None
 
 
+class CommandTally(Section):
+    """What the device would have got after warm-up: commands, after the rule and any threshold."""
+
+    attempts: int
+    """Cues or selections in which the user wanted a command."""
+    right: int
+    """Those that gave it, and no other."""
+    wrong: int
+    """Those that gave another."""
+    undecided: int
+    false_at_rest: int
+    rest_minutes: float
+
+
+class Rates(Section):
+    """The stated rates, and what the check makes of them."""
+
+    risk: float | None
+    false_per_hour: float | None
+    threshold: float | None
+    """The lead that a command needs. Null if the check cannot support the rates."""
+    attempts: int
+    """Those that the threshold rests on, warm-up's included."""
+    more_attempts: int = 0
+    more_rest_minutes: float = 0.0
+    """What is still to be recorded."""
+    could_risk: float | None = None
+    could_false_per_hour: float | None = None
+    """If the rates cannot be met: the least that could."""
+
+
 class Check(Section):
     """Whether the decoder works on a user: what `streamguard verify` prints."""
 
@@ -28,6 +59,8 @@ class Check(Section):
     `changed`."""
     hint: str | None = None
     """The same in a sentence, with what to do."""
+    channel: str | None = None
+    """The one that is to blame for `bad_channel`."""
     date: datetime.date
     data: Literal["real", "synthetic"]
     cues: int
@@ -39,6 +72,9 @@ class Check(Section):
     """Each a one-sided 95% bound."""
     needed: float
     classes: dict[str, Tally]
+    """This and the figures above count each cue's epochs, before any command rule or threshold."""
+    commands: CommandTally | None = None
+    rates: Rates | None = None
 
     @property
     def summary(self) -> str:

@@ -9,7 +9,7 @@ from streamguard.detectors.fusion import Fused
 from streamguard.detectors.panel import Scores
 from streamguard.guard.alarm import CLEAN_SURPRISE
 from streamguard.guard.bundle import Bundle
-from streamguard.guard.verdict import IDLE, UNPROVEN, Verdict
+from streamguard.guard.verdict import IDLE, UNPROVEN, UNSURE, Verdict
 from streamguard.models.builtin import BuiltIn
 from streamguard.models.frozen.base import FrozenForward
 from streamguard.preprocessing.epoching.history import Window
@@ -26,6 +26,8 @@ class Demands:
     doubt_is_suspicious: bool = True
     """Whether an epoch that is merely unclear counts towards the alarm. Under a rule, many are in ordinary use."""
     idle: tuple[str, ...] = ()
+    least_lead: float | None = None
+    """Under a stated rate: what the witness's lead must exceed or, with no guarantee, the classifier's."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,7 @@ class Judgement:
     window: Window | None = None
     """None if the epoch's samples never came, or came too late to be judged."""
     witnessed: WitnessOutput | None = None
+    logits: Sequence[float] = ()
 
 
 class Scorer:
@@ -70,7 +73,11 @@ class Scorer:
         if self._prover and witnessed and self._demands.must_be_clear:
             proof = self._prover.prove(witnessed, window.index, window.clearance_sd)
         verdict = Verdict("ok", "all checks passed", prediction, fused.p_value, fused.statistic, readings, proof=proof)
-        return Judgement(self._checked(verdict, prediction.label, fused), window, witnessed)
+        if witnessed and self._bundle.config.policy.guarantee:
+            lead = _top_lead(witnessed.logits.tolist()) - witnessed.doubt
+        else:
+            lead = _top_lead(logits)
+        return Judgement(self._checked(verdict, prediction.label, fused, lead), window, witnessed, logits)
 
     def _witnessed(self, window: Window, scored: Scores) -> WitnessOutput | None:
         if self._prover is None:
@@ -81,7 +88,7 @@ class Scorer:
             return self._prover.output(window.epoch, projections[None], scored.logits[0])
         return self._prover.read(window.filtered)
 
-    def _checked(self, verdict: Verdict, label: str, fused: Fused) -> Verdict:
+    def _checked(self, verdict: Verdict, label: str, fused: Fused, lead: float) -> Verdict:
         """The first check that fails gives the cause."""
         policy, demands = self._bundle.config.policy, self._demands
         is_flagged = fused.p_value <= policy.false_reject_budget
@@ -96,11 +103,22 @@ class Scorer:
             verdict = verdict.overruled(
                 "low_confidence", UNPROVEN, _proof_detail(verdict.proof, label, policy.guarantee)
             )
+        elif demands.least_lead is not None and not lead > demands.least_lead:
+            verdict = verdict.overruled("low_confidence", UNSURE, unsure_detail(label, lead, demands.least_lead))
         is_doubtful = not is_attack and (is_flagged or verdict.reason != "ok")
         # A user at rest is often unlike any class. That is no attack, and an attack that shows rest moves nothing.
         if label in demands.idle or (is_doubtful and not demands.doubt_is_suspicious):
             verdict = replace(verdict, surprise=min(fused.statistic, CLEAN_SURPRISE))
         return verdict
+
+
+def unsure_detail(label: str, lead: float, least_lead: float) -> str:
+    return f"{label} leads by {lead:.3g}, and the stated rate needs more than {least_lead:.3g}"
+
+
+def _top_lead(logits: list[float]) -> float:
+    second, first = sorted(logits)[-2:]
+    return first - second
 
 
 def _flag_detail(fused: Fused) -> str:

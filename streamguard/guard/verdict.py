@@ -7,7 +7,7 @@ from streamguard.preprocessing.soundness.quality import Problem
 from streamguard_client.decision import Prediction, Proof, Reading, Reason
 
 UNPROVEN, IDLE, PENDING = "unproven", "idle", "pending"
-NO_GO = "no_go"
+UNSURE, UNCHECKED, NO_GO = "unsure", "unchecked", "no_go"
 
 
 @dataclass(frozen=True)
@@ -31,8 +31,8 @@ class Verdict:
 
     @property
     def is_clean(self) -> bool:
-        """Whether nothing was found wrong with it. An epoch that is merely unproven or idle is no sign of an attack."""
-        return self.reason == "ok" or self.cause in (UNPROVEN, IDLE)
+        """Whether nothing was found wrong with it. To be unproven, unsure or idle is no sign of an attack."""
+        return self.reason == "ok" or self.cause in (UNPROVEN, UNSURE, IDLE)
 
     @classmethod
     def of(cls, problem: Problem) -> "Verdict":

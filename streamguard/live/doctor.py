@@ -12,6 +12,7 @@ from streamguard.checking.causes import MOST_SCALE_CHANGE
 from streamguard.config import Config, StreamGuardError
 from streamguard.guard.bundle import Bundle
 from streamguard.guard.guard import Guard
+from streamguard.guard.standing import Standing
 from streamguard.live.lsl.capture import Capture
 from streamguard.live.lsl.streams import marker_names
 from streamguard.live.mqtt.broker import is_taken
@@ -40,7 +41,11 @@ def examine(bundle: Bundle, options: Options) -> Iterator[Finding]:
     yield Finding("bundle", True, f"checks {', '.join(bundle.panel.detectors)}{skipped}")
     check = bundle.provenance.last_check
     unchecked = "this bundle has passed no check on cues; `streamguard verify` tells whether the decoder works today"
-    yield Finding("check", not bundle.provenance.failure, f"the last check was {check.summary}" if check else unchecked)
+    sfreq = bundle.stored_check.sfreq if bundle.stored_check else bundle.provenance.sfreq
+    if hold := Standing(bundle, sfreq, options.duty).hold:
+        yield Finding("check", False, hold.why)
+    else:
+        yield Finding("check", True, f"the last check was {check.summary}" if check else unchecked)
     try:
         duration_s = config.signal.settle_s + config.epochs.length_s + _JUDGED_S
         captured = Capture(options.stream, config, options.overrides, _WAIT_S, options.markers, not config.epochs.hop_s)
@@ -79,7 +84,7 @@ def _markers(config: Config, captured: Capture, name: str) -> Finding:
 
 def _signal(bundle: Bundle, captured: Capture) -> Iterator[Finding]:
     recording, config = captured.recording(), bundle.config
-    guard = Guard(bundle.on_cues().with_hop(0.25), recording.channels, recording.sfreq)
+    guard = Guard(bundle.without_rates().on_cues().with_hop(0.25), recording.channels, recording.sfreq)
     settled = captured.stamps[0] + config.signal.settle_s
     decisions = [d for d in guard.push(recording.samples, captured.stamps) if d.epoch.start > settled]
     unscored = Counter(decision.detail for decision in decisions if decision.prediction is None)

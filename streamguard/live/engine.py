@@ -50,6 +50,7 @@ class Snapshot:
     counts: dict[str, int] = field(default_factory=dict)
     traces: Array | None = None
     """(n, channels): the last seconds of filtered signal, in robust SDs."""
+    is_held: bool = False
 
 
 class Engine(threading.Thread):
@@ -171,9 +172,9 @@ class Engine(threading.Thread):
             "log": self._log.problem if self._log else None,
             "scoring": self._scoring_problem,
             "channel": broken and f"{broken} spoils every epoch; {advice_without(broken)}",
-            "check": self._pipeline.bundle.provenance.failure,
+            "check": condition.hold.why if condition.hold else self._pipeline.bundle.provenance.failure,
         }
         is_watched = now < self.traces_wanted_until and state in ("running", "warming_up")
         traces = self._scope.traces() if is_watched else None
         found = {part: problem for part, problem in problems.items() if problem}
-        return Snapshot(now, state, detail, found, condition.alarm, dict(self._counts), traces)
+        return Snapshot(now, state, detail, found, condition.alarm, dict(self._counts), traces, bool(condition.hold))

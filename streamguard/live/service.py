@@ -12,6 +12,7 @@ from pathlib import Path
 
 from streamguard.guard.bundle import Bundle
 from streamguard.guard.pipeline import Pipeline
+from streamguard.guard.standing import CHECK_HOURS, Duty
 from streamguard.live.engine import Engine, Issued
 from streamguard.live.lsl.reader import Reader
 from streamguard.live.lsl.streams import Overrides, hears_triggers, map_format, marker_names
@@ -44,11 +45,17 @@ class Options:
     overrides: Overrides = field(default_factory=Overrides)
     restamp: bool = False
     ignores_no_go: bool = False
+    check_hours: float = CHECK_HOURS
     lsl_out: bool = False
     save_rejected: Path | None = None
     most_saved: int = 200
     is_sped_up: bool = False
     """The source plays faster than real time, so its clock is bound to run ahead."""
+
+    @property
+    def duty(self) -> Duty:
+        """A shadow guard shows what the decoder would do, so a failed check does not hold it."""
+        return Duty(self.mode == "enforce" and not self.ignores_no_go, self.check_hours)
 
 
 class Service:
@@ -60,7 +67,7 @@ class Service:
             seed=options.seed,
             guard_id=options.guard_id,
             mode=options.mode,
-            holds_on_no_go=options.mode == "enforce" and not options.ignores_no_go,
+            duty=options.duty,
         )
         self.listeners: list[Callable[[Issued], None]] = []
         """Called on the event loop with each decision. They must be quick."""
@@ -79,7 +86,7 @@ class Service:
     @property
     def is_held(self) -> bool:
         """Whether the bundle's check keeps every command back."""
-        return self._pipeline.condition.hold is not None
+        return self.engine.snapshot.is_held
 
     def status(self) -> Status:
         snapshot = self.engine.snapshot

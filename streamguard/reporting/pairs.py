@@ -4,10 +4,11 @@ from bisect import bisect
 from dataclasses import dataclass
 
 from streamguard.config import StreamGuardError
+from streamguard.guard.commands.intentions import intention_at
 from streamguard.guard.verdict import IDLE, PENDING
 from streamguard.messages import Decision
 from streamguard.reporting.incidents import by_run
-from streamguard.simulator.truth import TrueEpoch, Truth, intention_at
+from streamguard.simulator.truth import TrueEpoch, Truth
 from streamguard_client.decision import REPLAY_PREFIX
 
 _MATCH_S = 0.03

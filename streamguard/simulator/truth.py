@@ -1,7 +1,5 @@
 """The truth file: what the simulator really did to a recording."""
 
-from bisect import bisect
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -55,13 +53,6 @@ class TrueFault(_Model):
     name: str
     start: float
     end: float
-
-
-def intention_at(intentions: Sequence[TrueIntention], start: float, end: float) -> int | None:
-    """The one that a sliding window belongs to: the latest to begin before its middle, unless that has ended."""
-    middle = (start + end) / 2
-    place = bisect(intentions, middle, key=lambda one: one.start) - 1
-    return place if place >= 0 and middle < intentions[place].end else None
 
 
 class Truth(_Model):

@@ -117,6 +117,21 @@ class Summed:
             return "a stream within the guarantee might have given another item by now"
         return None
 
+    def leads(self) -> Array:
+        """(items,): the least D_ij - t_ij over the other items j."""
+        return np.asarray((self._beyond_early() - self._doubts).min(axis=1))
+
+    def reach(self, size: float) -> Array:
+        """(items,): the most that a perturbation of this size can make each of `leads`."""
+        if size >= self._prover.clear_of_restarts(self._clearance_sd):
+            return np.full(len(self._sums), np.inf)
+        beyond = self._beyond_early() + self._doubts
+        reaches = (beyond + size * self._sizes).min(axis=1)
+        # The exact norms are worth their cost only where the quick bound leaves a lead.
+        for item in np.flatnonzero(reaches > 0).tolist():
+            reaches[item] = (beyond[item] + size * self._sway(item)).min()
+        return np.asarray(reaches)
+
     def _hear(self, row: int, window: Window, output: WitnessOutput) -> None:
         template = self._prover.template(self._target, window.index)
         lit = self._lit[row]

@@ -1,5 +1,6 @@
 """A trained decoder, and the radius that it proves for an epoch: docs/proof.md, steps 5 to 7."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -106,6 +107,20 @@ class Prover:
         sizes = sway.size_that_closes(leads)[0]
         sizes[leader] = np.inf
         return self.proof(float(sizes.min()), clearance_sd, self._decoder.config.epochs.labels[leader])
+
+    def reach(self, output: WitnessOutput, index: int, clearance_sd: float, sizes: Sequence[float]) -> Array:
+        """(sizes, classes): the most that a perturbation of each size can make each class lead by.
+
+        Class k gains on class j what j's lead over k loses, and k's lead is the least of its leads over each j.
+        """
+        classes = np.arange(len(output.logits))
+        sway = self.bound.sway(self._terms, output.projections.repeat(len(classes), axis=0), classes, index)
+        leads = output.logits - output.logits[:, None] + output.doubt  # (j, k)
+        np.fill_diagonal(leads, np.inf)
+        reaches = np.array([(leads + sway.at(size)).min(axis=0) for size in sizes])
+        # Where the attacker can restart the filter, nothing is bounded.
+        reaches[np.array(sizes) >= self.clear_of_restarts(clearance_sd)] = np.inf
+        return reaches
 
     def clear_of_restarts(self, clearance_sd: float) -> float:
         """Step 6: the epsilon within which the filter restarts at the same samples."""

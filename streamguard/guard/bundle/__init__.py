@@ -23,6 +23,17 @@ class Bundle(Contents):
     def checksum(self) -> str:
         return self.known_as or file.checksum_of(self)
 
+    @cached_property
+    def basis(self) -> bytes:
+        return file.basis_of(self)
+
+    @property
+    def least_lead(self) -> float | None:
+        """The threshold that its check gives for its stated rates. None if it states none."""
+        if not self.config.policy.states_a_rate:
+            return None
+        return self.stored_check.exposure.threshold(self.config.policy) if self.stored_check else math.inf
+
     def save(self, path: AnyPath) -> None:
         file.write(self, Path(path))
 
@@ -63,9 +74,18 @@ class Bundle(Contents):
         """On sliding windows, or on cues."""
         return self.run_with(epochs={"hop_s": hop_s})
 
+    def without_rates(self) -> Self:
+        """With no threshold, and no need of a check."""
+        return self.run_with(policy={"risk": None, "false_per_hour": None})
+
     def on_cues(self) -> Self:
-        """With a command of its own for each cue's epoch, as scoring against cues needs."""
-        return self.run_with(epochs={"hop_s": None}, commands=CommandSettings().model_dump())
+        """With a command of its own for each cue's epoch, as scoring against cues needs.
+
+        A threshold belongs to the rule that it was set under, so a guard that had another goes without.
+        """
+        if not (self.config.epochs.hop_s or self.config.commands.has_rule):
+            return self
+        return self.without_rates().run_with(epochs={"hop_s": None}, commands=CommandSettings().model_dump())
 
     def for_source(self, sfreq: float) -> Self:
         """Without the detectors whose thresholds do not carry over to a source at this rate."""

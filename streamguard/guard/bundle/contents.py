@@ -10,8 +10,9 @@ from streamguard.detectors.fusion import Fusion, Tail
 from streamguard.detectors.panel import Panel
 from streamguard.detectors.registry import DETECTORS, skipped_checks
 from streamguard.guard.odds import Odds
-from streamguard.guard.provenance import Provenance
+from streamguard.guard.provenance import Check, Provenance
 from streamguard.guard.scorecard import Scorecard
+from streamguard.guard.stored_check import StoredCheck
 from streamguard.preprocessing.baseline import Baseline
 from streamguard.preprocessing.soundness.head import Gauge
 from streamguard.witness.witness import Prover, Witness
@@ -33,6 +34,7 @@ class Contents:
     format: int = BUNDLE_FORMAT
     """Of the file that it was read from."""
     odds: Odds = field(default_factory=Odds)
+    stored_check: StoredCheck | None = None
     known_as: str | None = None
     """The checksum by which logs know it, where that is not the checksum of these very parts.
 
@@ -47,6 +49,10 @@ class Contents:
     def least_unit_uv(self) -> float:
         """An epsilon of 1 on the channel where it is least, so that a figure in microvolts holds for all."""
         return self.baseline.least_unit_uv
+
+    @property
+    def last_check(self) -> Check | None:
+        return self.provenance.last_check
 
     @property
     def rebuilt(self) -> list[str]:

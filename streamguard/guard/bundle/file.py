@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,7 @@ from streamguard.guard.bundle.contents import BUNDLE_FORMAT, Contents
 from streamguard.guard.odds import Odds
 from streamguard.guard.provenance import Provenance
 from streamguard.guard.scorecard import Scorecard
+from streamguard.guard.stored_check import StoredCheck, flattened, rebuilt
 from streamguard.models.classifier import Stored
 from streamguard.models.loading import restore_classifier
 from streamguard.preprocessing.baseline import Baseline
@@ -62,6 +63,22 @@ def checksum_of(contents: Contents) -> str:
     return _checksum(*_packed(contents))
 
 
+def basis_of(contents: Contents) -> bytes:
+    """A digest of all that a check's scores depend on: everything but the stated rates, names and history.
+
+    Settings at their defaults are left out, so that a release which adds one voids no check.
+    """
+    _, arrays = _packed(replace(contents, stored_check=None, scorecard=None))
+    unread: dict[str, Any] = {"name": True, "policy": {"risk", "false_per_hour", "alarm_hold"}}
+    settings = contents.config.model_dump(mode="json", exclude_defaults=True, exclude=unread)
+    facts = [
+        {key: one for key, one in settings.items() if one},
+        asdict(contents.odds),
+        contents.panel.classifier.store().facts,
+    ]
+    return _checksum(json.dumps(facts), arrays).encode()
+
+
 def _checksum(manifest: str, arrays: Arrays) -> str:
     digest = hashlib.sha256(manifest.encode())
     for key, value in sorted(arrays.items()):
@@ -89,6 +106,8 @@ def _packed(contents: Contents) -> tuple[str, Arrays]:
     arrays = contents.baseline.arrays() | _prefixed("model/", model.arrays)
     if contents.scorecard:
         arrays |= _prefixed("scorecard/", vars(contents.scorecard))
+    if contents.stored_check:
+        arrays |= flattened(contents.stored_check, "check")
     if witness:
         decoder = witness.decoder
         manifest["witness"] = {
@@ -125,6 +144,7 @@ def _unpacked(header: dict[str, Any], arrays: Arrays) -> Contents:
         scorecard=Scorecard(**scorecard) if scorecard else None,
         format=header["format"],
         odds=Odds(**manifest.get("odds", {})),
+        stored_check=rebuilt(StoredCheck, "check", arrays) if "check/basis" in arrays else None,
         known_as=header["checksum"],
     )
 

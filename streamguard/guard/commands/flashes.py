@@ -19,8 +19,8 @@ class Flashing(Rule):
     selects = True
     witness_kinds = ("waveform",)
 
-    def __init__(self, config: Config, odds: Odds | None = None) -> None:
-        super().__init__(config, odds)
+    def __init__(self, config: Config, odds: Odds | None = None, least_lead: float | None = None) -> None:
+        super().__init__(config, odds, least_lead)
         self._settings = settings = config.commands
         self._items = settings.items
         self._rows = {marker: row for row, marker in enumerate(settings.flashes)}
@@ -63,6 +63,10 @@ class Flashing(Rule):
 
     def lit(self, cues: Sequence[Event]) -> Array:
         return self._lit[[self._rows[cue.code or ""] for cue in cues]]
+
+    @property
+    def outcomes(self) -> tuple[str, ...]:
+        return self._items
 
     def _log_odds(self, prediction: Prediction) -> float:
         """Of the flash being a target, against one that says nothing."""

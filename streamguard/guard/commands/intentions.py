@@ -1,7 +1,9 @@
 """What the user of a recording wanted, and when."""
 
+from bisect import bisect
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 from streamguard.config import Config
 from streamguard.guard.commands.rule import Rule
@@ -10,6 +12,13 @@ from streamguard.recordings import Event, Recording
 
 _MARK_SAMPLES = 2
 """Files give a mere mark a duration of up to this."""
+
+
+class Span(Protocol):
+    @property
+    def start(self) -> float: ...
+    @property
+    def end(self) -> float: ...
 
 
 @dataclass(frozen=True)
@@ -23,16 +32,21 @@ class Intention:
     """Its places among the cues. Sliding windows have none."""
 
 
-def cued_intentions(rule: Rule, recording: Recording, cues: Sequence[Event]) -> list[Intention]:
-    """One for each attempt whose aim the recording gives. `cues` are some of `rule.cues(recording)`."""
+def cued_intentions(
+    rule: Rule, recording: Recording, cues: Sequence[Event], takes_rest: bool = False
+) -> list[Intention]:
+    """One for each attempt whose aim the recording gives, or with `takes_rest` for each attempt.
+
+    `cues` are some of `rule.cues(recording)`.
+    """
     clock = recording.times()
     reach_s = max(rule.config.epochs.starts_s) + rule.config.epochs.length_s
     intentions = []
     for attempt in rule.attempts(recording, cues):
-        if attempt.wanted is not None:
+        if attempt.wanted is not None or takes_rest:
             start = float(clock[cues[attempt.rows[0]].sample])
             end = float(clock[cues[attempt.rows[-1]].sample]) + reach_s
-            intentions.append(Intention(start, end, attempt.wanted, attempt.is_idle, attempt.rows))
+            intentions.append(Intention(start, end, attempt.wanted or "", attempt.is_idle, attempt.rows))
     return intentions
 
 
@@ -49,3 +63,10 @@ def annotated_intentions(config: Config, recording: Recording) -> list[Intention
         label = classes[event.marker]
         intentions.append(Intention(start, min(start + duration_s, next_start), label, label in config.commands.idle))
     return intentions
+
+
+def intention_at(intentions: Sequence[Span], start: float, end: float) -> int | None:
+    """The one that a sliding window belongs to: the latest to begin before its middle, unless that has ended."""
+    middle = (start + end) / 2
+    place = bisect(intentions, middle, key=lambda one: one.start) - 1
+    return place if place >= 0 and middle < intentions[place].end else None

@@ -10,5 +10,5 @@ _RULES = (Selecting, SelfPaced, Rule)
 """The first that is asked for applies."""
 
 
-def rule_for(config: Config, odds: Odds | None = None) -> Rule:
-    return next(kind for kind in _RULES if kind.is_asked_for(config))(config, odds)
+def rule_for(config: Config, odds: Odds | None = None, least_lead: float | None = None) -> Rule:
+    return next(kind for kind in _RULES if kind.is_asked_for(config))(config, odds, least_lead)

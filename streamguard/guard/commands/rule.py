@@ -8,8 +8,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
+import numpy as np
+
 from streamguard.arrays import Array
 from streamguard.config import Config, StreamGuardError
+from streamguard.guard.leads import Leads, leads_of
 from streamguard.guard.odds import Odds
 from streamguard.guard.scoring import Demands, Judgement
 from streamguard.guard.verdict import Verdict
@@ -18,7 +21,7 @@ from streamguard.preprocessing.epoching.epocher import Due
 from streamguard.recordings import Event, Recording
 from streamguard.witness.registry import DECODERS
 from streamguard.witness.witness import Prover, Witness
-from streamguard_client.decision import Leading
+from streamguard_client.decision import Leading, needed_radius
 
 NEARLY = 0.99
 """The nearness of a command that lacks only its proof, or an epoch to carry it."""
@@ -43,13 +46,23 @@ class Attempt:
     is_idle: bool = False
 
 
+@dataclass(frozen=True)
+class Pace:
+    apart: int
+    """The fewest windows from one command to the next."""
+    before: int
+    """How many windows before its own a command rests on."""
+
+
 class Rule:
     selects: ClassVar[bool] = False
     """Whether a command is a choice among items, made of many cues. Its classifier then scores cues, not commands."""
     witness_kinds: ClassVar[tuple[str, ...]] = tuple(DECODERS)
 
-    def __init__(self, config: Config, odds: Odds | None = None) -> None:
+    def __init__(self, config: Config, odds: Odds | None = None, least_lead: float | None = None) -> None:
+        """`least_lead` is the threshold of a stated rate."""
         self.config = config
+        self._least_lead = least_lead
         self._odds = odds or Odds()
         self._prover: Prover | None = None
 
@@ -61,7 +74,7 @@ class Rule:
 
     @property
     def demands(self) -> Demands:
-        return Demands()
+        return Demands(least_lead=self._least_lead)
 
     def switch_to(self, prover: Prover | None) -> None:
         """A source begins, whose samples count from zero."""
@@ -101,6 +114,40 @@ class Rule:
     def lit(self, cues: Sequence[Event]) -> Array | None:
         """(cues, items): 1 where a cue lights an item. None if the cues are the commands themselves."""
         return None
+
+    # For a check of a stated rate: docs/risk.md.
+
+    @property
+    def outcomes(self) -> tuple[str, ...]:
+        """What has a lead: the commands, and any idle classes."""
+        return self.config.epochs.labels
+
+    def leads(self, judgements: Sequence[Judgement], markers: Sequence[str | None], guarantee: float) -> Leads:
+        """Of consecutive epochs; in a selection, of all its flashes. They take no account of any reject."""
+        leads = Leads.unscored(len(judgements), len(self.outcomes))
+        for row, judgement in enumerate(judgements):
+            window = judgement.window
+            if judgement.logits:
+                leads.own[row] = leads_of(np.array(judgement.logits))
+            if self._prover and window:
+                # A perturbation might also mend what made the epoch unsound.
+                output = judgement.witnessed or self._prover.read(window.filtered)
+                sizes = guarantee, needed_radius(guarantee)
+                leads.witness[row] = leads_of(output.logits)
+                leads.set_reach(row, *self._prover.reach(output, window.index, window.clearance_sd, sizes))
+        return leads
+
+    def completing(self, leads: Array, starts: Array) -> Array:
+        """(epochs, outcomes) to the same: the threshold under which a command could be given at each epoch.
+
+        It must hold whatever the rule's state, and whichever other epochs are rejected.
+        """
+        return leads
+
+    @property
+    def pace(self) -> Pace:
+        """On sliding windows."""
+        return Pace(apart=1, before=0)
 
 
 def accepted_label(verdict: Verdict) -> str | None:

@@ -2,6 +2,7 @@
 
 import math
 from collections import deque
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,13 +12,14 @@ from streamguard.config import Config
 from streamguard.guard.commands.borders import Borders, Flashes
 from streamguard.guard.commands.flashes import Flashing
 from streamguard.guard.commands.rule import NEARLY, Ruling, held
+from streamguard.guard.leads import Leads
 from streamguard.guard.odds import Odds
-from streamguard.guard.scoring import Judgement
-from streamguard.guard.verdict import PENDING, UNPROVEN
+from streamguard.guard.scoring import Judgement, unsure_detail
+from streamguard.guard.verdict import PENDING, UNPROVEN, UNSURE
 from streamguard.preprocessing.epoching.epocher import Due
 from streamguard.witness.summed import Summed, early_lead
 from streamguard.witness.witness import Prover
-from streamguard_client.decision import Leading
+from streamguard_client.decision import Leading, needed_radius
 
 _MOST_REMEMBERED = 8
 
@@ -50,17 +52,30 @@ class ItemOdds:
         return int(self._sums[:-1].argmax())
 
     def nearness(self, is_last: bool = False) -> Array:
-        """Each item's least share of the lead that it needs, whatever the rejected flashes would have said."""
-        leads = self._sums[:, None] - self._sums - self._strongest * self._missed
+        """Each item's least share of the lead that it needs."""
         needed = math.log(self._config.commands.odds) + early_lead(self._config, self._apart, is_last)
-        shares = leads / (needed + 1e-9)
-        np.fill_diagonal(shares, np.inf)
-        return np.asarray(shares[:-1].min(axis=1))
+        return _least_of_each(self._sure_leads() / (needed + 1e-9))
+
+    def leads(self, is_last: bool) -> Array:
+        """Each item's least lead, less what is asked of it so early."""
+        return _least_of_each(self._sure_leads() - early_lead(self._config, self._apart, is_last))
+
+    def _sure_leads(self) -> Array:
+        """Of each over each, whatever the rejected flashes would have said."""
+        return np.asarray(self._sums[:, None] - self._sums - self._strongest * self._missed)
+
+
+def _least_of_each(pairs: Array) -> Array:
+    """(items + 1, items + 1) to (items,): the least over the others, and over no item at all."""
+    np.fill_diagonal(pairs, np.inf)
+    return np.asarray(pairs[:-1].min(axis=1))
 
 
 @dataclass
 class _Selection:
     odds: ItemOdds
+    whole: ItemOdds
+    """The same, but never begun anew, which is how a check has it."""
     summed: Summed | None
     count: int = 0
     ended: str | None = None
@@ -81,8 +96,8 @@ class _Given:
 
 
 class Selecting(Flashing):
-    def __init__(self, config: Config, odds: Odds | None = None) -> None:
-        super().__init__(config, odds)
+    def __init__(self, config: Config, odds: Odds | None = None, least_lead: float | None = None) -> None:
+        super().__init__(config, odds, least_lead)
         self._borders = Borders(config)
         self._selections: dict[Flashes, _Selection] = {}
         self._given: deque[_Given] = deque(maxlen=_MOST_REMEMBERED)
@@ -113,7 +128,8 @@ class Selecting(Flashing):
         row = self._rows[due.marker or ""]
         is_last = selection.count == self._settings.last_flash
         prediction = verdict.prediction if verdict.reason == "ok" else None
-        selection.odds.add(self._lit[row], self._log_odds(prediction) if prediction else None)
+        for odds in (selection.odds, selection.whole):
+            odds.add(self._lit[row], self._log_odds(prediction) if prediction else None)
         nearness = selection.odds.nearness(is_last)
         leader = int(nearness.argmax())
         item = self._items[leader]
@@ -130,16 +146,39 @@ class Selecting(Flashing):
             return Ruling(held(verdict, PENDING, detail), None, leading)
         if selection.summed and (obstacle := selection.summed.obstacle(leader)):
             return Ruling(held(verdict, UNPROVEN, f"{item} is clear, but {obstacle}"), None, leading)
+        if self._least_lead is not None:
+            summed = selection.summed if self.config.policy.guarantee else None
+            lead = (summed.leads() if summed else selection.whole.leads(is_last))[leader]
+            if not lead > self._least_lead:
+                return Ruling(held(verdict, UNSURE, unsure_detail(item, lead, self._least_lead)), None, leading)
         if prediction is None:
             return Ruling(verdict, None, leading)
         self._given.append(_Given(item, flashes, time))
         selection.end(f"{item} was given")
         return Ruling(replace(verdict, detail=f"{item} is clear"), item, Leading(item, 1.0))
 
+    def leads(self, judgements: Sequence[Judgement], markers: Sequence[str | None], guarantee: float) -> Leads:
+        leads = Leads.unscored(len(judgements), len(self._items))
+        odds = ItemOdds(self.config)
+        summed = self._summed()
+        for place, (judgement, marker) in enumerate(zip(judgements, markers, strict=True)):
+            row = self._rows[marker or ""]
+            is_last = place + 1 == self._settings.last_flash
+            prediction = judgement.verdict.prediction
+            odds.add(self._lit[row], self._log_odds(prediction) if prediction else None)
+            leads.own[place] = odds.leads(is_last)
+            if summed:
+                summed.add(row, judgement.window, judgement.witnessed, is_last)
+                leads.witness[place] = summed.leads()
+                leads.set_reach(place, summed.reach(guarantee), summed.reach(needed_radius(guarantee)))
+        return leads
+
+    def _summed(self) -> Summed | None:
+        return Summed(self._prover, self.config, self._lit, self._odds.temperature) if self._prover else None
+
     def _selection(self, flashes: Flashes) -> _Selection:
         if flashes not in self._selections:
-            summed = Summed(self._prover, self.config, self._lit, self._odds.temperature) if self._prover else None
-            self._selections[flashes] = _Selection(ItemOdds(self.config), summed)
+            self._selections[flashes] = _Selection(ItemOdds(self.config), ItemOdds(self.config), self._summed())
             self._selections = {one: self._selections[one] for one in self._borders.recent}
         longest_s = self.config.constants.longest_selection_s
         if flashes.last - flashes.first > longest_s:

@@ -3,8 +3,11 @@
 import math
 from dataclasses import dataclass
 
+import numpy as np
+
+from streamguard.arrays import Array
 from streamguard.config import Config
-from streamguard.guard.commands.rule import NEARLY, Rule, Ruling, accepted_label, held
+from streamguard.guard.commands.rule import NEARLY, Pace, Rule, Ruling, accepted_label, held
 from streamguard.guard.odds import Odds
 from streamguard.guard.scoring import Demands, Judgement
 from streamguard.guard.verdict import PENDING
@@ -27,8 +30,8 @@ class _Run:
 class SelfPaced(Rule):
     """A command needs an unbroken run of accepted windows that name it. Any other window clears the run."""
 
-    def __init__(self, config: Config, odds: Odds | None = None) -> None:
-        super().__init__(config, odds)
+    def __init__(self, config: Config, odds: Odds | None = None, least_lead: float | None = None) -> None:
+        super().__init__(config, odds, least_lead)
         epochs = config.epochs
         self._settings = config.commands
         self._rate = config.signal.rate_hz
@@ -51,7 +54,7 @@ class SelfPaced(Rule):
 
     @property
     def demands(self) -> Demands:
-        return Demands(doubt_is_suspicious=False, idle=self._settings.idle)
+        return Demands(doubt_is_suspicious=False, idle=self._settings.idle, least_lead=self._least_lead)
 
     def switch_to(self, prover: Prover | None) -> None:
         super().switch_to(prover)
@@ -85,6 +88,30 @@ class SelfPaced(Rule):
         self._run = _Run(label, held_s)
         nearness = min(held_s / self._dwell_s, NEARLY) if self._dwell_s else 0.0
         return Ruling(held(verdict, PENDING, detail), None, Leading(label, nearness))
+
+    def completing(self, leads: Array, starts: Array) -> Array:
+        """The least lead over the dwell that ends at each epoch."""
+        steps_s = np.diff(starts)
+        is_linked = (steps_s > 0) & (steps_s <= self._span_s + _SLACK_S)
+        completing = np.full_like(leads, -np.inf)
+        for last in range(len(leads)):
+            first = last
+            held_s = 0.0
+            while held_s < self._dwell_s - _SLACK_S and first and is_linked[first - 1]:
+                first -= 1
+                held_s += self._hop_s or steps_s[first]
+            if held_s >= self._dwell_s - _SLACK_S:
+                completing[last] = leads[first : last + 1].min(axis=0)
+        return completing
+
+    @property
+    def pace(self) -> Pace:
+        """A dwell begins only once the refractory time is over."""
+        assert self._hop_s
+        dwell, refractory = (
+            math.ceil((one - _SLACK_S) / self._hop_s) for one in (self._dwell_s, self._settings.refractory_s)
+        )
+        return Pace(apart=max(refractory, 1) + dwell, before=dwell)
 
     def _rest_s(self, label: str) -> float:
         """Under a dwell, windows that share samples with the one that gave a command are the same intention."""

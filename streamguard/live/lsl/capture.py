@@ -112,6 +112,10 @@ class Capture:
         return self.recording()
 
     @property
+    def has_samples(self) -> bool:
+        return bool(self._pieces)
+
+    @property
     def stamps(self) -> Array:
         return np.concatenate([piece.stamps for piece in self._pieces])
 

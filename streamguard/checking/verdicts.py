@@ -1,0 +1,89 @@
+"""The verdict on what the device gets, in the user's terms."""
+
+import math
+from dataclasses import dataclass
+
+from streamguard.checking.estimates import estimate
+from streamguard.checking.rule import LEAST_ACCEPTED_SHARE, LEAST_CUES, Aims, Outcome, bounds
+from streamguard.config import Config, revised
+from streamguard.guard.commands.registry import rule_for
+from streamguard.guard.provenance import CommandTally, Rates
+from streamguard.guard.stored_check import StoredCheck
+
+_LEAST_SELECTIONS = 3
+_LOOSER = (1.5, 2, 3, 4, 5, 7.5, 10, 15, 20, 30, 50, 100, 300, 1000)
+"""The factors by which the stated rates are raised in search of some that could be met."""
+_MOST_RISK = 0.5
+
+
+@dataclass(frozen=True)
+class RatesOutcome:
+    outcome: Outcome
+    rates: Rates
+
+
+def stated(risk: float | None, false_per_hour: float | None) -> str:
+    """The rates in words."""
+    parts = [] if risk is None else [f"a risk of {risk:g}"]
+    if false_per_hour is not None:
+        parts.append(f"{false_per_hour:g} false command{'' if false_per_hour == 1 else 's'} an hour")
+    return " and ".join(parts)
+
+
+def attempts_name(config: Config) -> str:
+    return "selections" if rule_for(config).selects else "cues"
+
+
+def on_commands(config: Config, tally: CommandTally) -> Outcome:
+    """For a guard with a command rule and no stated rate. A command at rest counts as a wrong one."""
+    name = attempts_name(config)
+    if tally.attempts < (_LEAST_SELECTIONS if rule_for(config).selects else LEAST_CUES):
+        return Outcome("too_few", f"only {tally.attempts} {name} for a command came after warm-up")
+    served = f"{tally.right} of {tally.attempts} {name} gave the right command"
+    if bounds(tally.right / tally.attempts, tally.attempts)[1] < LEAST_ACCEPTED_SHARE:
+        return Outcome("no_go", f"only {served}")
+    given = tally.right + tally.wrong + tally.false_at_rest
+    if not given:
+        return Outcome("too_few", f"{served}; more {name} will tell")
+    outcome = Aims.of(config, len(config.choices)).judge(tally.right / given, *bounds(tally.right / given, given))
+    if outcome.verdict == "go" and tally.right < LEAST_ACCEPTED_SHARE * tally.attempts:
+        return Outcome("too_few", f"only {served}; more {name} will tell")
+    return Outcome(outcome.verdict, f"{served}; {outcome.why}")
+
+
+def on_rates(config: Config, check: StoredCheck, tally: CommandTally) -> RatesOutcome:
+    """`tally` is of the guard with the check's threshold, if it gives one."""
+    policy, exposure, name = config.policy, check.exposure, attempts_name(config)
+    threshold = exposure.threshold(policy)
+    rates = Rates(
+        risk=policy.risk,
+        false_per_hour=policy.false_per_hour,
+        threshold=threshold if math.isfinite(threshold) else None,
+        attempts=exposure.wanted.count,
+        more_attempts=exposure.lacking_attempts(policy),
+        more_rest_minutes=math.ceil(exposure.lacking_rest_s(policy) / 6) / 10,
+    )
+    words = stated(policy.risk, policy.false_per_hour)
+    lacking = [f"{rates.more_attempts} more {name}"] if rates.more_attempts else []
+    if rates.more_rest_minutes:
+        lacking.append(f"{rates.more_rest_minutes:g} more minutes of rest")
+    if lacking:
+        return RatesOutcome(Outcome("too_few", f"to hold {words}, record {' and '.join(lacking)}"), rates)
+    if not tally.attempts:
+        why = f"the threshold holds {words}; record {name} for commands too, to see how many get through"
+        return RatesOutcome(Outcome("too_few", why), rates)
+    share = 0.0 if rates.threshold is None else tally.right / tally.attempts
+    served = f"{share:.0%} of commands"
+    if share >= LEAST_ACCEPTED_SHARE:
+        why = f"{words} is met, and about {served} will get through ({tally.right} of {tally.attempts} here)"
+        return RatesOutcome(Outcome("go", why), rates)
+    why = f"{words} cannot be met by this decoder: only {served} would get through"
+    for factor in _LOOSER:
+        risk = policy.risk and round(min(policy.risk * factor, _MOST_RISK), 9)
+        per_hour = policy.false_per_hour and min(policy.false_per_hour * factor, 1e6)
+        found = estimate(check.scoresheet, revised(config, policy={"risk": risk, "false_per_hour": per_hour}))
+        if found and found.right >= LEAST_ACCEPTED_SHARE * found.attempts:
+            why += f". {stated(risk, per_hour).capitalize()} could, with about {found.right / found.attempts:.0%}"
+            rates = rates.model_copy(update={"could_risk": risk, "could_false_per_hour": per_hour})
+            return RatesOutcome(Outcome("no_go", why), rates)
+    return RatesOutcome(Outcome("no_go", f"{why}, and no useful rate could"), rates)

@@ -1,0 +1,70 @@
+"""Whether a guard's last check lets it give commands."""
+
+import math
+import time
+from dataclasses import dataclass
+
+from streamguard.guard.bundle import Bundle
+from streamguard.guard.verdict import NO_GO, UNCHECKED
+
+CHECK_HOURS = 12.0
+
+
+@dataclass(frozen=True)
+class Duty:
+    """What a guard in front of a device asks beyond that its threshold is valid. The default asks nothing."""
+
+    heeds_no_go: bool = False
+    check_hours: float = math.inf
+    """How long a threshold lasts."""
+
+
+@dataclass(frozen=True)
+class Hold:
+    """Why every command is kept back."""
+
+    cause: str
+    why: str
+
+
+def unchecked(bundle: Bundle, sfreq: float) -> str | None:
+    """Why a guard that states a rate has no threshold for a source at this rate, if it has none."""
+    check = bundle.stored_check
+    if bundle.least_lead is None:
+        return None
+    if check is None:
+        return "this guard states a rate, and no check has set its threshold"
+    if check.basis.tobytes() != bundle.basis:
+        return "the guard or its settings have changed since its check"
+    if not math.isclose(sfreq, check.sfreq, rel_tol=1e-3):
+        return f"it was checked on a source at {check.sfreq:g} Hz, and this one is at {sfreq:g} Hz"
+    if math.isinf(bundle.least_lead):
+        return "its check had too few cues, or too little rest, for the stated rate"
+    return None
+
+
+def threshold_of(bundle: Bundle) -> float | None:
+    """The lead that a command needs. None if no rate is stated, and also if every command is held for want of one."""
+    is_valid = bundle.stored_check and not unchecked(bundle, bundle.stored_check.sfreq)
+    return bundle.least_lead if is_valid else None
+
+
+class Standing:
+    def __init__(self, bundle: Bundle, sfreq: float, duty: Duty) -> None:
+        self._duty = duty
+        self._hold: Hold | None = None
+        self.expires_at = math.inf
+        """Unix time."""
+        if why := unchecked(bundle, sfreq):
+            self._hold = Hold(UNCHECKED, f"{why}; run `streamguard verify` with -o")
+        elif duty.heeds_no_go and bundle.provenance.failure:
+            self._hold = Hold(NO_GO, bundle.provenance.failure)
+        elif bundle.least_lead is not None and bundle.stored_check:
+            self.expires_at = bundle.stored_check.made_at + 3600 * duty.check_hours
+
+    @property
+    def hold(self) -> Hold | None:
+        if time.time() > self.expires_at:
+            hours = self._duty.check_hours
+            return Hold(UNCHECKED, f"its check is more than {hours:g} hours old; run `streamguard verify` with -o")
+        return self._hold

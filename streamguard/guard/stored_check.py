@@ -1,0 +1,58 @@
+"""What a bundle keeps of the check that set its threshold. It holds scores, and no EEG."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, is_dataclass
+from typing import Any, get_type_hints
+
+import numpy as np
+
+from streamguard.arrays import Array
+from streamguard.guard.leads import Leads
+from streamguard.guard.risk import Exposure
+
+
+@dataclass(frozen=True, eq=False)
+class Scoresheet:
+    """Every epoch of a check, from which `tune` estimates what another setting would have done."""
+
+    guarantee: float
+    """At which the reach was bounded."""
+    leads: Leads
+    starts: Array
+    """(epochs,), in seconds."""
+    owners: Array
+    """(epochs,): the attempt that each belongs to, or -1."""
+    p_values: Array
+    """(epochs,): NaN where the signal was unsound."""
+    is_warm: Array
+    wanted: Array
+    """(attempts,): the place of the wanted command among the leads, or -1 at rest."""
+
+
+@dataclass(frozen=True, eq=False)
+class StoredCheck:
+    basis: Array
+    """The bytes of a digest of all that the scores depended on. A guard with another basis is unchecked."""
+    sfreq: float
+    made_at: float
+    """Unix time."""
+    exposure: Exposure
+    scoresheet: Scoresheet
+
+
+def flattened(value: Any, name: str) -> dict[str, Array]:
+    """A dataclass of numbers, arrays and more such dataclasses, as arrays with paths for names."""
+    if not is_dataclass(value):
+        return {name: np.asarray(value)}
+    parts = [flattened(getattr(value, part.name), f"{name}/{part.name}") for part in fields(value)]
+    return {key: array for part in parts for key, array in part.items()}
+
+
+def rebuilt(kind: Any, name: str, arrays: Mapping[str, Array]) -> Any:
+    """The inverse of `flattened`."""
+    if kind is float:
+        return float(arrays[name])
+    if not is_dataclass(kind):
+        return arrays[name]
+    parts = {part: rebuilt(hint, f"{name}/{part}", arrays) for part, hint in get_type_hints(kind).items()}
+    return kind(**parts)  # type: ignore[operator]
