@@ -108,9 +108,9 @@ class ModelSettings(Section):
     """The classifier. `fit --model` overrides `architecture`."""
 
     architecture: str = "eegnet"
-    """`eegnet`, `deepcnn`, `shallowcnn`, `bandpower`, `slowwave`, or a witness: `waveform`, `flicker`, `rhythm`."""
+    """`eegnet`, `deepcnn`, `shallowcnn`, `fbcca`, or a witness: `waveform`, `beamformer`, `flicker`, `rhythm`."""
     frequencies_hz: tuple[Annotated[float, Field(gt=0, le=limits.MAX_RATE_HZ)], ...] = Field((), max_length=256)
-    """For `bandpower`, `flicker` and the `harmonics` detector: the stimulus frequencies and their useful harmonics."""
+    """For SSVEP: the lights' frequencies, and their useful harmonics. `fbcca` takes the lights alone."""
     file: str | None = None
     """Your own trained model (.onnx, .pt2 or .skops), relative to the config. Nothing is then trained."""
     classes: dict[Name, Name] = {}
@@ -283,7 +283,7 @@ class CommandSettings(Section):
 class WitnessSettings(Section):
     """The decoder that proves `policy.guarantee`. A model of one of its kinds is its own witness."""
 
-    kind: Literal["auto", "waveform", "flicker", "rhythm"] = "auto"
+    kind: Literal["auto", "waveform", "beamformer", "flicker", "rhythm"] = "auto"
     """`auto` takes the best on held-out trials."""
     epsilon: float | None = Field(None, ge=0, le=100)
     """The size that it is trained for. By default the best of three shares of the guarantee, on held-out trials."""

@@ -14,6 +14,7 @@ from streamguard.config import StreamGuardError, StreamGuardWarning
 from streamguard.config.progress import Progress, silent
 from streamguard.fitting import adaptation
 from streamguard.fitting.examples import sliding, stacked, thinned
+from streamguard.fitting.personal import personalised
 from streamguard.fitting.repairing import covariance_by_position, repair_for
 from streamguard.fitting.thresholds import calibrate_on, living_parts
 from streamguard.guard.bundle import Bundle
@@ -53,7 +54,8 @@ def calibrate(
             _warn(f"the guard was fitted on {recording.name}, so thresholds set on it may reject too much")
     baseline = _baseline(bundle, recordings, without)
     prepared = [prepare(recording, config, baseline) for recording in recordings]
-    result, tried = bundle.child(baseline=baseline), None
+    result = personalised(bundle.child(baseline=baseline), prepared)
+    tried = None
     if adapt:
         tried = adaptation.adapt(result, prepared, seed, progress)
         say(tried.said)

@@ -49,9 +49,11 @@ def training_set(examples: Sequence[Example]) -> TrainingSet:
     epochs = np.empty((len(examples), *examples[0].prepared.config.epoch_shape), np.float32)
     for row, one in zip(epochs, examples, strict=True):
         row[:] = one.filtered / one.prepared.amplitude_uv[:, None]
-    budgets = [one.baseline.budgets for one in dict.fromkeys(e.prepared for e in examples)]
+    recordings = list(dict.fromkeys(example.prepared for example in examples))
+    budgets = torch.tensor(np.median([one.baseline.budgets for one in recordings], axis=0)).float()
+    owners = torch.tensor([recordings.index(example.prepared) for example in examples])
     labels = torch.tensor([example.label for example in examples])
-    return TrainingSet(torch.from_numpy(epochs), labels, torch.tensor(np.median(budgets, axis=0)).float())
+    return TrainingSet(torch.from_numpy(epochs), labels, budgets, owners)
 
 
 def jittered(examples: Sequence[Example], config: Config) -> list[Example]:

@@ -41,7 +41,7 @@ class _Paradigm:
 
 PARADIGMS = {
     "motor-imagery": _Paradigm((4, 40), 5, 0.5, 3, "rhythm", 0.01),
-    "ssvep": _Paradigm((4, 45), 5, 0.5, 4, "flicker", 0.03),
+    "ssvep": _Paradigm((4, 70), 5, 0.5, 4, "beamformer", 0.015),
     "p300": _Paradigm((1, 20), 2, 0, 0.8, "waveform", 0.02, overlaps=True),
     "unknown": _Paradigm((4, 40), 5, 0, 2, "eegnet", 0, overlaps=True),
 }
@@ -135,11 +135,7 @@ def draft_config(
         f"file = {_toml(Path(os.path.relpath(model_file, destination.parent)).as_posix())}"
         if model_file
         else f'architecture = "{usual.architecture}"  # or another of those in docs/architecture.md',
-        *(
-            _frequency_lines(recordings, channels, markers, start_s, fitting_s)
-            if usual.architecture == "flicker"
-            else []
-        ),
+        *(_frequency_lines(recordings, channels, markers, start_s, fitting_s) if paradigm == "ssvep" else []),
         *(
             ["", "[training]", "robust = true", f"epsilon = {usual.epsilon:g}"]
             if usual.epsilon and not model_file
@@ -214,13 +210,13 @@ def _frequency_lines(
     found: list[float] = []
     if len(markers) > 1:
         rate_hz = min(one.sfreq for one in recordings)
-        signal = {"channels": channels, "rate_hz": rate_hz, "band_hz": (4, min(45, 0.4 * rate_hz))}
+        low_hz, high_hz = PARADIGMS["ssvep"].band_hz
+        signal = {"channels": channels, "rate_hz": rate_hz, "band_hz": (low_hz, min(high_hz, 0.4 * rate_hz))}
         epochs = {"markers": dict(zip(markers, markers, strict=True)), "starts_s": (start_s,), "length_s": length_s}
         config = Config.model_validate({"signal": signal, "epochs": epochs})
         if examples := [example for one in recordings for example in cued(prepare_alone(one, config))]:
             found = find_frequencies(config, *(one.numpy() for one in stacked(examples)))
     return [
-        "# CHECK: the lights' frequencies and their useful harmonics. These are the peaks that tell your classes "
-        "apart.",
+        "# CHECK: the lights' frequencies and their harmonics, as found in your recordings. Add any that is missing.",
         f"frequencies_hz = {_toml([round(hz, 1) for hz in found])}",
     ]

@@ -1,6 +1,7 @@
 """Training a built-in network on recordings, plainly or against a stream attacker."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -49,9 +50,8 @@ def _own_training_set(config: Config, examples: Sequence[Example]) -> TrainingSe
     if config.signal.standardise == "robust":
         return taught
     epochs = stacked(crops)[0]
-    return TrainingSet(
-        epochs, taught.labels, taught.budgets * (epochs.std((0, 2)) / taught.epochs.std((0, 2)))[:, None]
-    )
+    scales = epochs.std((0, 2)) / taught.epochs.std((0, 2))
+    return replace(taught, epochs=epochs, budgets=taught.budgets * scales[:, None])
 
 
 def _trades(logits: Tensor, labels: Tensor, /, *, weight: float) -> Tensor:

@@ -1,7 +1,7 @@
 """Training a decoder with its own bound in the loss. Trained plainly, it would be right from very near the edge."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -25,9 +25,11 @@ class TrainingSet:
     labels: Tensor
     budgets: Tensor
     """As a baseline has them."""
+    owners: Tensor
+    """(n,): the recording that each epoch is from."""
 
     def __getitem__(self, rows: Tensor) -> "TrainingSet":
-        return TrainingSet(self.epochs[rows], self.labels[rows], self.budgets)
+        return replace(self, epochs=self.epochs[rows], labels=self.labels[rows], owners=self.owners[rows])
 
 
 @dataclass(frozen=True)
@@ -53,11 +55,16 @@ def train(
     With `anchor`, it starts from those weights and the decay pulls towards them instead of towards zero.
     """
     bound = decoder.bound(SignalPath(decoder.config.signal, decoder.config.signal.rate_hz))
-    projections, chances = decoder.project(examples.epochs), 1 / examples.labels.bincount()[examples.labels]
+    projections = decoder.project(examples.epochs)
+    chances = 1 / examples.labels.bincount()[examples.labels]
+    fixed = _own_features(decoder, examples, projections, anchor) if decoder.is_personal else None
+
+    def features_of(weights: Mapping[str, Tensor], rows: Tensor | slice) -> Tensor:
+        return decoder.features(weights, projections[rows]) if fixed is None else fixed[rows]
 
     def centre(weights: Mapping[str, Tensor]) -> Tensor:
         """The mean logits without the bias. Leaving them out while training frees the bias from following the head."""
-        mean: Tensor = chances / chances.sum() @ decoder.features(weights, projections) @ weights["head"].T
+        mean: Tensor = chances / chances.sum() @ features_of(weights, slice(None)) @ weights["head"].T
         return mean
 
     with torch.random.fork_rng(devices=[]), torch.enable_grad():
@@ -67,19 +74,22 @@ def train(
             weights["bias"] += centre(weights)
         else:
             weights = initial_weights(decoder, projections)
+            if decoder.is_personal:
+                weights["spatial"] = torch.from_numpy(decoder.own_filters(examples.epochs.numpy()))
         rest = {name: one.clone() if anchor else torch.zeros_like(one) for name, one in weights.items()}
         # A trained head's size is arbitrary, since the filters can make up for it.
         scales = {
             name: float(one.abs().mean()) if name == "spatial" or anchor else 1.0 for name, one in weights.items()
         }
         rates = {name: plan.learning_rate * (1 if name == "bias" else scale) for name, scale in scales.items()}
-        groups = [{"params": [one.requires_grad_()], "lr": rates[name]} for name, one in weights.items()]
+        learnt = ("head", "bias") if decoder.is_personal else tuple(weights)
+        groups = [{"params": [weights[name].requires_grad_()], "lr": rates[name]} for name in learnt]
         optimiser = torch.optim.Adam(groups, fused=True)
         schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, plan.steps)
         for step in range(plan.steps):
             rows = torch.multinomial(chances, plan.batch_size, replacement=True)
             batch, labels = projections[rows], examples.labels[rows]
-            features = decoder.features(weights, batch)
+            features = features_of(weights, rows)
             logits = (features - features.mean(0)) @ weights["head"].T + weights["bias"]
             size = plan.epsilon * (1 if anchor else min(step / plan.steps / _RAMP_SHARE, 1))
             moved = logits + bound.sway(bound.terms(weights, examples.budgets), batch, labels, 0).at(size)
@@ -95,3 +105,15 @@ def train(
     trained = {name: one.detach() for name, one in weights.items()}
     trained["bias"] = trained["bias"] - centre(trained)
     return {name: one.numpy() for name, one in trained.items()}
+
+
+def _own_features(
+    decoder: Decoder, examples: TrainingSet, projections: Tensor, anchor: Mapping[str, Array] | None
+) -> Tensor:
+    """Through the anchor's filters, or else through each recording's own, so that the head suits any user."""
+    features = torch.empty(len(projections), decoder.spatial_shape[0])
+    for owner in examples.owners.unique():
+        rows = examples.owners == owner
+        filters = anchor["spatial"] if anchor else decoder.own_filters(examples.epochs[rows].numpy())
+        features[rows] = decoder.features({"spatial": torch.tensor(filters)}, projections[rows])
+    return features

@@ -8,6 +8,7 @@ from streamguard.networks.bandpower import BandPower
 from streamguard.networks.decoder_network import DecoderNetwork
 from streamguard.networks.deepcnn import DeepCNN
 from streamguard.networks.eegnet import EEGNet
+from streamguard.networks.fbcca import Fbcca
 from streamguard.networks.network import Network
 from streamguard.networks.shallowcnn import ShallowCNN
 from streamguard.networks.slowwave import SlowWave
@@ -21,6 +22,8 @@ _BUILT_IN: dict[str, Callable[..., Network]] = {
     "slowwave": SlowWave,
 }
 NETWORKS = Registry("network", Network, _BUILT_IN)
+_FROM_CONFIG = ("fbcca", *DECODERS)
+"""These depend on the signal's rate and band, and not only on its shape."""
 
 
 def build(
@@ -36,11 +39,11 @@ def build(
 
     `frequencies`, in cycles a sample, are for `bandpower` alone. `config` holds a plug-in's settings.
     """
-    if name in DECODERS:
+    if name in _FROM_CONFIG:
         raise StreamGuardError(f"{name} depends on the signal's rate and band, so only `fit` can build it")
     if name not in NETWORKS:
         raise StreamGuardError(
-            f"unknown model {name!r}; give a model file or one of {', '.join([*NETWORKS, *DECODERS])}"
+            f"unknown model {name!r}; give a model file or one of {', '.join([*NETWORKS, *_FROM_CONFIG])}"
         )
     settings = settings_for(NETWORKS[name], name, config)
     if name == "bandpower":
@@ -51,10 +54,12 @@ def build(
 
 
 def is_architecture(name: str) -> bool:
-    return name in NETWORKS or name in DECODERS
+    return name in NETWORKS or name in _FROM_CONFIG
 
 
 def build_for(config: Config) -> Network:
+    if config.model.architecture == "fbcca":
+        return Fbcca(config)
     if config.model.architecture in DECODERS:
         return DecoderNetwork(DECODERS[config.model.architecture](config, config.model.frequencies_hz))
     frequencies = [hz / config.signal.rate_hz for hz in config.model.frequencies_hz]

@@ -53,6 +53,8 @@ class Bound:
 
 class Decoder:
     name: ClassVar[str]
+    is_personal: ClassVar[bool] = False
+    """Whether its spatial filters come from `own_filters`, at each calibration, and not from training."""
 
     def __init__(self, config: Config, frequencies_hz: Sequence[float] = ()) -> None:
         self.config = config
@@ -89,13 +91,17 @@ class Decoder:
         """For one epoch with (channels, waves) projections: a gradient at the features to that at the projections."""
         raise NotImplementedError
 
+    def own_filters(self, epochs: Array, earlier: Array | None = None) -> Array:
+        """From one user's unlabelled (n, channels, times) epochs."""
+        raise NotImplementedError
+
     def bound(self, path: SignalPath) -> Bound:
         raise NotImplementedError
 
     def gain(self, weights: Weights) -> float:
         """The most that a lead can move when no sample of the epoch itself moves by more than 1."""
         projection = np.linalg.norm(self.waves, 2) * self.n_times**0.5
-        feature = 2 * abs(weights["spatial"]).sum(-1).max() * projection  # A complex filter has two rows.
+        feature = 2 * abs(weights["spatial"]).sum(-1).max() * projection  # A feature has at most two filters.
         return float(feature * abs(contrasts(weights["head"])).sum(-1).max())
 
     @cached_property

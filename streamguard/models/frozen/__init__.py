@@ -13,6 +13,7 @@ from streamguard.models.frozen.base import Frozen
 from streamguard.models.frozen.decoder import FrozenDecoder, FrozenSlowWave
 from streamguard.models.frozen.deepcnn import FrozenDeepCNN
 from streamguard.models.frozen.eegnet import FrozenEEGNet
+from streamguard.models.frozen.fbcca import FrozenFbcca
 from streamguard.models.frozen.shallowcnn import FrozenShallowCNN
 from streamguard.witness.registry import DECODERS
 
@@ -20,6 +21,7 @@ FORMS: dict[str, Callable[[Config, dict[str, Array]], Frozen]] = {
     "eegnet": FrozenEEGNet,
     "deepcnn": FrozenDeepCNN,
     "shallowcnn": FrozenShallowCNN,
+    "fbcca": FrozenFbcca,
     "bandpower": FrozenBandPower,
     "slowwave": FrozenSlowWave,
     **dict.fromkeys(DECODERS, FrozenDecoder),
