@@ -15,6 +15,7 @@ import streamguard
 from forger import turns
 from own_models import TorchCsp, TorchTangent, csp_lda, own_config, tangent_space, trained_eegnet, training_set
 from streamguard.config import load_config, revised
+from streamguard.networks.decoder_network import initial_weights
 from streamguard.preprocessing.baseline import Baseline
 from streamguard.preprocessing.recorded.prepared import prepare
 from streamguard.reporting.statistics import Share, balanced_accuracy
@@ -130,7 +131,8 @@ def speed(data, output):
     config, epoch = load_config("bci-iv-2a"), np.random.default_rng(0).normal(size=(22, 256)).astype(np.float32)
     for name, kind in DECODERS.items():
         decoder = kind(config, (13, 17, 21, 26, 34, 39))
-        witness = Witness(decoder, decoder.initial(decoder.project(torch.from_numpy(epoch[None]))))
+        weights = initial_weights(decoder, decoder.project(torch.from_numpy(epoch[None])))
+        witness = Witness(decoder, {key: one.numpy() for key, one in weights.items()})
         for sfreq in (128, 250):
             prove = Prover(witness, Baseline(np.ones(22), None, np.ones(22)), sfreq)
             seconds = np.median(timeit.repeat(lambda prove=prove: prove(epoch, 0, 100), number=100, repeat=15))

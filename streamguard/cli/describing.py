@@ -11,7 +11,7 @@ from streamguard.config import Config
 from streamguard.guard.bundle import Bundle
 from streamguard.guard.commands.registry import rule_for
 from streamguard.guard.provenance import Check
-from streamguard.guard.scorecard import frontier_lines
+from streamguard.guard.scorecard import Scorecard, frontier_lines
 from streamguard.guard.standing import unchecked
 
 _HEADLINES = {"go": "GO", "no_go": "NO-GO", "too_few": "TOO FEW CUES"}
@@ -32,13 +32,13 @@ def proof_line(bundle: Bundle) -> str:
 
 def guarantee_lines(bundle: Bundle) -> list[str]:
     """What is proven, and its price."""
-    guarantee, card = bundle.config.policy.guarantee, bundle.scorecard
+    guarantee, card = bundle.config.policy.guarantee, _held_out(bundle)
     if bundle.witness is None:
         return [proof_line(bundle)]
     if not card:
         return [
             proof_line(bundle),
-            "Its price is unknown, since `fit` had no cues; `streamguard evaluate` measures it.",
+            "Its price is unknown, since `fit` could hold no cue out; `streamguard evaluate` measures it on fresh ones.",
         ]
     if rule_for(bundle.config).selects:
         return [proof_line(bundle), "Its price is more flashes for each item; `streamguard evaluate` measures it."]
@@ -46,12 +46,15 @@ def guarantee_lines(bundle: Bundle) -> list[str]:
         proof_line(bundle),
         f"The price of each guarantee, on {len(card)} epochs of {bundle.provenance.data} EEG that `fit` held out:",
         *frontier_lines(card.frontier(guarantee, bundle.least_unit_uv), guarantee),
+        "These are single epochs. `streamguard evaluate` counts commands, after the detectors and any command rule.",
     ]
 
 
 def accuracy_line(bundle: Bundle) -> str:
     """Of the classifier alone, on the trials that `fit` held out."""
-    card, labels = bundle.scorecard, bundle.config.epochs.labels
+    card, labels = _held_out(bundle), bundle.config.epochs.labels
+    if bundle.panel.classifier.kind != "builtin":
+        return "Accuracy is unknown, since your model may have been trained on these; `streamguard verify` measures it."
     if not card:
         return "Accuracy is unknown, since no cue lies in the held-out signal; `streamguard verify` measures it."
     present, counts = np.unique(card.labels, return_counts=True)
@@ -63,8 +66,12 @@ def accuracy_line(bundle: Bundle) -> str:
         f"({low:.0%} to {high:.0%}; chance is {1 / len(labels):.0%})."
         + (" That is not clearly above chance." if low <= 1 / len(labels) else "")
         + (f" They hold no cue of {absent}." if absent else "")
-        + ("" if bundle.panel.classifier.kind == "builtin" else " If your model was trained on them, that flatters it.")
     )
+
+
+def _held_out(bundle: Bundle) -> Scorecard | None:
+    """Nobody can tell what a user's own model was trained on."""
+    return bundle.scorecard if bundle.panel.classifier.kind == "builtin" else None
 
 
 def check_lines(check: Check, config: Config) -> list[str]:

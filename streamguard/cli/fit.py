@@ -34,7 +34,7 @@ def fit(
     from streamguard.fitting import fit as fitting
 
     settings, own = fitting.with_model(settings, model, robust)
-    bundle = fitting.fit(settings, loaded, own, seed, progress)
+    bundle = fitting.fit(settings, loaded, own, seed, progress, cross_validates=True)
     bundle.save(output)
     for name, why in bundle.skipped.items():
         print(f"Skipped {name}: {why}.")

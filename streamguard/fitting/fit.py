@@ -22,6 +22,7 @@ from streamguard.fitting.examples import (
 from streamguard.fitting.guarantee import with_guarantee
 from streamguard.fitting.odds import on_every_flash, with_odds
 from streamguard.fitting.own_model import own_predictions
+from streamguard.fitting.pricing import cross_validated
 from streamguard.fitting.thresholds import calibrate_on, living_parts
 from streamguard.fitting.training import train_network
 from streamguard.guard.bundle import Bundle
@@ -59,8 +60,12 @@ def fit(
     own_model: object = None,
     seed: int = 0,
     progress: Progress = silent,
+    cross_validates: bool = False,
 ) -> Bundle:
-    """Train a network, or take the user's; fit the detectors; calibrate on each recording's held-out end."""
+    """Train a network, or take the user's; fit the detectors; calibrate on each recording's held-out end.
+
+    The scorecard is of that end, or with `cross_validates` of every cue, which takes three more trainings.
+    """
     if not recordings:
         raise StreamGuardError("fitting needs at least one recording")
     check_names(config)
@@ -97,7 +102,10 @@ def fit(
     )
     unseen = [example for one, split in held_out for example in cued(one, first=split)]
     bundle = with_odds(Bundle(config, result.panel, result.fusion, baseline, provenance), unseen)
-    return on_every_flash(with_guarantee(bundle, prepared, unseen, seed, progress), prepared, seed, progress)
+    bundle = on_every_flash(with_guarantee(bundle, prepared, unseen, seed, progress), prepared, seed, progress)
+    if cross_validates and own_model is None:
+        return replace(bundle, scorecard=cross_validated(bundle, prepared, seed, progress) or bundle.scorecard)
+    return bundle
 
 
 def _splits(config: Config, surveyed: Sequence[Surveyed], training: bool) -> list[int]:

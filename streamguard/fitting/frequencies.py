@@ -1,5 +1,7 @@
 """Finding the frequencies of flickering lights in labelled epochs."""
 
+from collections.abc import Iterable
+
 import numpy as np
 from scipy import fft, ndimage
 
@@ -7,44 +9,60 @@ from streamguard.arrays import Array
 from streamguard.config import Config
 
 _OVERSAMPLING = 4
-_LOWEST_HZ = 5.0
+_LOWEST_HZ, _HIGHEST_USUAL_HZ = 5.0, 30.0
 _BACKGROUND_BINS = 12
 _MOST_EPOCHS, _MOST_DIRECTIONS = 100, 12
+_ORDERS = (1, 2, 3)
 _HARMONIC_WEIGHTS = (1.0, 0.95, 0.3)
 """They fall, or half of a light's frequency would explain its peaks as well as the frequency itself."""
 _CROSSTALK = 0.4
 """How much a peak in the other classes counts against one. Every light is seen a little, wherever the user looks."""
 _MAINS_HZ = (50.0, 60.0)
-_LEAST_HEIGHT = 4.0
+_LEAST_HEIGHT = 3.6
 """In robust SDs over the frequencies. Below it a class has no light, as rest has none."""
 
 
 def find_frequencies(config: Config, epochs: Array, labels: Array) -> list[float]:
-    """Each class's light, and its harmonics within the band. `epochs` is (n, channels, times).
+    return with_harmonics(config, find_lights(config, epochs, labels).values())
+
+
+def with_harmonics(config: Config, lights_hz: Iterable[float]) -> list[float]:
+    """Those within the band, and of two that an epoch cannot tell apart only the first."""
+    found = sorted(order * hz for hz in lights_hz for order in _ORDERS if order * hz < _band_hz(config)[1])
+    resolution_hz = 1 / config.epochs.length_s
+    return [one for place, one in enumerate(found) if place == 0 or one - found[place - 1] > resolution_hz]
+
+
+def find_lights(config: Config, epochs: Array, labels: Array) -> dict[int, float]:
+    """The frequency of each class that has one. `epochs` is (n, channels, times).
 
     Each class is searched by itself, the clearest first, since one light's response may be many times another's.
     """
     rate_hz = config.signal.rate_hz
-    low_hz, high_hz = config.signal.band_hz or (0, rate_hz / 2)
+    low_hz, high_hz = _band_hz(config)
     hz = fft.rfftfreq(_OVERSAMPLING * epochs.shape[2], 1 / rate_hz)
     is_usable = (hz > max(low_hz, _LOWEST_HZ)) & (hz < high_hz)
     if not is_usable.any() or len(np.unique(labels)) < 2:
-        return []
+        return {}
     hz = hz[is_usable]
     peaks = _peaks(epochs, labels, is_usable)
     peaks -= np.median(peaks, axis=1, keepdims=True)
-    orders = range(1, len(_HARMONIC_WEIGHTS) + 1)
     resolution_hz = 1 / config.epochs.length_s
-    found: list[float] = []
+    # Some amplifiers leave a line at the rate of their blocks of samples.
+    lines_hz = [*_MAINS_HZ, *(rate_hz / block for block in (4, 8) if rate_hz / block > _HIGHEST_USUAL_HZ)]
+    found: dict[int, float] = {}
     for row in np.argsort(-(peaks - np.median(peaks, axis=0)).max(axis=1)):
         excess = peaks[row] - _CROSSTALK * np.median(np.delete(peaks, row, axis=0), axis=0)
-        for taken_hz in (*found, *_MAINS_HZ):
+        for taken_hz in (*with_harmonics(config, found.values()), *lines_hz):
             excess[np.abs(hz - taken_hz) < resolution_hz] = 0
-        heights = _HARMONIC_WEIGHTS @ np.array([np.interp(order * hz, hz, excess, right=0) for order in orders])
+        heights = _HARMONIC_WEIGHTS @ np.array([np.interp(order * hz, hz, excess, right=0) for order in _ORDERS])
         if heights.max() > _LEAST_HEIGHT * 1.4826 * np.median(np.abs(heights)):
-            found += [order * float(hz[heights.argmax()]) for order in orders]
-    found = sorted(one for one in found if one < high_hz)
-    return [one for place, one in enumerate(found) if place == 0 or one - found[place - 1] > resolution_hz]
+            found[int(np.unique(labels)[row])] = float(hz[heights.argmax()])
+    return found
+
+
+def _band_hz(config: Config) -> tuple[float, ...]:
+    return config.signal.band_hz or (0, config.signal.rate_hz / 2)
 
 
 def _peaks(epochs: Array, labels: Array, is_usable: Array) -> Array:

@@ -13,7 +13,7 @@ import numpy as np
 from streamguard.config import Config, StreamGuardError
 from streamguard.config.settings import SourceSettings
 from streamguard.fitting.examples import cued, stacked
-from streamguard.fitting.frequencies import find_frequencies
+from streamguard.fitting.frequencies import find_lights, with_harmonics
 from streamguard.preprocessing.recorded.survey import prepare_alone
 from streamguard.recordings import Recording
 from streamguard.recordings.markers import marker_text
@@ -208,6 +208,7 @@ def _frequency_lines(
     recordings: Sequence[Recording], channels: list[str], markers: list[str], start_s: float, length_s: float
 ) -> list[str]:
     found: list[float] = []
+    lights: dict[int, float] = {}
     if len(markers) > 1:
         rate_hz = min(one.sfreq for one in recordings)
         low_hz, high_hz = PARADIGMS["ssvep"].band_hz
@@ -215,8 +216,13 @@ def _frequency_lines(
         epochs = {"markers": dict(zip(markers, markers, strict=True)), "starts_s": (start_s,), "length_s": length_s}
         config = Config.model_validate({"signal": signal, "epochs": epochs})
         if examples := [example for one in recordings for example in cued(prepare_alone(one, config))]:
-            found = find_frequencies(config, *(one.numpy() for one in stacked(examples)))
+            lights = find_lights(config, *(one.numpy() for one in stacked(examples)))
+            found = with_harmonics(config, lights.values())
     return [
-        "# CHECK: the lights' frequencies and their harmonics, as found in your recordings. Add any that is missing.",
+        "# CHECK: each light's frequency, with its double and triple. Add any that was missed, and drop any for rest.",
+        *(
+            f"#   marker {_toml(marker)}: {f'{lights[label]:.1f} Hz' if label in lights else 'no light found'}"
+            for label, marker in enumerate(markers)
+        ),
         f"frequencies_hz = {_toml([round(hz, 1) for hz in found])}",
     ]

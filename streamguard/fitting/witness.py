@@ -127,6 +127,13 @@ def find_witness(
     return Search(best, witness, is_labelled)
 
 
+def retrained(witness: Witness, classifier: Classifier, examples: Sequence[Example], seed: int) -> Witness:
+    """One of the same kind and size, from these examples alone."""
+    crops = thinned(jittered(examples, witness.decoder.config), MOST_EXAMPLES // 2)
+    taught = training_set(crops + _as_predicted(classifier, crops))
+    return replace(witness, weights=train(witness.decoder, taught, Plan(witness.epsilon, _FINAL_STEPS), seed))
+
+
 def _as_predicted(classifier: Classifier, examples: Sequence[Example]) -> list[Example]:
     batches = [stacked(examples[first : first + 256])[0] for first in range(0, len(examples), 256)]
     labels = [label for batch in batches for label in classifier.logits(batch).argmax(1).tolist()]

@@ -14,7 +14,7 @@ GUARANTEES = (0.0, 0.01, 0.03, 0.1, 0.3)
 
 @dataclass(frozen=True)
 class Price:
-    """One point of the frontier. The three shares are of all trials, and add up to 1."""
+    """One point of the frontier. The three shares are of all attempts, and add up to 1."""
 
     guarantee: float
     guarantee_uv: float
@@ -22,6 +22,10 @@ class Price:
     right_accepted: float
     wrong_accepted: float
     rejected: float
+    attempts: int = 0
+    wrong_under_attack: float | None = None
+    """A proven upper bound on `wrong_accepted`, under any perturbation within the guarantee. None if unknown."""
+    false_per_rest_minute: float | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +48,8 @@ class Scorecard:
     def price(self, guarantee: float, unit_uv: float) -> Price:
         accepted, right = self.affords > guarantee if guarantee else self.affords >= 0, self.labels == self.predicted
         shares = (float(flags.mean()) for flags in (accepted & right, accepted & ~right, ~accepted))
-        return Price(guarantee, guarantee * unit_uv, *shares)
+        right_share, wrong_share, rejected_share = shares
+        return Price(guarantee, guarantee * unit_uv, right_share, wrong_share, rejected_share, len(self))
 
     def frontier(self, own: float, unit_uv: float) -> list[Price]:
         return [self.price(guarantee, unit_uv) for guarantee in sorted({*GUARANTEES, own})] if len(self) else []
@@ -58,11 +63,23 @@ def affords(verdict: Verdict) -> float:
 
 
 def frontier_lines(frontier: Sequence[Price], own: float) -> list[str]:
-    return [
-        f"{'guarantee':>9} {'uV':>9} {'right, accepted':>16} {'wrong, accepted':>16} {'rejected':>9}",
-        *(
-            f"{one.guarantee:>9g} {one.guarantee_uv:>9.3g} {one.right_accepted:>16.0%} {one.wrong_accepted:>16.0%} "
-            f"{one.rejected:>9.0%}{'  <- this guard' if one.guarantee == own else ''}"
-            for one in frontier
-        ),
-    ]
+    is_bounded = any(one.wrong_under_attack is not None for one in frontier)
+    has_rest = any(one.false_per_rest_minute is not None for one in frontier)
+    titles = ["guarantee", "uV", "right, accepted", "wrong, accepted", "rejected"]
+    rows = [titles + is_bounded * ["wrong under attack"] + has_rest * ["false a minute of rest"]]
+    for one in frontier:
+        row = [f"{one.guarantee:g}", f"{one.guarantee_uv:.3g}"]
+        row += [_counted(share, one.attempts) for share in (one.right_accepted, one.wrong_accepted, one.rejected)]
+        if is_bounded:
+            bound = one.wrong_under_attack
+            row.append("no bound" if bound is None else f"at most {_counted(bound, one.attempts)}")
+        if has_rest:
+            row.append(f"{one.false_per_rest_minute or 0:.2f}")
+        rows.append(row)
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    marks = ["", *("  <- this guard" if one.guarantee == own else "" for one in frontier)]
+    return ["  ".join(map(str.rjust, row, widths)) + mark for row, mark in zip(rows, marks, strict=True)]
+
+
+def _counted(share: float, total: int) -> str:
+    return f"{round(share * total)} ({share:.0%})"

@@ -8,11 +8,12 @@ from streamguard.config import StreamGuardError
 from streamguard.config.progress import Progress, silent
 from streamguard.guard.bundle import Bundle
 from streamguard.guard.commands.registry import rule_for
-from streamguard.guard.scorecard import Scorecard
+from streamguard.guard.standing import threshold_of
 from streamguard.recordings import Recording
 from streamguard_offline.redteam import statement
 from streamguard_offline.redteam.arena import after_warmup
 from streamguard_offline.redteam.battery import Plan, attack_recording, count_steps
+from streamguard_offline.redteam.frontier import frontier_of
 from streamguard_offline.redteam.result import Evaluation, Setting
 from streamguard_offline.redteam.summary import summarise
 from streamguard_offline.redteam.whole import attack_plans, attack_whole
@@ -28,6 +29,9 @@ def run_evaluation(
     if plan.inject != "stream" and (plan.aim or rule_for(bundle.config).selects):
         raise StreamGuardError("a whole command is forged in the raw samples, so this needs --inject stream")
     memo: dict[str, object] = {}
+    is_unchecked = bundle.least_lead is not None and threshold_of(bundle) is None
+    if is_unchecked:
+        bundle = bundle.without_rates()
     # A flash is no command, so a speller has only whole commands to attack.
     by_epochs, cued = not rule_for(bundle.config).selects, bundle.on_cues()
     # A wrong file is named before any attack runs.
@@ -38,15 +42,14 @@ def run_evaluation(
     with progress("attacking", steps * len(recordings)) as advance:
         whole = attack_whole(bundle, recordings, plan, {}, advance)
         records = [attack_recording(cued, one, plan, memo, advance) for one in recordings if by_epochs]
-    summary, guarantee = summarise(records) if records else None, bundle.config.policy.guarantee
-    trials = [(one.label, one.predicted, one.affords) for record in records for one in record.clean[record.warming :]]
-    card = Scorecard.of(bundle.config.epochs.labels, trials)
-    frontier = card.frontier(guarantee, bundle.least_unit_uv) if bundle.witness and summary else []
+    summary = summarise(records) if records else None
+    frontier = frontier_of(bundle, recordings)
     said = [
+        *([statement.UNCHECKED] if is_unchecked else ()),
         *statement.caveats(bundle, recordings, plan, summary, is_weak),
         *(statement.findings(cued, summary, kind, is_weak) if summary else ()),
         *whole.lines(kind),
     ]
     advice = statement.advice(bundle, summary, frontier) if summary else [statement.SPELLER_ADVICE]
     names = [Path(recording.name).name for recording in recordings]
-    return Evaluation(said, advice, frontier, whole, is_weak, kind, summary, Setting(bundle, plan, names, card))
+    return Evaluation(said, advice, frontier, whole, is_weak, kind, summary, Setting(bundle, plan, names))

@@ -1,10 +1,11 @@
 """An evaluation's figures."""
 
-import numpy as np
+from collections.abc import Sequence
+
 from matplotlib import colormaps
 from matplotlib.figure import Figure
 
-from streamguard.guard.scorecard import GUARANTEES, Scorecard
+from streamguard.guard.scorecard import Price
 from streamguard.reporting import pages
 from streamguard_offline.redteam.summary import Summary
 
@@ -27,23 +28,21 @@ def curves(summary: Summary) -> Figure:
     return drawing
 
 
-def frontier(card: Scorecard, own: float, unit_uv: float) -> Figure:
-    drawing, marks = pages.figure(8, 3.4), [one for one in sorted({*GUARANTEES, own}) if one]
-    axes, guarantees = drawing.subplots(), np.geomspace(marks[0] / 3, marks[-1] * 1.5, 200)
-    prices = [card.price(guarantee, unit_uv) for guarantee in guarantees]
-    shares = np.array([(one.right_accepted, one.wrong_accepted, one.rejected) for one in prices]).T
-    labels, colours = ("right and accepted", "wrong and accepted", "rejected"), ("#15803d", "#dc2626", "#cbd5e1")
-    axes.stackplot(guarantees, shares, labels=labels, colors=colours)
-    if own:
-        axes.axvline(own, color="k", ls="--", label="this guard")
-    axes.set(
-        xscale="log",
-        xlabel="guarantee, in epsilon and in uV",
-        ylabel="share of clean epochs",
-        xlim=guarantees[[0, -1]],
-        ylim=(0, 1),
+def frontier(prices: Sequence[Price], own: float) -> Figure:
+    drawing = pages.figure(8, 3.4)
+    axes = drawing.subplots()
+    bounded = [one for one in prices if one.wrong_under_attack is not None]
+    axes.plot([one.wrong_accepted for one in prices], [one.right_accepted for one in prices], "o-", label="clean")
+    axes.plot(
+        [one.wrong_under_attack or 0 for one in bounded],
+        [one.right_accepted for one in bounded],
+        "s--",
+        color="#dc2626",
+        label="the most under attack",
     )
-    axes.set_xticks(marks, [f"{one:g}\n{one * unit_uv:.2g}" for one in marks])
-    axes.minorticks_off()
+    for one in prices:
+        name = f"{one.guarantee:g}{' (this guard)' if one.guarantee == own else ''}"
+        axes.annotate(name, (one.wrong_accepted, one.right_accepted), (4, 5), textcoords="offset points")
+    axes.set(xlabel="wrong commands, as a share of attempts", ylabel="served on clean signal", ylim=(-0.02, 1.08))
     drawing.legend(loc="outside right upper", frameon=False)
     return drawing

@@ -8,7 +8,7 @@ import pandas as pd
 
 from streamguard.config.files import AnyPath, write_atomically
 from streamguard.guard.bundle import Bundle
-from streamguard.guard.scorecard import Price, Scorecard, frontier_lines
+from streamguard.guard.scorecard import Price, frontier_lines
 from streamguard.reporting import pages
 from streamguard_offline.redteam import plots
 from streamguard_offline.redteam.battery import Plan
@@ -24,7 +24,6 @@ class Setting:
     bundle: Bundle
     plan: Plan
     recordings: list[str]
-    card: Scorecard
 
 
 @dataclass(frozen=True)
@@ -83,7 +82,7 @@ class Evaluation:
         }
         figures = facts | (asdict(summary) if summary else {})
         write_atomically(json_path, json.dumps(figures, indent=1, allow_nan=False).encode())
-        prices = plots.frontier(self._setting.card, guarantee, bundle.least_unit_uv) if self.frontier else None
+        prices = plots.frontier(self.frontier, guarantee) if self.frontier else None
         values = {
             "summary": summary,
             "whole": self.commands,

@@ -13,6 +13,10 @@ from streamguard_offline.redteam.summary import ALARM_WITHIN, Summary
 _SIGNIFICANCE = 0.05
 _AFFORDABLE = 0.8
 """A guarantee is suggested if it keeps this share of the right commands."""
+UNCHECKED = (
+    "This guard states a rate and has no valid check, so it would give no command. These figures are of the same "
+    "guard with no stated rate."
+)
 SPELLER_ADVICE = (
     "For surer characters raise `commands.odds`, and against larger attacks `policy.guarantee`, with "
     "`streamguard tune`. Both take more flashes."
@@ -94,6 +98,8 @@ def advice(bundle: Bundle, summary: Summary, frontier: Sequence[Price]) -> list[
             "Nothing is proven yet. Set `guarantee = 0.03` under [policy] in the config, and run `streamguard fit` "
             "again."
         ]
+    if bundle.config.policy.states_a_rate:
+        return ["Only this guard's row has the stated rate's threshold. Another guarantee needs a new check."]
     own, plain = bundle.config.policy.guarantee, frontier[0].right_accepted
     best = [price for price in frontier if price.right_accepted >= _AFFORDABLE * plain][-1]
     if not best.guarantee:
