@@ -68,15 +68,17 @@ def load(
     seed: int | None = None,
     *,
     hop_s: float | None = None,
+    key: bytes | None = None,
 ) -> Guard:
     """A guard for a source with these channels, rate and unit; by default, the fitted ones.
 
-    Dropout's seed is secret and fresh unless given. With `hop_s` it judges sliding windows instead of cues.
+    Dropout's seed is secret and fresh unless given. With `hop_s` it judges sliding windows instead of cues. With a
+    `key` it hears only markers that are sealed with it from now on.
     """
     from streamguard.guard.guard import Guard
 
     bundle = _bundle(bundle)
-    return Guard(bundle if hop_s is None else bundle.with_hop(hop_s), channels, sfreq, unit, seed)
+    return Guard(bundle if hop_s is None else bundle.with_hop(hop_s), channels, sfreq, unit, seed, key=key)
 
 
 def fit(

@@ -18,8 +18,10 @@ from streamguard.guard.pipeline import Step
 from streamguard.guard.provenance import Check
 from streamguard.guard.standing import threshold_of
 from streamguard.guard.stored_check import StoredCheck
+from streamguard.preprocessing.epoching.cues import cue_names, is_cue
 from streamguard.recordings import Recording
 from streamguard.recordings.recording import refuse_duplicates
+from streamguard.recordings.sealed import is_sealed
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,7 @@ def verify(bundle: Bundle, recordings: Sequence[Recording]) -> Verified:
         raise StreamGuardError("a check needs at least one recording")
     config = bundle.config
     stale = _stale(bundle, recordings)
-    if config.policy.states_a_rate and any(one.sfreq != recordings[0].sfreq for one in recordings):
+    if config.needs_check and any(one.sfreq != recordings[0].sfreq for one in recordings):
         raise StreamGuardError("a threshold holds for one sampling rate, so check on recordings that share theirs")
     takes_rest = config.policy.false_per_hour is not None
     runs = [attempts.play(bundle.without_rates(), one, takes_rest) for one in recordings]
@@ -43,12 +45,12 @@ def verify(bundle: Bundle, recordings: Sequence[Recording]) -> Verified:
     check = _of_decoder(bundle, runs, steps)
 
     stored = None
-    if not stale and all(one.sfreq == recordings[0].sfreq for one in recordings):
+    if not (stale or config.commands.secret) and all(one.sfreq == recordings[0].sfreq for one in recordings):
         sheet = scoresheet(bundle, runs)
         basis = np.frombuffer(bundle.basis, np.uint8)
         stored = StoredCheck(basis, recordings[0].sfreq, time.time(), exposure_of(sheet, config), sheet)
     result = bundle.child(stored_check=stored)
-    if config.policy.states_a_rate:
+    if config.needs_check:
         if threshold_of(result) is not None:
             runs = [attempts.play(result, one, takes_rest) for one in recordings]
         tally = attempts.tally(runs)
@@ -60,7 +62,7 @@ def verify(bundle: Bundle, recordings: Sequence[Recording]) -> Verified:
     check = _explained(check, bundle, recordings, steps)
     # A check that decides nothing must not clear a failed one.
     last = bundle.provenance.last_check
-    keeps_last = check.verdict == "too_few" and last and (last.verdict == "no_go" or not config.policy.states_a_rate)
+    keeps_last = check.verdict == "too_few" and last and (last.verdict == "no_go" or not config.needs_check)
     return Verified(check, result.recording(last_check=last if keeps_last else check))
 
 
@@ -85,6 +87,8 @@ def _stale(bundle: Bundle, recordings: Sequence[Recording]) -> str | None:
 
 
 def _cue_steps(bundle: Bundle, runs: Sequence[attempts.Played]) -> list[Step]:
+    if bundle.config.commands.items:
+        return []
     if bundle.on_cues() is bundle and bundle.config.epochs.markers:
         return counted(step for run in runs for step in run.steps)
     return steps_on(bundle, [run.recording for run in runs])
@@ -103,12 +107,17 @@ def _with(check: Check, outcome: Outcome) -> Check:
 
 
 def _explained(check: Check, bundle: Bundle, recordings: Sequence[Recording], steps: Sequence[Step]) -> Check:
-    markers = bundle.config.epochs.markers
+    config = bundle.config
+    markers = config.epochs.markers
     if check.verdict == "go":
         return check
-    if not any(event.marker in markers for one in recordings for event in one.events):
+    if any(map(is_sealed, recordings)):
+        return check.model_copy(update={"hint": "the markers are sealed; give their key with --key"})
+    if not any(event.marker in markers or is_cue(config, event.marker) for one in recordings for event in one.events):
         found = ", ".join(list(recordings[0].event_counts())[:20]) or "no events"
-        return check.model_copy(update={"hint": f"none of the markers {', '.join(markers)} came; there were {found}"})
+        return check.model_copy(
+            update={"hint": f"none of the markers {', '.join(markers) or cue_names(config)} came; there were {found}"}
+        )
     if not steps or (cause := next(causes(bundle, recordings, steps), None)) is None:
         return check
     return check.model_copy(update={"cause": cause.name, "hint": cause.hint, "channel": cause.channel})

@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
 
 from streamguard.config import limits
+from streamguard_client.sealing import BLOCK_BYTES
 
 CONFIG_FORMAT = 1
 
@@ -108,9 +109,13 @@ class ModelSettings(Section):
     """The classifier. `fit --model` overrides `architecture`."""
 
     architecture: str = "eegnet"
-    """`eegnet`, `deepcnn`, `shallowcnn`, `fbcca`, or a witness: `waveform`, `beamformer`, `flicker`, `rhythm`."""
+    """`eegnet`, `deepcnn`, `shallowcnn`, `fbcca`, `symbols`, or a witness: `waveform`, `beamformer`, `rhythm`."""
     frequencies_hz: tuple[Annotated[float, Field(gt=0, le=limits.MAX_RATE_HZ)], ...] = Field((), max_length=256)
     """For SSVEP: the lights' frequencies, and their useful harmonics. `fbcca` takes the lights alone."""
+    symbol_hz: float = Field(30.0, ge=1, le=1000)
+    """For `symbols`, the decoder of coded lights: how many symbols each light shows in a second."""
+    symbols: int = Field(9, ge=1, le=256)
+    """For `symbols`: how many a block's marker holds for each light."""
     file: str | None = None
     """Your own trained model (.onnx, .pt2 or .skops), relative to the config. Nothing is then trained."""
     classes: dict[Name, Name] = {}
@@ -198,10 +203,11 @@ class PolicySettings(Section):
     """No perturbation within this epsilon can turn an accepted command into another. Setting it makes `fit` add a
     witness; 0 for none."""
     risk: float | None = Field(None, ge=1e-9, lt=1)
-    """The most that the chance of a wrong command may be, for each cue or selection. The guard then gives no command
-    until `verify` has set its threshold."""
+    """The most that the chance of a wrong command may be, for each cue or selection. Unless its stimulus is secret,
+    the guard then gives no command until `verify` has set its threshold."""
     false_per_hour: float | None = Field(None, ge=1e-6, le=1e6)
-    """The most commands to be expected in an hour in which the user wants none. Likewise."""
+    """The most commands to be expected in an hour in which the user wants none. Likewise. It makes a secret guard
+    self-paced, and `risk` is then ignored."""
     least_accuracy: float | None = Field(None, gt=0, lt=1)
     """What `verify` must be sure of for a go, if no rate is stated. By default a fifth of the way from chance to 1."""
     ttl_s: float = Field(0.5, ge=0.001, le=600)
@@ -249,10 +255,27 @@ class CommandSettings(Section):
     """Markers that begin a selection."""
     pause_s: float = Field(2.0, gt=0, le=600)
     """A longer pause in the flashes begins a selection too."""
+    secret: bool = False
+    """The stimulus is [drawn at random](secret.md) and its markers are sealed, so the stated rate holds for any
+    signal, with no check."""
+    items: tuple[Annotated[Name, Field(pattern=r"^[^\s=]+$")], ...] = Field((), max_length=limits.MAX_ITEMS)
+    """The coded lights that are commands. Other lights in a marker are ignored."""
 
     @property
-    def items(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(item for lit in self.flashes.values() for item in lit))
+    def selectable(self) -> tuple[str, ...]:
+        """The lights, or the items that the flashes light."""
+        return self.items or tuple(dict.fromkeys(item for lit in self.flashes.values() for item in lit))
+
+    @property
+    def axes(self) -> list[list[str]]:
+        """The flashes in groups within which no two share an item: the columns and the rows."""
+        axes: list[list[str]] = []
+        for marker, lit in self.flashes.items():
+            free = (axis for axis in axes if all(set(lit).isdisjoint(self.flashes[one]) for one in axis))
+            if (axis := next(free, None)) is None:
+                axes.append(axis := [])
+            axis.append(marker)
+        return axes
 
     @property
     def is_self_paced(self) -> bool:
@@ -260,7 +283,24 @@ class CommandSettings(Section):
 
     @property
     def has_rule(self) -> bool:
-        return self.is_self_paced or bool(self.flashes)
+        return self.is_self_paced or bool(self.flashes or self.items)
+
+    @model_validator(mode="after")
+    def _check_secret(self) -> Self:
+        if self.items and (self.flashes or self.is_self_paced):
+            raise ValueError("items are coded lights, which take no flashes, idle, dwell_s or refractory_s")
+        if len(set(self.items)) < len(self.items):
+            raise ValueError("items repeats a light")
+        if self.items and not self.secret:
+            raise ValueError("coded lights are read by betting on their bits, which needs secret = true")
+        if self.secret and not (self.items or self.flashes):
+            raise ValueError("only flashes or coded lights (items) can be secret")
+        for axis in self.axes if self.secret else ():
+            if len(axis) < 2 or {item for one in axis for item in self.flashes[one]} != set(self.selectable):
+                raise ValueError("secret flashes must be rows and columns, or single items: list all of one kind first")
+            if any(len(marker.encode()) >= BLOCK_BYTES for marker in axis):
+                raise ValueError(f"a secret flash's marker must be under {BLOCK_BYTES} bytes, or its length shows")
+        return self
 
     @model_validator(mode="after")
     def _check_items(self) -> Self:
@@ -268,12 +308,12 @@ class CommandSettings(Section):
             return self
         if self.is_self_paced:
             raise ValueError("flashes make a selection, which takes no idle, dwell_s or refractory_s")
-        if not 2 <= len(self.items) <= limits.MAX_ITEMS:
-            raise ValueError(f"flashes light {len(self.items)} items; expected 2 to {limits.MAX_ITEMS}")
+        if not 2 <= len(self.selectable) <= limits.MAX_ITEMS:
+            raise ValueError(f"flashes light {len(self.selectable)} items; expected 2 to {limits.MAX_ITEMS}")
         if both := sorted(set(self.start_markers) & set(self.flashes)):
             raise ValueError(f"{both[0]!r} is both a flash and a start marker")
         seen: dict[frozenset[str], str] = {}
-        for item in self.items:
+        for item in self.selectable:
             other = seen.setdefault(frozenset(marker for marker, lit in self.flashes.items() if item in lit), item)
             if other != item:
                 raise ValueError(f"{other!r} and {item!r} always flash together, so neither could be chosen")
@@ -337,6 +377,12 @@ class Constants(Section):
     """Over the flashes that have told two items apart, the further lead that an item needs before the last flash."""
     longest_selection_s: float = Field(180.0, gt=0, le=3600)
     """A selection that has lasted this long gives nothing."""
+    strongest_bet_on_flash: float = Field(3.0, gt=0, le=30)
+    """The most that a secret flash's score can be, in log odds."""
+    boldest_bet: float = Field(0.95, gt=0, lt=1)
+    """The largest share of a coded light's wealth that is bet on one symbol."""
+    evidence_s: float = Field(20.0, gt=0, le=600)
+    """How long a self-paced secret guard keeps evidence."""
     rhythm_bands_hz: tuple[Band, ...] = ((8.0, 14.0), (17.0, 26.0))
     """What a `rhythm` witness reads."""
     subspace_bands: int = Field(6, ge=1, le=100)
@@ -415,12 +461,28 @@ class Config(Section):
     @property
     def choices(self) -> tuple[str, ...]:
         """The commands that it can give."""
-        return self.commands.items or tuple(one for one in self.epochs.labels if one not in self.commands.idle)
+        return self.commands.selectable or tuple(one for one in self.epochs.labels if one not in self.commands.idle)
+
+    @property
+    def needs_check(self) -> bool:
+        """Whether it states a rate that only `verify` can make true."""
+        return self.policy.states_a_rate and not self.commands.secret
+
+    @model_validator(mode="after")
+    def _check_secret(self) -> Self:
+        if self.commands.secret and not self.policy.states_a_rate:
+            raise ValueError("commands.secret needs the rate to hold: set policy.risk or policy.false_per_hour too")
+        if self.commands.items and self.model.architecture != "symbols":
+            raise ValueError('coded lights need the built-in model.architecture = "symbols"')
+        epochs = self.epochs
+        if self.commands.items and (len(epochs.labels) != 2 or epochs.markers or self.policy.guarantee):
+            raise ValueError("coded lights have two classes (the bits), no epochs.markers, and no policy.guarantee")
+        return self
 
     @model_validator(mode="after")
     def _check_commands(self) -> Self:
         commands, epochs = self.commands, self.epochs
-        if not self.cue_markers and epochs.hop_s is None:
+        if not (self.cue_markers or commands.items) and epochs.hop_s is None:
             raise ValueError("there is nothing to judge: give epochs.markers, or epochs.hop_s for sliding windows")
         if strays := [one for one in commands.idle if one not in epochs.labels]:
             raise ValueError(f"commands.idle names {strays[0]!r}, but the classes are {', '.join(epochs.labels)}")
@@ -431,7 +493,7 @@ class Config(Section):
                 f"a selection needs two classes, with commands.target ({commands.target!r}) among them; "
                 f"found {', '.join(epochs.labels)}"
             )
-        if commands.flashes and (epochs.hop_s or len(epochs.starts_s) > 1):
+        if commands.selectable and (epochs.hop_s or len(epochs.starts_s) > 1):
             raise ValueError("a selection has one epoch for each flash: it takes no hop, and one start in starts_s")
         return self
 

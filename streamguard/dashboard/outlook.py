@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from streamguard.guard.verdict import IDLE, PENDING, UNPROVEN, UNSURE
+from streamguard.recordings.sealed import REFUSED
 from streamguard_client.decision import Decision
 from streamguard_client.status import Status
 
@@ -63,6 +64,10 @@ def outlook(status: Status, tally: Tally, ended: str | None, is_held: bool = Fal
     if status.state not in ("running", "warming_up"):
         tone: Literal["warn", "bad"] = "warn" if status.state == "waiting" else "bad"
         return Outlook(_STATES.get(status.state, status.state), tone, status.detail, False)
+    if status.problems.get("markers", "").startswith(REFUSED):
+        return Outlook("Markers are refused", "bad", status.problems["markers"], False)
+    if "stimulus" in status.problems:
+        return Outlook("The stimulus is no secret", "bad", status.problems["stimulus"], False)
     if part := next((part for part in _BLOCKING if part in status.problems), None):
         return Outlook(f"{_BLOCKING[part]}: commands cannot reach the device", "bad", status.problems[part], False)
     if is_held:

@@ -129,13 +129,14 @@ class _Views:
     def _constants(self) -> dict[str, Any]:
         bundle, config = self._service.bundle, self._service.bundle.config
         check = bundle.provenance.last_check
+        is_proven = bundle.witness and not config.commands.secret
         return {
             "name": config.name,
             "synthetic": bundle.provenance.synthetic,
             "channels": config.signal.channels,
             "budget": config.policy.false_reject_budget,
-            "guarantee_uv": config.policy.guarantee * bundle.least_unit_uv if bundle.witness else None,
-            "needed_uv": needed_radius(config.policy.guarantee) * bundle.least_unit_uv if bundle.witness else None,
+            "guarantee_uv": config.policy.guarantee * bundle.least_unit_uv if is_proven else None,
+            "needed_uv": needed_radius(config.policy.guarantee) * bundle.least_unit_uv if is_proven else None,
             "check": check and {"verdict": check.verdict, "summary": check.summary},
             "has_rule": config.commands.has_rule,
             "phrases": {name: one.phrase for name, one in bundle.panel.detectors.items()},

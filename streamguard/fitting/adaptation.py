@@ -59,6 +59,10 @@ class Adaptation:
 def adapt(bundle: Bundle, prepared: Sequence[Prepared], seed: int, progress: Progress) -> Adaptation:
     """`bundle` already has the recordings' baseline."""
     config, old = bundle.config, Parts(bundle.panel.classifier, bundle.witness)
+    if config.commands.items:
+        return Adaptation(
+            None, "Not adapted: for coded lights, run `streamguard fit` on all of this user's trials.", []
+        )
     examples = thinned([example for one in prepared for example in cued(one)], _MOST_EXAMPLES)
     if lacking := lacking_class(config, examples, _FOLDS):
         raise TooFewToAdaptError(

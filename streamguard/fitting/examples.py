@@ -12,8 +12,10 @@ from streamguard.arrays import Array
 from streamguard.config import Config, StreamGuardError
 from streamguard.guard.commands.registry import rule_for
 from streamguard.networks.decoder_training import TrainingSet
+from streamguard.preprocessing.epoching.cues import cue_names
 from streamguard.preprocessing.recorded.prepared import Prepared
 from streamguard.recordings import Recording
+from streamguard.recordings.sealed import is_sealed
 
 MOST_EXAMPLES = 5000
 
@@ -88,6 +90,14 @@ def lacking_class(config: Config, examples: Sequence[Example], least: int = 2) -
 
 def check_markers(config: Config, recording: Recording) -> None:
     found = recording.event_counts()
+    if is_sealed(recording):
+        raise StreamGuardError(f"the markers of {recording.name} are sealed; give their key with --key")
+    if config.commands.items:
+        if not rule_for(config).training_cues(recording):
+            raise StreamGuardError(
+                f"{recording.name} needs {cue_names(config)}, and a marker that names the light looked at"
+            )
+        return
     if not set(found) & set(config.epochs.markers):
         raise StreamGuardError(
             f"{recording.name} has none of the markers {', '.join(config.epochs.markers) or '(none are set)'}; "

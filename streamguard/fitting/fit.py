@@ -27,6 +27,7 @@ from streamguard.fitting.thresholds import calibrate_on, living_parts
 from streamguard.fitting.training import train_network
 from streamguard.guard.bundle import Bundle
 from streamguard.guard.commands.registry import rule_for
+from streamguard.guard.commands.repeats import Repeats
 from streamguard.guard.provenance import Provenance
 from streamguard.models.classifier import Classifier
 from streamguard.models.loading import adopt
@@ -36,6 +37,7 @@ from streamguard.preprocessing.recorded.survey import Surveyed, pooled, rank_of
 from streamguard.recordings import Recording
 from streamguard.recordings.recording import refuse_duplicates
 
+_MOST_ROUNDS = 100
 _HELD_OUT = (0.1, 0.35)
 """Bounds on the share at the end of each recording that is kept for calibration."""
 
@@ -98,6 +100,7 @@ def fit(
         calibrated_on=fingerprints,
         calibration_s=result.duration_s,
         fitted=datetime.date.today(),
+        rounds=_rounds(config, recordings),
         rank=None if baseline.covariance is None else rank_of(baseline.covariance),
     )
     unseen = [example for one, split in held_out for example in cued(one, first=split)]
@@ -106,6 +109,20 @@ def fit(
     if cross_validates and own_model is None:
         return replace(bundle, scorecard=cross_validated(bundle, prepared, seed, progress) or bundle.scorecard)
     return bundle
+
+
+def _rounds(config: Config, recordings: Sequence[Recording]) -> tuple[int, ...]:
+    """Digests of each recording's first rounds. Any speller keeps them, since `tune` can make it secret."""
+    rule, repeats = rule_for(config), Repeats()
+    size = rule.round_size
+    for recording in recordings if rule.selects else ():
+        cues = rule.cues(recording)
+        firsts = [
+            first for one in rule.attempts(recording, cues) for first in one.rows[: len(one.rows) - size + 1 : size]
+        ]
+        for first in firsts[:_MOST_ROUNDS]:
+            repeats.has_met([cue.code or "" for cue in cues[first : first + size]])
+    return tuple(repeats.digests)
 
 
 def _splits(config: Config, surveyed: Sequence[Surveyed], training: bool) -> list[int]:

@@ -1,12 +1,14 @@
 """Calibrating a model's probabilities, on cues that it was not trained on."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
 import torch
+from torch.nn import functional
 
 from streamguard.config.progress import Progress
-from streamguard.fitting.examples import Example, cued, lacking_class, stacked, thinned
+from streamguard.fitting.examples import MOST_EXAMPLES, Example, cued, lacking_class, stacked, thinned
 from streamguard.fitting.folds import cut_folds, picked
 from streamguard.fitting.training import train_network
 from streamguard.guard.bundle import Bundle
@@ -16,6 +18,7 @@ from streamguard.models.builtin import BuiltIn, own_witness
 from streamguard.preprocessing.recorded.prepared import Prepared
 
 _FOLDS = 5
+_MOST_SYMBOLS = 50_000
 
 
 def with_odds(bundle: Bundle, unseen: Sequence[Example]) -> Bundle:
@@ -35,9 +38,16 @@ def on_every_flash(bundle: Bundle, prepared: Sequence[Prepared], seed: int, prog
     """
     config, panel = bundle.config, bundle.panel
     own = own_witness(panel.classifier)
-    if not (rule_for(config).selects and own and set(panel.detectors) == set(panel.signal_detectors)):
+    if not (
+        rule_for(config).selects
+        and (own or config.commands.items)
+        and set(panel.detectors) == set(panel.signal_detectors)
+    ):
         return bundle
-    examples = thinned([example for one in prepared for example in cued(one)])
+    examples = thinned(
+        [example for one in prepared for example in cued(one)],
+        _MOST_SYMBOLS if config.commands.items else MOST_EXAMPLES,
+    )
     folds = cut_folds(examples, _FOLDS)
     rests = [picked(examples, fold.training) for fold in folds]
     if len(rests) < _FOLDS or any(lacking_class(config, rest) for rest in rests):
@@ -47,6 +57,9 @@ def on_every_flash(bundle: Bundle, prepared: Sequence[Prepared], seed: int, prog
     logits = torch.cat(
         [one.logits(stacked(picked(examples, fold.held_out))[0]) for one, fold in zip(partial, folds, strict=True)]
     )
-    odds = Odds.fit(logits.double().numpy(), stacked(examples)[1].numpy(), may_lean=False)
-    witness = own_witness(classifier) if own.equals(bundle.witness) else bundle.witness
+    labels = torch.tensor([one.label for one in examples])
+    odds = Odds.fit(logits.double().numpy(), labels.numpy(), may_lean=False)
+    if config.commands.items:
+        odds = replace(odds, growth=math.log(2) - float(functional.cross_entropy(logits / odds.temperature, labels)))
+    witness = own_witness(classifier) if own and own.equals(bundle.witness) else bundle.witness
     return replace(bundle, panel=replace(panel, classifier=classifier), witness=witness, odds=odds)

@@ -14,6 +14,7 @@ from streamguard.config import Config, StreamGuardError
 from streamguard.config.settings import SourceSettings
 from streamguard.fitting.examples import cued, stacked
 from streamguard.fitting.frequencies import find_lights, with_harmonics
+from streamguard.fitting.template_lights import light_lines
 from streamguard.preprocessing.recorded.survey import prepare_alone
 from streamguard.recordings import Recording
 from streamguard.recordings.markers import marker_text
@@ -95,6 +96,18 @@ def draft_config(
     channels = [name for name in first.channels if canonical(name) in shared]
     if not channels:
         raise StreamGuardError("the recordings have no EEG channel in common")
+    stated = [f"{key} = {_toml(value)}" for key, value in given.model_dump(exclude_defaults=True).items()]
+    head = [
+        "# StreamGuard config. Check each line marked CHECK; docs/config.md describes every setting.",
+        "format = 1",
+        f"name = {_toml(destination.stem)}",
+        "",
+        *(["[source]", *stated, ""] if stated else []),
+    ]
+    if paradigm == "cvep":
+        if model_file:
+            raise StreamGuardError("coded lights have a built-in decoder, so leave out --model")
+        return "\n".join([*head, *light_lines(recordings, channels)]) + "\n"
     sizes = [size for size in model.dims[1:] if size != 1]
     if len(sizes) == 2 and sizes[1] == len(channels) != sizes[0]:
         sizes.reverse()
@@ -106,13 +119,8 @@ def draft_config(
     high, start_s = min(usual.band_hz[1], round(0.4 * rate, 1)), usual.start_s
     fitting_s = usual.length_s if usual.overlaps else max(min(usual.length_s, round(spacing_s - start_s - 0.5, 1)), 1)
     source = "your model's training used" if model_file else "you want the classifier to see"
-    stated = [f"{key} = {_toml(value)}" for key, value in given.model_dump(exclude_defaults=True).items()]
     lines = [
-        "# StreamGuard config. Check each line marked CHECK; docs/config.md describes every setting.",
-        "format = 1",
-        f"name = {_toml(destination.stem)}",
-        "",
-        *(["[source]", *stated, ""] if stated else []),
+        *head,
         "[signal]",
         f"# CHECK: the channels, in the order that {source}."
         + (f" The model takes {n_channels}; these are {len(channels)}." if n_channels else ""),

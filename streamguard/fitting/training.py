@@ -19,6 +19,7 @@ from streamguard.networks.decoder_training import Plan, TrainingSet
 from streamguard.networks.decoder_training import train as train_decoder
 from streamguard.networks.network import Network
 from streamguard.networks.registry import build_for
+from streamguard.networks.symbols import Symbols
 from streamguard.networks.training import Recipe, best_device, seeded, train
 from streamguard.networks.twin import Spans, Twin
 
@@ -39,7 +40,10 @@ def train_network(config: Config, examples: Sequence[Example], seed: int, advanc
             plan = Plan(settings.epsilon if settings.robust else 0.0, settings.steps)
             weights = train_decoder(network.decoder, _own_training_set(config, examples), plan, seed, None, advance)
             return as_model(weights, config)
-        train(network, _Batches(config, examples, labels, network), labels, recipe, advance, loss)
+        if isinstance(network, Symbols):
+            network.regress(*stacked(examples))
+        else:
+            train(network, _Batches(config, examples, labels, network), labels, recipe, advance, loss)
     return for_bundle(network, config)
 
 

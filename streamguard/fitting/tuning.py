@@ -64,7 +64,7 @@ def _judged_anew(bundle: Bundle) -> Bundle:
         policy.false_per_hour,
     ):
         return bundle
-    is_valid = stored and policy.states_a_rate and stored.basis.tobytes() == bundle.basis
+    is_valid = stored and bundle.config.needs_check and stored.basis.tobytes() == bundle.basis
     if not (stored and is_valid and last.commands and (found := estimate(stored.scoresheet, bundle.config))):
         return bundle
     counts = {"right": found.right, "wrong": found.wrong, "undecided": found.attempts - found.right - found.wrong}

@@ -27,13 +27,14 @@ class Guard:
         *,
         guard_id: str = "default",
         mode: Mode = "enforce",
+        key: bytes | None = None,
     ) -> None:
         source = Format(
             tuple(bundle.config.signal.channels if channels is None else channels),
             float(bundle.provenance.sfreq if sfreq is None else sfreq),
             unit,
         )
-        self._pipeline = Pipeline(bundle, source, seed, guard_id=guard_id, mode=mode)
+        self._pipeline = Pipeline(bundle, source, seed, guard_id=guard_id, mode=mode, key=key)
 
     @property
     def channels(self) -> list[str]:
@@ -52,6 +53,11 @@ class Guard:
     @property
     def alarm(self) -> AlarmState:
         return self._pipeline.condition.alarm
+
+    @property
+    def marker_problem(self) -> str | None:
+        """Why markers have been refused in the last minute, or why the stimulus is no secret."""
+        return self._pipeline.ear.problem or self._pipeline.condition.stimulus_problem
 
     def mark(self, marker: object, timestamp: float) -> None:
         """Announce a cue, before or after its samples. Unknown markers and duplicates are ignored."""

@@ -20,6 +20,8 @@ class Odds:
     temperature: float = 1.0
     leaning: Sequence[float] = ()
     """The logits that the model gives for no evidence, as one trained on rare targets has them."""
+    growth: float | None = None
+    """For coded lights: the nats by which a held-out symbol raised the right light's wealth, on average."""
 
     def __post_init__(self) -> None:
         if not (self.temperature > 0 and math.isfinite(self.temperature + sum(self.leaning))):

@@ -15,22 +15,23 @@ from dataclasses import dataclass, replace
 from numpy.typing import ArrayLike
 
 from streamguard.arrays import Array
-from streamguard.config import StreamGuardError
+from streamguard.config import StreamGuardError, limits
 from streamguard.guard.bundle import Bundle
 from streamguard.guard.commands.registry import rule_for
 from streamguard.guard.commands.rule import Ruling
+from streamguard.guard.hearing import Ear, Heard
 from streamguard.guard.judge import Judge
 from streamguard.guard.policy import Policy
 from streamguard.guard.scoring import Judgement
-from streamguard.guard.standing import Duty, Hold, Standing, threshold_of
+from streamguard.guard.standing import Duty, Hold, Standing, promise_of, threshold_of
 from streamguard.guard.verdict import Verdict
 from streamguard.preprocessing.epoching.epocher import Due
 from streamguard.preprocessing.epoching.history import LONGEST_PUSH_S, Window
 from streamguard.preprocessing.epoching.stream import LARGEST_TIME, Format, Stream
 from streamguard.preprocessing.soundness.quality import Problem
 from streamguard.recordings import Recording
+from streamguard.recordings.markers import marker_text
 from streamguard_client.decision import REPLAY_PREFIX, Decision, EpochSpan, Mode
-from streamguard_client.promise import Promise
 from streamguard_client.status import AlarmState
 
 OVERDUE = Problem("stream_gap", "overdue", "the epoch's samples did not arrive in time")
@@ -78,6 +79,7 @@ class Condition:
     broken_channel: str | None
     hold: Hold | None
     check_expires_at: float
+    stimulus_problem: str | None
 
 
 class Pipeline:
@@ -92,6 +94,7 @@ class Pipeline:
         simulated: bool = False,
         scenario: str = "",
         duty: Duty | None = None,
+        key: bytes | None = None,
     ) -> None:
         """With `simulated`, the time spent on scoring makes nothing late: the machine's speed must not matter.
 
@@ -99,8 +102,8 @@ class Pipeline:
         """
         self.bundle = bundle
         self.run = _run_name(simulated, scenario)
-        policy = bundle.config.policy
-        self.promise = Promise(policy.guarantee, policy.risk, policy.false_per_hour)
+        self.ear = Ear(key)
+        self.promise = promise_of(bundle.config, self.ear.has_key)
         self.transform: Callable[[Window], Window] | None = None
         """Stands between the stream and the judge, where an `epoch` attack does."""
 
@@ -112,6 +115,7 @@ class Pipeline:
         self._judge = Judge(bundle, source.sfreq, seed, self._rule.demands)
         self._policy = Policy(bundle.config, Standing(bundle, source.sfreq, self._duty))
         self._rule.switch_to(self._judge.prover)
+        self._rule.remember(bundle.provenance.rounds)
 
         self._id = guard_id
         self._mode = mode
@@ -119,6 +123,8 @@ class Pipeline:
         self._seq = 0
         self._arrivals: deque[tuple[int, float]] = deque(maxlen=_MOST_ARRIVALS)
         """Each chunk's first sample, and when it came."""
+        self._sealed_at: dict[float, float] = {}
+        """For the start of each sealed epoch that is due, the same by the seal's Unix time."""
         self._now = -math.inf
         self._to_source_s = 0.0
         self._entered = time.perf_counter()
@@ -137,6 +143,7 @@ class Pipeline:
             policy.broken_channel,
             policy.standing.hold,
             policy.standing.expires_at,
+            self._rule.problem,
         )
 
     def switch_to(self, source: Format) -> None:
@@ -165,7 +172,21 @@ class Pipeline:
         return self._judge.alone(epoch)
 
     def mark(self, marker: object, timestamp: float) -> None:
-        self._rule.mark(self._stream.mark(marker, timestamp), float(timestamp))
+        if not abs(timestamp) < LARGEST_TIME:
+            raise StreamGuardError(f"a marker has the timestamp {timestamp}; expected seconds")
+        if heard := self.ear(marker_text(marker), float(timestamp)):
+            self.hear(heard)
+
+    def hear(self, heard: Heard) -> None:
+        if len(heard.text) > limits.MAX_MARKER_CHARS:
+            raise StreamGuardError(f"a marker has {len(heard.text)} characters; the limit is {limits.MAX_MARKER_CHARS}")
+        if (name := self._rule.mark(heard)) is None:
+            return
+        self._stream.cue(name, heard.time)
+        for start_s in self.bundle.config.epochs.starts_s if heard.sealed_at else ():
+            self._sealed_at.setdefault(heard.time + start_s, (heard.sealed_at or 0.0) + start_s)
+        while len(self._sealed_at) > 4 * limits.MAX_PENDING_EPOCHS:
+            del self._sealed_at[next(iter(self._sealed_at))]
 
     def push(self, samples: ArrayLike, timestamps: ArrayLike, moment: Moment) -> Iterator[Step]:
         self._enter(moment)
@@ -206,8 +227,15 @@ class Pipeline:
         self._entered = time.perf_counter()
 
     def _age_s(self, due: Due) -> float:
-        spent_s = 0.0 if self._simulated else time.perf_counter() - self._entered
-        return self._now + spent_s - (due.start + self.bundle.config.epochs.length_s)
+        """A sealed epoch is also timed by this machine's own clock, which whoever writes the stream cannot move."""
+        length_s = self.bundle.config.epochs.length_s
+        if self._simulated or self._now == -math.inf:
+            return self._now - (due.start + length_s)
+        by_stream_s = self._now + time.perf_counter() - self._entered - due.start
+        by_seal_s = -math.inf
+        if self.ear.has_key and due.marker:
+            by_seal_s = time.time() - self._sealed_at.get(due.start, 0.0)
+        return max(by_stream_s, by_seal_s) - length_s
 
     def _steps(self, dues: Iterable[Due]) -> Iterator[Step]:
         """Each stage is given the verdict of the one before, and can only turn an accept into a reject."""
@@ -264,7 +292,7 @@ class Pipeline:
             detectors=verdict.detectors,
             proof=verdict.proof,
             promise=self.promise,
-            epoch=EpochSpan(start, start + config.epochs.length_s, due.marker),
+            epoch=EpochSpan(start, start + config.epochs.length_s, self._rule.published(due.marker)),
             issued_at=issued_at,
             expires_at=issued_at + config.policy.ttl_s - max(age_s, 0.0),
             latency_ms=1000 * (time.perf_counter() - self._arrival(due)),

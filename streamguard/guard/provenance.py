@@ -97,6 +97,8 @@ class Provenance(Section):
     """Of the signal that the model was fitted on."""
     adapted: bool = False
     last_check: Check | None = None
+    rounds: tuple[int, ...] = ()
+    """Digests of the stimulus in the recordings of `fit`, by which a guard notices one that comes again."""
 
     @property
     def data(self) -> str:

@@ -37,6 +37,8 @@ class Judgement:
     """None if the epoch's samples never came, or came too late to be judged."""
     witnessed: WitnessOutput | None = None
     logits: Sequence[float] = ()
+    features: Array | None = None
+    """The input of a built-in model's last layer."""
 
 
 class Scorer:
@@ -77,7 +79,8 @@ class Scorer:
             lead = _top_lead(witnessed.logits.tolist()) - witnessed.doubt
         else:
             lead = _top_lead(logits)
-        return Judgement(self._checked(verdict, prediction.label, fused, lead), window, witnessed, logits)
+        features = scored.forward.activations.features if isinstance(scored.forward, FrozenForward) else None
+        return Judgement(self._checked(verdict, prediction.label, fused, lead), window, witnessed, logits, features)
 
     def _witnessed(self, window: Window, scored: Scores) -> WitnessOutput | None:
         if self._prover is None:

@@ -4,8 +4,10 @@ import math
 import time
 from dataclasses import dataclass
 
+from streamguard.config import Config
 from streamguard.guard.bundle import Bundle
 from streamguard.guard.verdict import NO_GO, UNCHECKED
+from streamguard_client.promise import Promise
 
 CHECK_HOURS = 12.0
 
@@ -25,6 +27,15 @@ class Hold:
 
     cause: str
     why: str
+
+
+def promise_of(config: Config, has_key: bool) -> Promise:
+    """What is really enforced. Bets hold at any size of attack, so they have no use for the guarantee."""
+    policy = config.policy
+    if not config.commands.secret:
+        return Promise(policy.guarantee, policy.risk, policy.false_per_hour)
+    risk = policy.risk if policy.false_per_hour is None else None
+    return Promise(0.0, risk, policy.false_per_hour, any_signal=has_key)
 
 
 def unchecked(bundle: Bundle, sfreq: float) -> str | None:

@@ -38,7 +38,7 @@ class Verdict:
     def of(cls, problem: Problem) -> "Verdict":
         return cls(problem.reason, problem.detail, cause=problem.cause, channel=problem.channel)
 
-    def overruled(self, reason: Reason, cause: str, detail: str) -> "Verdict":
+    def overruled(self, reason: Reason, cause: str | None, detail: str) -> "Verdict":
         return replace(self, reason=reason, cause=cause, detail=detail)
 
     def to_dict(self) -> dict[str, Any]:

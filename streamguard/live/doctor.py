@@ -12,13 +12,15 @@ from streamguard.checking.causes import MOST_SCALE_CHANGE
 from streamguard.config import Config, StreamGuardError
 from streamguard.guard.bundle import Bundle
 from streamguard.guard.guard import Guard
+from streamguard.guard.hearing import Ear
 from streamguard.guard.standing import Standing
 from streamguard.live.lsl.capture import Capture
 from streamguard.live.lsl.streams import marker_names
 from streamguard.live.mqtt.broker import is_taken
 from streamguard.live.mqtt.broker_check import publishing_problem
-from streamguard.live.service import Options
+from streamguard.live.service import NEEDS_KEY, Options
 from streamguard.messages import Decision
+from streamguard.preprocessing.epoching.cues import cue_names, is_cue
 from streamguard.preprocessing.recorded.survey import own_amplitude
 from streamguard_client import loops
 from streamguard_client.endpoint import Endpoint
@@ -46,6 +48,9 @@ def examine(bundle: Bundle, options: Options) -> Iterator[Finding]:
         yield Finding("check", False, hold.why)
     else:
         yield Finding("check", True, f"the last check was {check.summary}" if check else unchecked)
+    if config.commands.secret and options.key is None:
+        yield Finding("key", False, NEEDS_KEY)
+    ear = Ear(options.key)
     try:
         duration_s = config.signal.settle_s + config.epochs.length_s + _JUDGED_S
         captured = Capture(options.stream, config, options.overrides, _WAIT_S, options.markers, not config.epochs.hop_s)
@@ -58,33 +63,37 @@ def examine(bundle: Bundle, options: Options) -> Iterator[Finding]:
             "stream", True, f"{len(found.channels)} channels at {found.sfreq:g} Hz in {found.unit}, all mapped"
         )
         if not config.epochs.hop_s:
-            yield _markers(config, captured, marker_names(options.stream, options.markers)[0])
+            yield _markers(config, captured, marker_names(options.stream, options.markers)[0], ear)
         is_fine = captured.clock.problem is None or options.restamp
         yield Finding("clock", is_fine, captured.clock.problem or "the stamps keep step with this machine")
         yield from _signal(bundle, captured)
     yield _broker(options)
 
 
-def _markers(config: Config, captured: Capture, name: str) -> Finding:
+def _markers(config: Config, captured: Capture, name: str, ear: Ear) -> Finding:
     if not captured.cue_source:
         advice = "name it with --markers, or a trigger channel with --events, or slide windows with --hop"
         return Finding("markers", False, f"no stream is named {name!r}; {advice}")
-    heard = list(dict.fromkeys(text[:40] for text, _ in captured.marks))
+    said = [ear(text, stamp) for text, stamp in captured.sent]
+    if ear.problem and (ear.has_key or not any(said)):
+        return Finding("markers", False, ear.problem)
+    heard = list(dict.fromkeys(one.text for one in said if one))
     if not heard:
         return Finding("markers", True, f"found {captured.cue_source}, but it sent nothing, so its codes are unchecked")
-    if known := [text for text in heard if text in config.cue_markers]:
-        return Finding("markers", True, f"found {captured.cue_source}, and understood {', '.join(known[:12])}")
+    if known := [text for text in heard if is_cue(config, text)]:
+        understood = "its cues" if config.commands.secret else ", ".join(known[:12])
+        return Finding("markers", True, f"found {captured.cue_source}, and understood {understood}")
     return Finding(
         "markers",
         False,
-        f"{captured.cue_source} sent {', '.join(map(repr, heard[:8]))}, but the guard's cues are "
-        f"{', '.join(config.cue_markers)}; send those, or fit with these under epochs.markers",
+        f"{captured.cue_source} sent {', '.join(repr(text[:40]) for text in heard[:8])}, but the guard's cues are "
+        f"{cue_names(config)}; send those, or fit with these under epochs.markers",
     )
 
 
 def _signal(bundle: Bundle, captured: Capture) -> Iterator[Finding]:
     recording, config = captured.recording(), bundle.config
-    guard = Guard(bundle.without_rates().on_cues().with_hop(0.25), recording.channels, recording.sfreq)
+    guard = Guard(bundle.without_rule(0.25), recording.channels, recording.sfreq)
     settled = captured.stamps[0] + config.signal.settle_s
     decisions = [d for d in guard.push(recording.samples, captured.stamps) if d.epoch.start > settled]
     unscored = Counter(decision.detail for decision in decisions if decision.prediction is None)

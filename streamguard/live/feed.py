@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from streamguard.arrays import Array
 from streamguard.config import limits
+from streamguard.guard.hearing import Heard
 from streamguard.guard.pipeline import OVERDUE, Moment, Pipeline, Step
 from streamguard.live.clock import Clock
+from streamguard.preprocessing.epoching.cues import cue_names, is_cue
 from streamguard.preprocessing.soundness.quality import Problem
 from streamguard.recordings.markers import Triggers, marker_text
 
@@ -47,11 +49,11 @@ class Feed:
 
     @property
     def marker_problem(self) -> str | None:
+        if refused := self.pipeline.ear.problem:
+            return refused
         if self._unknown and not self._has_cue:
-            return (
-                f"no marker so far is one of {', '.join(self._config.cue_markers)}; "
-                f"ignored {', '.join(map(repr, self._unknown))}"
-            )
+            ignored = "sealed ones" if self.pipeline.ear.has_key else ", ".join(map(repr, self._unknown))
+            return f"no marker so far is one of {cue_names(self._config)}; ignored {ignored}"
         if self._overlong:
             return f"ignored a marker of more than {limits.MAX_MARKER_CHARS} characters"
         return self.clock.marker_problem
@@ -67,23 +69,31 @@ class Feed:
             if aligned.follows_jump:
                 self.pipeline.interrupt()
             for row, text in self.triggers(aligned.values) if self.triggers and not self._config.epochs.hop_s else ():
-                if self._is_known(text) and math.isfinite(aligned.stamps[row]):
-                    self.pipeline.mark(text, aligned.stamps[row])
+                if math.isfinite(stamp := float(aligned.stamps[row])) and (heard := self._heard(text, stamp)):
+                    self.pipeline.hear(heard)
             yield from self.pipeline.push(aligned.values, aligned.stamps, self._moment(now, now - chunk.arrival))
 
     def markers(self, chunk: Markers, now: float) -> Iterator[Step]:
         for value, stamp in zip(chunk.values, chunk.stamps, strict=True):
-            if self._is_known(text := marker_text(value)):
-                self.pipeline.mark(text, self.clock.marker(float(stamp), chunk.arrival, chunk.correction))
+            if heard := self._heard(marker_text(value), float(stamp)):
+                time = self.clock.marker(float(stamp), chunk.arrival, chunk.correction)
+                # With no seal to vouch for the sender's stamp, the clock's reading of it is the better one.
+                said_at = heard.said_at if self.pipeline.ear.has_key else time
+                self.pipeline.hear(replace(heard, time=time, said_at=said_at))
         yield from self.pipeline.push([], [], self._moment(now))
 
-    def _is_known(self, text: str) -> bool:
-        self._overlong = len(text) > limits.MAX_MARKER_CHARS
-        self._has_cue |= text in self._config.cue_markers
-        is_known = text in self._config.cue_markers or text in self._config.commands.start_markers
-        if not is_known and len(self._unknown) < _MOST_UNKNOWN:
-            self._unknown[text[:40]] = None
-        return is_known
+    def _heard(self, marker: str, stamp: float) -> Heard | None:
+        """None if it is refused, or tells the guard nothing."""
+        if (heard := self.pipeline.ear(marker, stamp)) is None:
+            return None
+        self._overlong = len(heard.text) > limits.MAX_MARKER_CHARS
+        begins_epoch = not self._overlong and is_cue(self._config, heard.text)
+        self._has_cue |= begins_epoch
+        if begins_epoch or heard.text in self._config.commands.start_markers:
+            return heard
+        if len(self._unknown) < _MOST_UNKNOWN:
+            self._unknown[heard.text[:40]] = None
+        return replace(heard, text="") if heard.follows_loss else None
 
     def tick(self, now: float) -> Iterator[Step]:
         return self.pipeline.tick(self._moment(now), _HELD_UP if now < self._old_until else OVERDUE)

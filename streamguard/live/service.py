@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
+from streamguard.config import StreamGuardError
 from streamguard.guard.bundle import Bundle
 from streamguard.guard.pipeline import Pipeline
 from streamguard.guard.standing import CHECK_HOURS, Duty
@@ -25,6 +26,10 @@ from streamguard_client.decision import Mode
 from streamguard_client.endpoint import TIMEOUT_S, Endpoint
 from streamguard_client.topics import Topics
 
+NEEDS_KEY = (
+    "this guard's stimulus is secret, and plain markers would give it away. Make a key with `streamguard key`, seal "
+    "the markers with it, and add --key; or try the guard with --mode shadow"
+)
 _STUCK_S = 0.6
 _HEAD_START_S = 0.003
 _SWITCH_INTERVAL_S = 0.0005
@@ -49,6 +54,7 @@ class Options:
     lsl_out: bool = False
     save_rejected: Path | None = None
     most_saved: int = 200
+    key: bytes | None = field(default=None, repr=False)
     is_sped_up: bool = False
     """The source plays faster than real time, so its clock is bound to run ahead."""
 
@@ -60,6 +66,8 @@ class Options:
 
 class Service:
     def __init__(self, bundle: Bundle, options: Options) -> None:
+        if bundle.config.commands.secret and options.key is None and options.mode == "enforce":
+            raise StreamGuardError(NEEDS_KEY)
         self.bundle, self.options, self.topics = bundle, options, Topics(options.guard_id)
         self._given = Endpoint.parse(options.mqtt) if options.mqtt else None
         self._pipeline = Pipeline(
@@ -68,6 +76,7 @@ class Service:
             guard_id=options.guard_id,
             mode=options.mode,
             duty=options.duty,
+            key=options.key,
         )
         self.listeners: list[Callable[[Issued], None]] = []
         """Called on the event loop with each decision. They must be quick."""

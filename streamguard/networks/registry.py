@@ -12,6 +12,7 @@ from streamguard.networks.fbcca import Fbcca
 from streamguard.networks.network import Network
 from streamguard.networks.shallowcnn import ShallowCNN
 from streamguard.networks.slowwave import SlowWave
+from streamguard.networks.symbols import Symbols
 from streamguard.witness.registry import DECODERS
 
 _BUILT_IN: dict[str, Callable[..., Network]] = {
@@ -22,7 +23,8 @@ _BUILT_IN: dict[str, Callable[..., Network]] = {
     "slowwave": SlowWave,
 }
 NETWORKS = Registry("network", Network, _BUILT_IN)
-_FROM_CONFIG = ("fbcca", *DECODERS)
+_OF_CONFIG: dict[str, Callable[[Config], Network]] = {"fbcca": Fbcca, "symbols": Symbols}
+_FROM_CONFIG = (*_OF_CONFIG, *DECODERS)
 """These depend on the signal's rate and band, and not only on its shape."""
 
 
@@ -58,8 +60,8 @@ def is_architecture(name: str) -> bool:
 
 
 def build_for(config: Config) -> Network:
-    if config.model.architecture == "fbcca":
-        return Fbcca(config)
+    if config.model.architecture in _OF_CONFIG:
+        return _OF_CONFIG[config.model.architecture](config)
     if config.model.architecture in DECODERS:
         return DecoderNetwork(DECODERS[config.model.architecture](config, config.model.frequencies_hz))
     frequencies = [hz / config.signal.rate_hz for hz in config.model.frequencies_hz]

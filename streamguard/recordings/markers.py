@@ -11,6 +11,7 @@ from streamguard.recordings.names import is_trigger, numbered
 
 NOTHING = ("", "nan", "na", "n/a", "#n/a", "null", "none")
 _CODES = re.compile(r"\d+( *[:;|] *\d+)+")
+_BLOCK = re.compile(r"[^\s=]+=[01]+( +[^\s=]+=[01]+)*")
 _SUMMED = ("STI101", "STI 014")
 """Neuromag's channels that repeat all the others."""
 _HELD_S = 0.05
@@ -26,6 +27,11 @@ def marker_text(value: object) -> str:
 def codes_in(text: str) -> list[str]:
     """OpenViBE and others put the codes of one moment in one cell."""
     return re.findall(r"\d+", text) if _CODES.fullmatch(text) else [text]
+
+
+def bits_of(text: str) -> dict[str, str]:
+    """Each light's bits in a block's marker, such as `A=100 B=011`. Any other marker has none."""
+    return dict(part.split("=") for part in text.split()) if _BLOCK.fullmatch(text) else {}
 
 
 def trigger_columns(labels: Sequence[str], kinds: Sequence[str], named: Sequence[str]) -> list[int]:

@@ -10,6 +10,7 @@ from streamguard.config.files import AnyPath
 from streamguard.config.settings import SourceSettings
 from streamguard.recordings.columns import assemble
 from streamguard.recordings.recording import Recording
+from streamguard.recordings.sealed import opened
 
 # Named, not imported: a live guard has no use for MNE's and pandas's memory.
 _READERS = {
@@ -25,13 +26,15 @@ _SIDECAR = re.compile(
     r"[-_]eve\.fif$|(events|channels|electrodes|scans|sessions|participants)\.tsv$|^(readme|licen[cs]e|changes)",
     re.IGNORECASE,
 )
-_SYNTHETIC = re.compile(r"(synthetic(?:-speller|-flicker)?)(?::(\d{1,6}))?(?::(\d{1,6}))?(?::([1-9]\d{1,4}))?")
+_SYNTHETIC = re.compile(r"(synthetic(?:-speller|-flicker|-cvep)?)(?::(\d{1,6}))?(?::(\d{1,6}))?(?::([1-9]\d{1,4}))?")
 
 
-def read_recording(path: AnyPath, source: SourceSettings | None = None, needed: Sequence[str] = ()) -> Recording:
-    """Read a file, or generate `synthetic[-speller|-flicker][:SUBJECT[:SESSION[:SECONDS]]]`.
+def read_recording(
+    path: AnyPath, source: SourceSettings | None = None, needed: Sequence[str] = (), *, key: bytes | None = None
+) -> Recording:
+    """Read a file, or generate `synthetic[-speller|-flicker|-cvep][:SUBJECT[:SESSION[:SECONDS]]]`.
 
-    The `needed` channels are EEG, whatever they are called.
+    The `needed` channels are EEG, whatever they are called. `key` opens sealed markers.
     """
     path, source = Path(path), source or SourceSettings()
     if not path.exists() and (spec := _SYNTHETIC.fullmatch(str(path))):
@@ -45,7 +48,7 @@ def read_recording(path: AnyPath, source: SourceSettings | None = None, needed: 
     module, function = _READERS.get(path.suffix.lower(), "mne_files.read_mne").split(".")
     reader = getattr(importlib.import_module(f"streamguard.recordings.{module}"), function)
     try:
-        return assemble(reader(path, source), source, needed)
+        return opened(assemble(reader(path, source), source, needed), key)
     except StreamGuardError as error:
         raise StreamGuardError(f"{path}: {error}") from error
     except Exception as error:  # The libraries raise all kinds on a damaged file.

@@ -10,6 +10,7 @@ from scipy import fft, signal
 
 from streamguard.arrays import Array
 from streamguard.recordings.recording import Event, Recording
+from streamguard_client.stimulus import block_marker
 
 CHANNELS = ("Fz", "FC3", "FC4", "C3", "Cz", "C4", "CP3", "CP4")
 _POSITIONS = np.array([(0, 2), (-1, 1), (1, 1), (-1, 0), (0, 0), (1, 0), (-1, -1), (1, -1)], dtype=float)
@@ -25,6 +26,10 @@ _ROUNDS, _FLASH_SAMPLES, _PAUSE_S, _FIRST_FLASH_S = 10, 20, 2.5, 6.0
 _FLICKER_CHANNELS = ("Oz", "O1", "O2", "PO3", "POz", "PO7", "PO8", "PO4")
 _FLICKER_POSITIONS = np.array([(0, -1), (-1, -1), (1, -1), (-1, 0), (0, 0), (-2, -0.5), (2, -0.5), (1, 0)])
 _FLICKER_HZ = {"2": 13, "3": 21, "4": 17}
+_CODED_CHANNELS = ("Fz", "T7", "O1", "POz", "Oz", "Iz", "O2", "T8")
+_CODED_POSITIONS = np.array([(0, 2), (-2, 1), (-1, -1), (0, 0), (0, -1), (0, -1.8), (1, -1), (2, 1)])
+_LIGHTS, _CODED_TEXT = "ABCDEFGHIJKLMNOPQRST", "HELPMEPLEASE"
+_BLOCKS, _SYMBOLS, _SYMBOL_SAMPLES = 12, 9, 8
 
 
 class _Head:
@@ -120,8 +125,31 @@ def flicker(subject: int = 1, session: int = 1, duration_s: float = 120.0) -> Re
     return head.recorded(_FLICKER_CHANNELS, events, f"synthetic-flicker:{subject}:{session}")
 
 
+def coded(
+    subject: int = 1, session: int = 1, duration_s: float = 120.0, text: Sequence[str] = _CODED_TEXT
+) -> Recording:
+    """As much of the text as fits, again and again, on 20 lights with random bits. Each letter is watched for 3.6 s."""
+    sfreq, events = 240.0, []
+    head = _Head(_CODED_POSITIONS, subject, session, duration_s, sfreq, 3)
+    block = _SYMBOLS * _SYMBOL_SAMPLES
+    signs = np.zeros(head.n)
+    firsts = range(round(_FIRST_CUE_S * sfreq), head.n - (_BLOCKS + 2) * block, (_BLOCKS + 2) * block)
+    for place, first in enumerate(firsts):
+        wanted = text[place % len(text)]
+        events += [Event(first, "start"), Event(first, wanted)]
+        for sample in range(first, first + _BLOCKS * block, block):
+            bits = dict(zip(_LIGHTS, head.rng.integers(2, size=(len(_LIGHTS), _SYMBOLS)), strict=True))
+            signs[sample : sample + block : _SYMBOL_SAMPLES] = 2 * bits[wanted] - 1
+            events.append(Event(sample, block_marker({light: "".join(map(str, own)) for light, own in bits.items()})))
+    times = np.arange(round(0.25 * sfreq)) / sfreq
+    wave = np.exp(-(((times - 0.1) / 0.03) ** 2)) * np.sin(2 * np.pi * 20 * (times - 0.1))
+    head.eeg += 2.2 * head.field(np.array([(0.0, -1.0)]), 1.0) * np.convolve(signs, wave)[: head.n]
+    return head.recorded(_CODED_CHANNELS, events, f"synthetic-cvep:{subject}:{session}")
+
+
 GENERATORS: dict[str, Callable[[int, int, float], Recording]] = {
     "synthetic": synthetic,
     "synthetic-speller": speller,
     "synthetic-flicker": flicker,
+    "synthetic-cvep": coded,
 }

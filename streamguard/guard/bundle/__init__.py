@@ -29,8 +29,8 @@ class Bundle(Contents):
 
     @property
     def least_lead(self) -> float | None:
-        """The threshold that its check gives for its stated rates. None if it states none."""
-        if not self.config.policy.states_a_rate:
+        """The threshold that its check gives for its stated rates. None if it needs no check."""
+        if not self.config.needs_check:
             return None
         return self.stored_check.exposure.threshold(self.config.policy) if self.stored_check else math.inf
 
@@ -76,6 +76,8 @@ class Bundle(Contents):
 
     def without_rates(self) -> Self:
         """With no threshold, and no need of a check."""
+        if self.config.commands.secret:
+            return self
         return self.run_with(policy={"risk": None, "false_per_hour": None})
 
     def on_cues(self) -> Self:
@@ -85,7 +87,12 @@ class Bundle(Contents):
         """
         if not (self.config.epochs.hop_s or self.config.commands.has_rule):
             return self
-        return self.without_rates().run_with(epochs={"hop_s": None}, commands=CommandSettings().model_dump())
+        return self.without_rule(None)
+
+    def without_rule(self, hop_s: float | None) -> Self:
+        """Each epoch by itself, on cues or on sliding windows."""
+        policy = {"risk": None, "false_per_hour": None}
+        return self.run_with(epochs={"hop_s": hop_s}, commands=CommandSettings().model_dump(), policy=policy)
 
     def for_source(self, sfreq: float) -> Self:
         """Without the detectors whose thresholds do not carry over to a source at this rate."""

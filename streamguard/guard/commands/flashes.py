@@ -22,7 +22,7 @@ class Flashing(Rule):
     def __init__(self, config: Config, odds: Odds | None = None, least_lead: float | None = None) -> None:
         super().__init__(config, odds, least_lead)
         self._settings = settings = config.commands
-        self._items = settings.items
+        self._items = settings.selectable
         self._rows = {marker: row for row, marker in enumerate(settings.flashes)}
         self._lit = np.array([[item in lit for item in self._items] for lit in settings.flashes.values()], float)
         """(flash markers, items): 1 where the flash lights the item."""
@@ -63,6 +63,16 @@ class Flashing(Rule):
 
     def lit(self, cues: Sequence[Event]) -> Array:
         return self._lit[[self._rows[cue.code or ""] for cue in cues]]
+
+    @property
+    def round_size(self) -> int:
+        return len(self._rows)
+
+    def response(self, text: str, item: str) -> Array:
+        return np.array([float(item in self._settings.flashes[text])])
+
+    def guess(self, random: np.random.Generator) -> list[str]:
+        return list(map(str, random.permutation(list(self._rows))))
 
     @property
     def outcomes(self) -> tuple[str, ...]:

@@ -2,11 +2,13 @@
 
 from streamguard.config import Config
 from streamguard.guard.commands.rule import Rule
+from streamguard.guard.commands.secret.grid import SecretGrid
+from streamguard.guard.commands.secret.lights import CodedLights
 from streamguard.guard.commands.selection import Selecting
 from streamguard.guard.commands.self_paced import SelfPaced
 from streamguard.guard.odds import Odds
 
-_RULES = (Selecting, SelfPaced, Rule)
+_RULES = (CodedLights, SecretGrid, Selecting, SelfPaced, Rule)
 """The first that is asked for applies."""
 
 

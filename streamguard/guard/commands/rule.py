@@ -4,7 +4,7 @@ A rule is the last stage of a running guard. It also answers what fitting, check
 about its kind of BCI, so that none of them asks which rule it is.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -12,11 +12,12 @@ import numpy as np
 
 from streamguard.arrays import Array
 from streamguard.config import Config, StreamGuardError
+from streamguard.guard.hearing import Heard
 from streamguard.guard.leads import Leads, leads_of
 from streamguard.guard.odds import Odds
 from streamguard.guard.scoring import Demands, Judgement
 from streamguard.guard.verdict import Verdict
-from streamguard.preprocessing.epoching.cues import labelled_cues
+from streamguard.preprocessing.epoching.cues import is_cue, labelled_cues
 from streamguard.preprocessing.epoching.epocher import Due
 from streamguard.recordings import Event, Recording
 from streamguard.witness.registry import DECODERS
@@ -81,8 +82,21 @@ class Rule:
         self.check_witness(prover.witness if prover else None)
         self._prover = prover
 
-    def mark(self, marker: str, time: float) -> None:
-        """Every marker passes here."""
+    def mark(self, heard: Heard) -> str | None:
+        """Every marker passes here. For a cue, returns the name that its epochs will be due under."""
+        return heard.text if is_cue(self.config, heard.text) else None
+
+    def published(self, cue: str | None) -> str | None:
+        """What a decision may say of its cue."""
+        return cue
+
+    def remember(self, digests: Iterable[int]) -> None:
+        """The rounds of the stimulus that the guard was fitted on."""
+
+    @property
+    def problem(self) -> str | None:
+        """What is wrong with the stimulus."""
+        return None
 
     def __call__(self, judgement: Judgement, due: Due) -> Ruling:
         """Each due epoch passes here once, after the policy. A rule can give no command on one that is rejected."""
@@ -114,6 +128,19 @@ class Rule:
     def lit(self, cues: Sequence[Event]) -> Array | None:
         """(cues, items): 1 where a cue lights an item. None if the cues are the commands themselves."""
         return None
+
+    @property
+    def round_size(self) -> int:
+        """How many cues of a selection are drawn together."""
+        return 1
+
+    def response(self, text: str, item: str) -> Array:
+        """How a user who looks at the item answers each symbol of this cue. A flash is one symbol."""
+        raise NotImplementedError
+
+    def guess(self, random: np.random.Generator) -> list[str]:
+        """The markers of a round that might be shown."""
+        raise NotImplementedError
 
     # For a check of a stated rate: docs/risk.md.
 

@@ -12,6 +12,7 @@ from streamguard.config import Config
 from streamguard.guard.commands.borders import Borders, Flashes
 from streamguard.guard.commands.flashes import Flashing
 from streamguard.guard.commands.rule import NEARLY, Ruling, held
+from streamguard.guard.hearing import Heard
 from streamguard.guard.leads import Leads
 from streamguard.guard.odds import Odds
 from streamguard.guard.scoring import Judgement, unsure_detail
@@ -30,7 +31,7 @@ class ItemOdds:
     def __init__(self, config: Config) -> None:
         self._config = config
         self._strongest = config.constants.strongest_flash
-        size = len(config.commands.items) + 1
+        size = len(config.commands.selectable) + 1
         self._sums = np.zeros(size)
         self._apart = np.zeros((size, size))
         """For each two, how many flashes have told them apart."""
@@ -111,9 +112,10 @@ class Selecting(Flashing):
         for selection in self._selections.values():
             selection.end("the source changed")
 
-    def mark(self, marker: str, time: float) -> None:
-        if marker in self._settings.start_markers:
-            self._borders.start(time)
+    def mark(self, heard: Heard) -> str | None:
+        if heard.text in self._settings.start_markers:
+            self._borders.start(heard.time)
+        return super().mark(heard)
 
     def __call__(self, judgement: Judgement, due: Due) -> Ruling:
         verdict = judgement.verdict

@@ -63,6 +63,8 @@ class Capture:
                 )
         self.clock = Clock(lambda: time.time() - pylsl.local_clock(), restamp=False)
         self._pieces: list[Piece] = []
+        self.sent: list[Mark] = []
+        """Each marker with the stamp that its sender gave it."""
         self._markers: Any = None
         self.cue_source: str | None = None
         names, events = marker_names(name, markers), overrides.event_channels(config)
@@ -98,7 +100,9 @@ class Capture:
                 count, now = count + len(times), pylsl.local_clock()
                 (aligned,) = self.clock.samples(chunk, times, now, self._correction, sfreq, np.inf)
                 marks = self._marks(now) + (prompts(float(aligned.stamps[-1])) if prompts else [])
-                marks += [(text, float(aligned.stamps[row])) for row, text in self._triggers(chunk)]
+                triggers = [(text, float(aligned.stamps[row])) for row, text in self._triggers(chunk)]
+                marks += triggers
+                self.sent += triggers
                 self._pieces.append(
                     Piece(chunk.astype(float) * microvolts_per(self.format.unit), aligned.stamps, marks)
                 )
@@ -136,7 +140,6 @@ class Capture:
             values, stamps = self._markers.pull_chunk(0.0) if self._markers else ([], [])
         except LSL_ERRORS:  # A stimulus program may end before the recording does.
             values, stamps, self._markers = [], [], None
-        return [
-            (text, self.clock.marker(stamp, now, self._marker_correction))
-            for text, stamp in (self._decode(values, stamps) if len(stamps) else ())
-        ]
+        sent = self._decode(values, stamps) if len(stamps) else []
+        self.sent += sent
+        return [(text, self.clock.marker(stamp, now, self._marker_correction)) for text, stamp in sent]

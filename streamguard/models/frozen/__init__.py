@@ -15,6 +15,7 @@ from streamguard.models.frozen.deepcnn import FrozenDeepCNN
 from streamguard.models.frozen.eegnet import FrozenEEGNet
 from streamguard.models.frozen.fbcca import FrozenFbcca
 from streamguard.models.frozen.shallowcnn import FrozenShallowCNN
+from streamguard.models.frozen.symbols import FrozenSymbols
 from streamguard.witness.registry import DECODERS
 
 FORMS: dict[str, Callable[[Config, dict[str, Array]], Frozen]] = {
@@ -22,6 +23,7 @@ FORMS: dict[str, Callable[[Config, dict[str, Array]], Frozen]] = {
     "deepcnn": FrozenDeepCNN,
     "shallowcnn": FrozenShallowCNN,
     "fbcca": FrozenFbcca,
+    "symbols": FrozenSymbols,
     "bandpower": FrozenBandPower,
     "slowwave": FrozenSlowWave,
     **dict.fromkeys(DECODERS, FrozenDecoder),

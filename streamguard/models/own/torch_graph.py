@@ -83,7 +83,8 @@ class TorchGraph(Classifier):
         epochs = forward.epochs[:, None].expand(-1, passes, -1, -1)
         stem = None if forward.stem is None else forward.stem.repeat_interleave(passes, 0)
         values = self._evaluate(epochs.flatten(0, 1), partial(_dropped, masks), stem)
-        return self._logits(values).reshape(len(epochs), passes, -1)
+        logits: Tensor = self._logits(values)
+        return logits.reshape(len(epochs), passes, -1)
 
     def store(self) -> Stored:
         return self._stored

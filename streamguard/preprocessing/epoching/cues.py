@@ -7,6 +7,7 @@ from typing import Literal
 
 from streamguard.config import Config, limits
 from streamguard.recordings import Event, Recording
+from streamguard.recordings.markers import bits_of
 
 
 class Cues:
@@ -32,6 +33,20 @@ class Cues:
 
 def _time(heard: tuple[float, str, bool]) -> float:
     return heard[0]
+
+
+def is_cue(config: Config, text: str) -> bool:
+    """Whether this marker begins an epoch in a running guard."""
+    if config.commands.items:
+        return not bits_of(text).keys().isdisjoint(config.commands.items)
+    return text in config.cue_markers
+
+
+def cue_names(config: Config) -> str:
+    """For a message that says what was expected."""
+    if config.commands.items:
+        return f"blocks such as {' '.join(f'{item}=0110' for item in config.commands.items[:2])}"
+    return ", ".join(config.cue_markers)
 
 
 def cues_among(markers: Collection[str], config: Config, recording: Recording) -> list[Event]:

@@ -8,13 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from streamguard.arrays import Array
-from streamguard.config import Config, StreamGuardError, limits
+from streamguard.config import Config, StreamGuardError
 from streamguard.config.units import microvolts_per
 from streamguard.preprocessing.baseline import Baseline
 from streamguard.preprocessing.epoching.epocher import CueEpocher, Due, SlidingEpocher
 from streamguard.preprocessing.epoching.history import LONGEST_PUSH_S, History
 from streamguard.preprocessing.soundness.quality import Problem
-from streamguard.recordings.markers import marker_text
 
 LARGEST_TIME = 1e15
 
@@ -52,16 +51,9 @@ class Stream:
         """The next sample does not follow on from the last, whatever its stamp says."""
         self._interrupted = True
 
-    def mark(self, marker: object, timestamp: float) -> str:
-        """Returns the marker as text."""
-        text = marker_text(marker)
-        if len(text) > limits.MAX_MARKER_CHARS:
-            raise StreamGuardError(f"a marker has {len(text)} characters; the limit is {limits.MAX_MARKER_CHARS}")
-        if not abs(timestamp) < LARGEST_TIME:
-            raise StreamGuardError(f"marker {text!r} has the timestamp {timestamp}; expected seconds")
-        if text in self._config.cue_markers:
-            self._epocher.mark(text, float(timestamp))
-        return text
+    def cue(self, name: str, timestamp: float) -> None:
+        """Its epochs become due, under this name."""
+        self._epocher.mark(name, timestamp)
 
     def push(self, samples: ArrayLike, timestamps: ArrayLike) -> Iterator[list[Due]]:
         """Takes the samples a stretch at a time. Cut each stretch's epochs from `history` before asking for more."""

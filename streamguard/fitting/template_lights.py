@@ -1,0 +1,70 @@
+"""A commented config for coded lights, drafted from the blocks in recordings."""
+
+import json
+from collections.abc import Sequence
+
+import numpy as np
+
+from streamguard.config import StreamGuardError
+from streamguard.recordings import Recording
+from streamguard.recordings.markers import bits_of
+
+_RESPONSE_S = 0.3
+_RATE_HZ = 120.0
+
+
+def light_lines(recordings: Sequence[Recording], channels: Sequence[str]) -> list[str]:
+    first = recordings[0]
+    blocks = [event for event in first.events if bits_of(event.marker)]
+    if len(blocks) < 2:
+        raise StreamGuardError(
+            f"{first.name} has no markers such as 'A=0110 B=1011', which give each light's next bits. "
+            "If they are sealed, add --key"
+        )
+    lights = bits_of(blocks[0].marker)
+    symbols = max(map(len, lights.values()))
+    steps_s = np.diff([event.sample for event in blocks]) / first.sfreq
+    block_s = float(steps_s[steps_s < 1.25 * np.median(steps_s)].mean())
+    rate_hz = min(_RATE_HZ, *(one.sfreq for one in recordings))
+    others = [text for text in first.event_counts() if text not in lights and not bits_of(text)]
+    starts = [text for text in others if "start" in text.lower()]
+    return [
+        "[signal]",
+        "# CHECK: the channels. Those over the back of the head matter most.",
+        f"channels = {_listed(channels)}",
+        f"rate_hz = {rate_hz:g}",
+        f"band_hz = [3, {min(45, round(0.4 * rate_hz, 1)):g}]",
+        "filter_order = 2",
+        "settle_s = 0.3",
+        "",
+        "[epochs]",
+        'classes = ["0", "1"]  # the bits',
+        f"cue_gap_s = {block_s / 3:.3g}",
+        f"length_s = {block_s + _RESPONSE_S:.3g}  # a block, and the response to its last symbol",
+        "",
+        "[model]",
+        'architecture = "symbols"',
+        "# CHECK: how many symbols each light shows in a second, and how many a marker holds.",
+        f"symbol_hz = {symbols / block_s:.3g}",
+        f"symbols = {symbols}",
+        "",
+        "[policy]",
+        "# CHECK: how often a selection may end in a wrong command. For self-paced control, set false_per_hour.",
+        "risk = 0.01",
+        "false_reject_budget = 0.01",
+        "warmup_s = 0",
+        "",
+        "[detectors]",
+        "weights = { subspace = 1 }",
+        "",
+        "[commands]",
+        "secret = true  # your program must draw its bits at random: docs/secret.md",
+        "# CHECK: the lights that are commands.",
+        f"items = {_listed(list(lights))}",
+        f"# CHECK: the markers that begin a selection. The recording also has {_listed(others[:20])}.",
+        f"start_markers = {_listed(starts)}",
+    ]
+
+
+def _listed(texts: Sequence[str]) -> str:
+    return json.dumps(list(texts), ensure_ascii=False).replace("\x7f", "\\u007f")

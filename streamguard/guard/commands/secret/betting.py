@@ -1,0 +1,123 @@
+"""The betting rule. Each round multiplies each candidate's wealth by a factor whose mean is at most 1, unless the user
+looks at it. docs/secret.md has the derivation."""
+
+import math
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from streamguard.arrays import Array
+from streamguard.config import Config
+from streamguard.guard.commands.repeats import Repeats
+from streamguard.guard.commands.rule import NEARLY, Rule, Ruling, held
+from streamguard.guard.commands.secret.rounds import Round, Rounds
+from streamguard.guard.commands.secret.wealth import Wealth
+from streamguard.guard.hearing import Heard
+from streamguard.guard.odds import Odds
+from streamguard.guard.scoring import Judgement
+from streamguard.guard.verdict import PENDING
+from streamguard.preprocessing.epoching.cues import is_cue
+from streamguard.preprocessing.epoching.epocher import Due
+from streamguard_client.decision import Leading
+
+_LONGEST_CREDIT_S = 2.0
+"""Of a pause, this much counts towards the next stake."""
+
+
+class Betting(Rule):
+    """A command is one candidate from each axis: a row and a column, or just a light."""
+
+    def __init__(self, config: Config, odds: Odds | None = None, least_lead: float | None = None) -> None:
+        super().__init__(config, odds, least_lead)
+        self._rounds = Rounds(config, self.round_size)
+        self._repeats = Repeats()
+        self._staked_at = -math.inf
+
+    # What each kind of stimulus supplies.
+
+    @property
+    def axes(self) -> Sequence[int]:
+        """How many candidates each has."""
+        raise NotImplementedError
+
+    def _score(self, judgement: Judgement) -> Array:
+        """Of an accepted epoch, from the EEG alone."""
+        raise NotImplementedError
+
+    def _factors(self, texts: Sequence[str], scores: Sequence[Array | None]) -> Array | None:
+        """(candidates,), axis after axis. None if the round is not as the bound assumes."""
+        raise NotImplementedError
+
+    def _item(self, places: Sequence[int]) -> str | None:
+        """The one at these places on the axes."""
+        raise NotImplementedError
+
+    # The rule.
+
+    @property
+    def n_wrong(self) -> int:
+        """How many candidates could make a wrong command: all but one on each axis, or a whole axis at rest."""
+        return max(sum(size - 1 for size in self.axes), min(self.axes))
+
+    @property
+    def problem(self) -> str | None:
+        return self._repeats.problem
+
+    def remember(self, digests: Iterable[int]) -> None:
+        self._repeats = Repeats(digests)
+
+    def mark(self, heard: Heard) -> str | None:
+        number = self._rounds.hear(heard, is_cue(self.config, heard.text))
+        return None if number is None else str(number)
+
+    def published(self, cue: str | None) -> str | None:
+        return None
+
+    def __call__(self, judgement: Judgement, due: Due) -> Ruling:
+        verdict = judgement.verdict
+        cue = self._rounds.take(int(due.marker or ""))
+        if cue.round is None:
+            return Ruling(held(verdict, PENDING, f"{cue.why_not}; waiting for the next selection"))
+        selection = cue.round.selection
+        cue.round.scores[cue.place] = self._score(judgement) if verdict.reason == "ok" else None
+        if len(cue.round.scores) == self.round_size:
+            self._settle(cue.round)
+        if selection.given:
+            return Ruling(held(verdict, PENDING, f"{selection.given} was given; waiting for the next selection"))
+
+        item, least = self._leader(selection.wealth)
+        if item and least >= 1 and verdict.reason == "ok":
+            selection.wealth.clear()
+            if self.config.policy.false_per_hour is None:
+                selection.given = item
+            return Ruling(verdict.overruled("ok", None, f"{item} is clear"), item, Leading(item, 1.0))
+        nearness = min(selection.wealth.nearness(least), NEARLY)
+        if item and nearness > 0:
+            return Ruling(held(verdict, PENDING, f"{item} leads, but is not clear yet"), None, Leading(item, nearness))
+        return Ruling(held(verdict, PENDING, "no item leads yet"))
+
+    def _settle(self, closed: Round) -> None:
+        """Every sample that is bet on has come, so from here on the round's order may show."""
+        self._repeats.add(closed.texts)
+        self._stake(closed)
+        factors = self._factors(closed.texts, [closed.scores[place] for place in range(self.round_size)])
+        if factors is not None:
+            closed.selection.wealth.bet(factors)
+
+    def _stake(self, closed: Round) -> None:
+        """All stakes on wrong candidates add up to the risk in a selection, or to the rate in an hour."""
+        policy, wealth = self.config.policy, closed.selection.wealth
+        if policy.false_per_hour is not None:
+            credit_s = min(max(closed.began - self._staked_at, 0.0), _LONGEST_CREDIT_S)
+            self._staked_at = closed.began
+            wealth.expire(closed.began - self.config.constants.evidence_s)
+            wealth.stake(policy.false_per_hour * credit_s / 3600 / self.n_wrong, sum(self.axes), closed.began)
+        elif policy.risk and wealth.totals is None and not closed.selection.given:
+            wealth.stake(policy.risk / self.n_wrong, sum(self.axes), closed.began)
+
+    def _leader(self, wealth: Wealth) -> tuple[str | None, float]:
+        """The item of each axis's richest candidate, and the least of their wealths."""
+        if (totals := wealth.totals) is None:
+            return None, 0.0
+        by_axis = np.split(totals, np.cumsum(self.axes[:-1])) if len(self.axes) > 1 else [totals]
+        return self._item([int(one.argmax()) for one in by_axis]), min(float(one.max()) for one in by_axis)

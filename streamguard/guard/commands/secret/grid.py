@@ -1,0 +1,54 @@
+"""Bets on a P300 speller whose rounds are drawn at random: rows and columns, or single items."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from streamguard.arrays import Array
+from streamguard.config import Config
+from streamguard.guard.commands.flashes import Flashing
+from streamguard.guard.commands.secret.betting import Betting
+from streamguard.guard.scoring import Judgement
+
+
+class SecretGrid(Betting, Flashing):
+    @classmethod
+    def is_asked_for(cls, config: Config) -> bool:
+        return config.commands.secret and bool(config.commands.flashes)
+
+    @cached_property
+    def axes(self) -> Sequence[int]:
+        return [len(axis) for axis in self._axes]
+
+    @cached_property
+    def _axes(self) -> list[list[str]]:
+        return self.config.commands.axes
+
+    def _score(self, judgement: Judgement) -> Array:
+        assert judgement.verdict.prediction
+        strongest = self.config.constants.strongest_bet_on_flash
+        return np.array(min(max(self._log_odds(judgement.verdict.prediction), -strongest), strongest))
+
+    def _factors(self, texts: Sequence[str], scores: Sequence[Array | None]) -> Array | None:
+        """A rejected flash scores 0, which says neither target nor non-target."""
+        by_flash = {text: 0.0 if score is None else float(score) for text, score in zip(texts, scores, strict=True)}
+        if len(by_flash) < len(texts):
+            return None
+        return np.concatenate([axis_factors(np.array([by_flash[flash] for flash in axis])) for axis in self._axes])
+
+    def _item(self, places: Sequence[int]) -> str | None:
+        lit = [set(self._settings.flashes[axis[place]]) for axis, place in zip(self._axes, places, strict=True)]
+        return next(iter(set.intersection(*lit)), None)
+
+
+def axis_factors(scores: Array) -> Array:
+    """(K,) to (K,): for each candidate j, the least over what else the user might look at.
+
+    At a rival t:  (K - 1) exp(z_j) / sum of exp(z_k) over k other than t.   At nothing:  K exp(z_j) / sum of exp(z_k).
+    """
+    weights = np.exp(scores)
+    count, total = len(weights), weights.sum()
+    weakest, next_weakest = np.sort(weights)[:2]
+    weakest_rival = np.where(weights == weakest, next_weakest, weakest)
+    return np.asarray(weights * np.minimum((count - 1) / (total - weakest_rival), count / total))

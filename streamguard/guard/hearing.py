@@ -1,0 +1,81 @@
+"""From what arrives as a marker to what the guard believes. With a key, that is only what was sealed for it."""
+
+import time
+from collections import Counter
+from dataclasses import dataclass
+
+from streamguard.recordings.markers import marker_text
+from streamguard.recordings.sealed import FORGED, LOST, MOVED, PLAIN, REPEATED, Numbering, refusals
+from streamguard_client.sealing import PREFIX, Cipher, Seal
+
+_OLDEST_S = 30.0
+"""An older seal is not even heard. A younger one that is past `policy.ttl_s` gives a late epoch."""
+_FURTHEST_AHEAD_S = 1.0
+_STAMP_SLACK_S = 1e-3
+_TOLD_FOR_S = 60.0
+
+
+@dataclass(frozen=True)
+class Heard:
+    text: str
+    time: float
+    """In the clock of the samples."""
+    said_at: float
+    """By the sender's own clock. Under a seal, no attacker can move it."""
+    follows_loss: bool = False
+    sealed_at: float | None = None
+    """Unix time."""
+
+
+class Ear:
+    def __init__(self, key: bytes | None) -> None:
+        self._cipher = None if key is None else Cipher(key)
+        self._numbering = Numbering()
+        self._started_at = time.time()
+        self._refused: Counter[str] = Counter()
+        self._refused_at = 0.0
+
+    def __deepcopy__(self, memo: object) -> "Ear":
+        """A fork shares it, so that each seal is still used only once."""
+        return self
+
+    @property
+    def has_key(self) -> bool:
+        return self._cipher is not None
+
+    @property
+    def problem(self) -> str | None:
+        """It never quotes a marker."""
+        return refusals(self._refused) if time.time() - self._refused_at < _TOLD_FOR_S else None
+
+    def __call__(self, text: str, stamp: float) -> Heard | None:
+        """`stamp` is as the marker's sender gave it, and is taken for the samples' clock."""
+        if self._cipher is None:
+            if text.startswith(PREFIX):
+                self._refuse("sealed, and this guard has no key (--key)")
+                return None
+            return Heard(text, stamp, stamp, follows_loss=text == LOST)
+        seal = self._cipher.open(text)
+        if seal is None:
+            self._refuse(FORGED if text.startswith(PREFIX) else PLAIN)
+            return None
+        if objection := self._objection(seal, stamp):
+            self._refuse(objection)
+            return None
+        follows_loss = self._numbering.follows_loss(seal) or seal.text == LOST
+        return Heard(marker_text(seal.text), stamp, seal.timestamp, follows_loss, seal.unix_time)
+
+    def _objection(self, seal: Seal, stamp: float) -> str | None:
+        if not seal.unix_time >= self._started_at:
+            return "from before this guard started"
+        if self._numbering.is_repeat(seal):
+            return REPEATED
+        if not -_FURTHEST_AHEAD_S < time.time() - seal.unix_time < _OLDEST_S:
+            return "held back, or sealed by a machine whose clock is off"
+        if not abs(stamp - seal.timestamp) <= _STAMP_SLACK_S:
+            return MOVED
+        return None
+
+    def _refuse(self, why: str) -> None:
+        self._refused[why] += 1
+        self._refused_at = time.time()
