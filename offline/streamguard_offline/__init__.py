@@ -49,12 +49,14 @@ def evaluate(
     from streamguard.attacks.registry import ATTACKS, attack_named
     from streamguard.guard.bundle import Bundle
     from streamguard.recordings.reading import recordings_for
-    from streamguard_offline.redteam.battery import EPSILONS, Plan
+    from streamguard.simulator.takeover import TAKEOVERS
+    from streamguard_offline.redteam.battery import EPSILONS, TAKEOVER_SIZES, Plan
     from streamguard_offline.redteam.evaluation import run_evaluation
 
     guard = bundle if isinstance(bundle, Bundle) else Bundle.load(bundle)
     guard = guard if hop_s is None else guard.with_hop(hop_s)
-    sizes = tuple(sorted({float(one) for one in epsilons or EPSILONS}))
+    is_secret = guard.config.commands.secret
+    sizes = tuple(sorted({float(one) for one in epsilons or (TAKEOVER_SIZES if is_secret else EPSILONS)}))
     if not (
         recordings
         and trials >= 1
@@ -66,7 +68,14 @@ def evaluate(
             "evaluate needs a recording, a trial, some effort, epsilons from 0 to 100, "
             "and to inject at 'stream' or 'epoch'"
         )
-    names = tuple(attack_named(name, guard.config).name for name in dict.fromkeys(attacks or ATTACKS))
+    names = tuple(dict.fromkeys(attacks or (TAKEOVERS if is_secret else ATTACKS)))
+    for name in names:
+        if is_secret != (name in TAKEOVERS):
+            raise StreamGuardError(
+                f"a guard with a secret stimulus, and no other, is attacked by {', '.join(TAKEOVERS)}"
+            )
+        if not is_secret:
+            attack_named(name, guard.config)
     practice, attacked = (recordings_for(guard.config, some, guard.rebuilt) for some in (attack_data, recordings))
     plan = Plan(sizes, names, inject, tuple(practice), trials, sustained, effort, seed, aim)
     return run_evaluation(guard, attacked, plan, progress)

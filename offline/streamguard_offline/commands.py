@@ -53,7 +53,8 @@ def evaluate(
     output: Folder,
     attack: Annotated[list[str] | None, typer.Option(help="Only this attack. Repeatable.")] = None,
     epsilon: Annotated[
-        list[float] | None, typer.Option(min=0, max=100, help="Instead of 0.01, 0.03, 0.1 and 0.3. Repeatable.")
+        list[float] | None,
+        typer.Option(min=0, max=100, help="Instead of 0.01 to 0.3; with a secret, 1 and 3. Repeatable."),
     ] = None,
     aim: options.Aim = None,
     hop: options.Hop = None,

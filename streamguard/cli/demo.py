@@ -11,10 +11,10 @@ def demo(
         float, typer.Option(min=2, max=3600, help="Seconds to play for; the signal is sped up to fit.")
     ] = 45,
     headless: Annotated[bool, typer.Option("--headless", help="Do not open the dashboard in a browser.")] = False,
-    config: Annotated[str, typer.Option(help="A TOML file or a preset's name.")] = "synthetic",
+    config: Annotated[str, typer.Option(help="A TOML file or a preset's name.")] = "cvep",
     data: Annotated[Path | None, typer.Option(help="A folder of recordings for that config.")] = None,
 ) -> None:
-    """Watch a guard accept clean EEG and then hold against an attacker who knows it, over real LSL and MQTT."""
+    """Watch a user spell, and an attacker take over the stream and get nothing, over real LSL and MQTT."""
     from streamguard.cli.showcase import showcase
 
     showcase(config, data, duration, headless)

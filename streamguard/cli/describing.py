@@ -12,13 +12,20 @@ from streamguard.guard.bundle import Bundle
 from streamguard.guard.commands.registry import rule_for
 from streamguard.guard.provenance import Check
 from streamguard.guard.scorecard import Scorecard, frontier_lines
-from streamguard.guard.standing import unchecked
+from streamguard.guard.standing import promise_of, unchecked
 
 _HEADLINES = {"go": "GO", "no_go": "NO-GO", "too_few": "TOO FEW CUES"}
 
 
 def proof_line(bundle: Bundle) -> str:
     guarantee = bundle.config.policy.guarantee
+    if bundle.config.commands.secret:
+        promise = promise_of(bundle.config, has_key=True)
+        return (
+            f"Proven for any signal at all: {stated(promise.risk, promise.false_per_hour)}, so long as the stimulus "
+            "is drawn at random, stays secret, and `run` has its key."
+            + (" The guarantee is not used, since this holds at any size." if guarantee else "")
+        )
     if bundle.witness is None:
         return "Nothing is proven: this guard has no witness. Fit with policy.guarantee to add one."
     if not guarantee:
@@ -33,12 +40,14 @@ def proof_line(bundle: Bundle) -> str:
 def guarantee_lines(bundle: Bundle) -> list[str]:
     """What is proven, and its price."""
     guarantee, card = bundle.config.policy.guarantee, _held_out(bundle)
+    if bundle.config.commands.secret:
+        return [proof_line(bundle), *_time_lines(bundle)]
     if bundle.witness is None:
         return [proof_line(bundle)]
     if not card:
         return [
             proof_line(bundle),
-            "Its price is unknown, since `fit` could hold no cue out; `streamguard evaluate` measures it on fresh ones.",
+            "Its price is unknown, since `fit` could hold no cue out; `streamguard evaluate` measures it.",
         ]
     if rule_for(bundle.config).selects:
         return [proof_line(bundle), "Its price is more flashes for each item; `streamguard evaluate` measures it."]
@@ -47,6 +56,25 @@ def guarantee_lines(bundle: Bundle) -> list[str]:
         f"The price of each guarantee, on {len(card)} epochs of {bundle.provenance.data} EEG that `fit` held out:",
         *frontier_lines(card.frontier(guarantee, bundle.least_unit_uv), guarantee),
         "These are single epochs. `streamguard evaluate` counts commands, after the detectors and any command rule.",
+    ]
+
+
+def _time_lines(bundle: Bundle) -> list[str]:
+    """For coded lights: the nats that a command needs, over those that held-out symbols gave."""
+    config, growth = bundle.config, bundle.odds.growth
+    if growth is None:
+        return ["`streamguard evaluate` measures how long a command takes."]
+    block_s = config.model.symbols / config.model.symbol_hz
+    per_hour, nats_per_s = config.policy.false_per_hour, growth * config.model.symbol_hz
+    budget = per_hour * block_s / 3600 if per_hour else config.policy.risk or 1.0
+    needed = np.log(len(config.choices) / budget)
+    if nats_per_s * config.constants.longest_selection_s < needed:
+        return [
+            "On held-out trials its bets gain next to nothing, so it will give no command. Check the markers' timing."
+        ]
+    seconds = needed / nats_per_s + config.epochs.length_s - block_s / 2
+    return [
+        f"A command will take about {seconds:.1f} s: on held-out trials its bets gained {nats_per_s:.1f} nats a second."
     ]
 
 
@@ -83,8 +111,8 @@ def check_lines(check: Check, config: Config) -> list[str]:
         )
         if tally.rest_minutes:
             lines.append(f"  In {tally.rest_minutes:.1f} minutes of rest: {tally.false_at_rest} false commands.")
-        lines.append("The decoder alone, on each cue's epochs:")
-    width = max(map(len, check.classes))
+        lines += [] if not check.classes else ["The decoder alone, on each cue's epochs:"]
+    width = max(map(len, check.classes), default=0)
     for label, one in check.classes.items():
         accuracy = "" if one.accuracy is None else f": {one.accuracy:.0%} ({one.low:.0%} to {one.high:.0%})"
         lines.append(
@@ -98,7 +126,7 @@ def check_lines(check: Check, config: Config) -> list[str]:
 def rate_lines(bundle: Bundle) -> list[str]:
     """Whether a stated rate has its threshold."""
     policy = bundle.config.policy
-    if not policy.states_a_rate:
+    if not bundle.config.needs_check:
         return []
     words = stated(policy.risk, policy.false_per_hour)
     if why := unchecked(bundle, bundle.stored_check.sfreq if bundle.stored_check else bundle.provenance.sfreq):
@@ -110,7 +138,7 @@ def rate_lines(bundle: Bundle) -> list[str]:
 
 def effect_lines(before: Bundle, after: Bundle, changed: Collection[str]) -> list[str]:
     """What a change of settings would have done to the stored check."""
-    if before.stored_check is None or not changed:
+    if before.stored_check is None or not changed or after.config.commands.secret:
         return []
     lines = []
     for title, config in (("before", before.config), ("now", after.config)):

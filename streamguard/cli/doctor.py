@@ -22,7 +22,14 @@ def doctor(
     from streamguard.live.service import Options
 
     configure_lsl(source.network)
-    setup = Options(source.stream, source.markers, **asdict(broker), overrides=source.overrides(), restamp=restamp)
+    setup = Options(
+        source.stream,
+        source.markers,
+        **asdict(broker),
+        overrides=source.overrides(),
+        restamp=restamp,
+        key=source.secret_key(),
+    )
     is_fine, screen = True, console()
     for finding in examine(options.load_bundle(bundle, hop), setup):
         is_fine &= finding.is_fine

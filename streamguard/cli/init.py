@@ -17,6 +17,7 @@ class Paradigm(StrEnum):
     mi = "mi"
     ssvep = "ssvep"
     p300 = "p300"
+    cvep = "cvep"
 
 
 def init(
@@ -26,7 +27,7 @@ def init(
     model: Annotated[Path | None, typer.Option(help="Your own .onnx, .pt2 or .skops file.")] = None,
     paradigm: Annotated[
         Paradigm | None,
-        typer.Option(case_sensitive=False, help="motor-imagery (or mi), ssvep or p300. Fast cues are taken for p300."),
+        typer.Option(case_sensitive=False, help="motor-imagery (or mi), ssvep, p300 or cvep. Fast cues suggest p300."),
     ] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace an existing config.")] = False,
     source: options.Files,

@@ -98,6 +98,7 @@ def _bundle(bundle: "Bundle") -> dict[str, Any]:
         "guarantee_uv": round(config.policy.guarantee * bundle.least_unit_uv, 6) if bundle.witness else None,
         "risk": config.policy.risk,
         "false_per_hour": config.policy.false_per_hour,
+        "secret": config.commands.secret,
         "threshold": threshold_of(bundle),
         "witness": bundle.witness.decoder.name if bundle.witness else None,
         "calibration_s": round(bundle.provenance.calibration_s, 1),

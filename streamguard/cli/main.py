@@ -19,6 +19,7 @@ from streamguard.cli import (
     fit,
     init,
     inspect,
+    key,
     replay,
     report,
     run,
@@ -49,7 +50,7 @@ def _root(
 
 
 _JOBS: dict[str, tuple[Callable[..., None], ...]] = {
-    "Set up a guard": (demo.demo, inspect.inspect, init.init, fit.fit, tune.tune, streams.streams),
+    "Set up a guard": (demo.demo, inspect.inspect, init.init, fit.fit, tune.tune, key.key, streams.streams),
     "Every day": (doctor.doctor, calibrate.calibrate, verify.verify, run.run),
     "Test it": (simulate.simulate, replay.replay, report.report),
 }

@@ -17,6 +17,7 @@ from streamguard.config import Config, StreamGuardError
 from streamguard.config.errors import explain
 from streamguard.config.settings import SourceSettings
 from streamguard.config.units import plain_unit
+from streamguard_client.sealing import read_key
 
 if TYPE_CHECKING:
     from streamguard.guard.bundle import Bundle
@@ -47,6 +48,7 @@ Events = Annotated[
     list[str] | None,
     typer.Option("--events", help="The channel that holds the events, if its name does not say. Repeatable."),
 ]
+Key = Annotated[Path | None, typer.Option("--key", help="The file of the key that the markers are sealed with.")]
 
 LiveStream = Annotated[str, typer.Option("--stream", help="The name or source id of the LSL EEG stream.")]
 AnyStream = Annotated[
@@ -79,12 +81,17 @@ Restamp = Annotated[
 ]
 Network = Annotated[bool, typer.Option("--network", help="Let LSL reach other machines.")]
 
-Attack = Annotated[str | None, typer.Option("--attack", help="An attack's name, such as pgd or adaptive.")]
+Attack = Annotated[str | None, typer.Option("--attack", help="An attack's name, such as pgd, adaptive or forge.")]
 Aim = Annotated[
     str | None,
-    typer.Option("--aim", help="Forge this character, or this move while the user is idle. Implies adaptive."),
+    typer.Option("--aim", help="Forge this character, or this move while the user is idle. Implies an attack."),
 ]
-Epsilon = Annotated[float, typer.Option("--epsilon", help="The attack's L-infinity bound.")]
+Epsilon = Annotated[
+    float | None,
+    typer.Option(
+        "--epsilon", help="The attack's L-infinity bound (default 0.1), or the size of a forged response (1)."
+    ),
+]
 Fraction = Annotated[float, typer.Option("--fraction", help="The share of trials to attack.")]
 Inject = Annotated[InjectionPoint, typer.Option("--inject", help="Before the filter, or before the classifier.")]
 AttackFrom = Annotated[float, typer.Option("--attack-from", min=0, help="Leave the first seconds clean.")]
@@ -111,6 +118,10 @@ class Files(Group):
     rate: Rate = None
     unit: Unit = None
     events: Events = None
+    key: Key = None
+
+    def secret_key(self) -> bytes | None:
+        return read_key(self.key) if self.key else None
 
     def over(self, base: SourceSettings) -> SourceSettings:
         unit = self.unit and plain_unit(self.unit)
@@ -127,7 +138,8 @@ class Files(Group):
         from streamguard.recordings import read_recording
 
         source = self.over(config.source if config else SourceSettings()).keeping(unread)
-        return [read_recording(path, source, config.signal.channels if config else ()) for path in paths or ()]
+        needed = config.signal.channels if config else ()
+        return [read_recording(path, source, needed, key=self.secret_key()) for path in paths or ()]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -166,7 +178,7 @@ class Mischief(Group):
 
     attack: Attack = None
     aim: Aim = None
-    epsilon: Epsilon = 0.1
+    epsilon: Epsilon = None
     fraction: Fraction = 1.0
     inject: Inject = InjectionPoint.stream
     attack_from: AttackFrom = 0.0
@@ -177,12 +189,14 @@ class Mischief(Group):
     def scenario(self, recording: Path, source: Files, bundle: Bundle | None) -> Scenario:
         from streamguard.simulator.injection import AttackPlan
         from streamguard.simulator.scenario import Scenario
+        from streamguard.simulator.takeover import TAKEOVERS, USUAL_SIZE
 
         paths = [recording, *(self.attack_data or ())]
         clean, *data = source.read(paths, bundle.config, bundle.rebuilt) if bundle else source.read(paths)
+        name = self.attack or ("forge" if bundle and bundle.config.commands.secret else "adaptive")
         plan = AttackPlan(
-            name=self.attack or "adaptive",
-            epsilon=self.epsilon,
+            name=name,
+            epsilon=(USUAL_SIZE if name in TAKEOVERS else 0.1) if self.epsilon is None else self.epsilon,
             fraction=self.fraction,
             inject=self.inject.value,
             from_s=self.attack_from,

@@ -16,6 +16,7 @@ from streamguard.live.lsl.lsl_config import configure_lsl
 from streamguard.live.lsl.streams import marker_names
 from streamguard.preprocessing.epoching.stream import Format
 from streamguard.recordings import Recording
+from streamguard.recordings.sealed import opened
 
 _WAIT_S = 30.0
 
@@ -25,7 +26,7 @@ def record(config: Config, source: FilesOrLive, duration_s: float) -> Recording:
     with progress("recording", duration_s) as advance:
         for piece in pieces:
             advance(len(piece.stamps) / capture.format.sfreq)
-    return capture.recording()
+    return opened(capture.recording(), source.secret_key())
 
 
 def verify_live(
@@ -51,11 +52,15 @@ def _cued_run(bundle: Bundle, source: FilesOrLive, duration_s: float) -> Recordi
     """
     config = bundle.config
     may_stop_early = not (config.policy.states_a_rate or config.commands.has_rule)
+    # A running count would tell of the stimulus before its rounds are over.
+    is_counted = not (config.commands.secret or source.key)
     capture, pieces = _opened(config, source, duration_s, needs_cues=True)
-    pipeline = cue_pipeline(bundle, Format(capture.format.channels, capture.format.sfreq))
+    pipeline = cue_pipeline(bundle, Format(capture.format.channels, capture.format.sfreq)) if is_counted else None
     answers: list[Answer] = []
     try:
         for piece in pieces:
+            if pipeline is None:
+                continue
             for marker, time in piece.marks:
                 if marker in config.epochs.markers:
                     pipeline.mark(marker, time)
@@ -70,7 +75,7 @@ def _cued_run(bundle: Bundle, source: FilesOrLive, duration_s: float) -> Recordi
         if not capture.has_samples:
             raise
         _show(f"{error}; judging what came")
-    return capture.recording()
+    return opened(capture.recording(), source.secret_key())
 
 
 def _opened(

@@ -1,5 +1,6 @@
 """`streamguard replay`."""
 
+import secrets
 from pathlib import Path
 from typing import Annotated
 
@@ -8,6 +9,7 @@ import typer
 from streamguard.cli import options, outputs
 from streamguard.cli.output import plain
 from streamguard.config.files import write_atomically
+from streamguard_client.sealing import KEY_BYTES
 
 
 def replay(
@@ -29,7 +31,10 @@ def replay(
     outputs.check_output(truth, (outputs.TRUTH,), force, bundle, recording, *(mischief.attack_data or ()))
     loaded = options.load_bundle(bundle, hop)
     scenario = mischief.scenario(recording, source, loaded)
-    decisions = list(replaying.replay(loaded, scenario.script, seed, scenario.epoch_changes))
+    key = source.secret_key()
+    if key is None and loaded.config.commands.secret and scenario.truth.attack:
+        key = secrets.token_bytes(KEY_BYTES)  # The attacker must meet the guard as it runs in front of a device.
+    decisions = list(replaying.replay(loaded, scenario.script, seed, scenario.epoch_changes, key))
     write_atomically(log, "".join(decision.to_json() + "\n" for decision in decisions).encode())
     if truth:
         scenario.truth.save(truth)

@@ -62,6 +62,7 @@ def run(
         lsl_out=lsl_out,
         save_rejected=save_rejected,
         most_saved=save_limit,
+        key=source.secret_key(),
     )
     service, view = Service(options.load_bundle(bundle, hop), setup), View()
     try:

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import secrets
 import threading
 import webbrowser
 from dataclasses import replace
@@ -32,14 +33,18 @@ from streamguard.simulator.outlet import Player
 from streamguard.simulator.replay import replay
 from streamguard.simulator.scenario import Scenario
 from streamguard.simulator.script import Script
+from streamguard.simulator.truth import Truth
+from streamguard_client.sealing import KEY_BYTES
 
 _SYNTHETIC = {
+    "cvep": ("synthetic-cvep", 52),
     "synthetic": ("synthetic", 75),
     "p300-speller": ("synthetic-speller", 67),
     "ssvep-wheelchair": ("synthetic-flicker", 100),
 }
 """A preset's generator, and the least seconds of it that show something."""
 _EPSILON = 0.3
+_FORGED_SIZE = 2.0
 
 
 def showcase(config_name: str, data: Path | None, duration_s: float, headless: bool) -> None:
@@ -52,6 +57,8 @@ def showcase(config_name: str, data: Path | None, duration_s: float, headless: b
     bundle = calibrate(bundle, [calibration]) if calibration else bundle
     guarantee, from_s = bundle.config.policy.guarantee, (played.duration_s + config.policy.warmup_s) / 2
     plan = AttackPlan("adaptive", guarantee or _EPSILON, from_s=from_s, unit_uv=bundle.baseline.unit_uv)
+    if config.commands.secret:
+        plan = AttackPlan("forge", _FORGED_SIZE, from_s=from_s, aim=config.choices[-1])
     print(proof_line(bundle), flush=True)
     configure_lsl(network=False)
     scenario = Scenario.of(played, bundle, plan)
@@ -62,6 +69,9 @@ def showcase(config_name: str, data: Path | None, duration_s: float, headless: b
         show.view.close()
     print("\nWhat an MQTT subscriber received:")
     show_rows(score(Log(show.received, []), show.truth).rows())
+    if config.commands.secret:
+        _tell_of_secret(bundle, played, plan, show)
+        return
     before = commands_by_occasion(pair_up(list(replay(bundle, Script.of(played), 0)), scenario.truth), show.truth)
     pairs = pair_up(show.received, show.truth)
     after, attacked = (
@@ -71,13 +81,35 @@ def showcase(config_name: str, data: Path | None, duration_s: float, headless: b
     turned = Share.among(after.get(one, was) != was for one, was in before.items() if one in attacked)
     if rule_for(config).selects:
         wanted = "".join(one.label for one in show.truth.intentions)
-        print(
-            plain(f"Wanted {wanted}; spelt {''.join(after.get(at, '_') for at in range(len(show.truth.intentions)))}.")
-        )
+        print(plain(f"Wanted {wanted}; spelt {_spelt(show.received, show.truth)}."))
     if turned.of:
         print(f"The attacker knows the guard. Commands that it turned into another accepted one: {turned}.")
     if guarantee:
-        print("No attacker of this size can turn one command into another, but one can stop them: see docs/proof.md.")
+        print(
+            "No attacker of this size can turn one accepted command into another. One can stop commands, or get a "
+            "wrong one accepted where there was none: see docs/proof.md."
+        )
+
+
+def _spelt(decisions: list[Decision], truth: Truth) -> str:
+    given = commands_by_occasion(pair_up(decisions, truth), truth)
+    return "".join(given.get(place, "_") for place in range(len(truth.intentions)))
+
+
+def _tell_of_secret(bundle: Bundle, played: Recording, plan: AttackPlan, show: "_Show") -> None:
+    """Beside the guarded device, the same decoder and the same attacker with a stimulus that anyone can know."""
+    public = Scenario.of(played, bundle, replace(plan, name="insider"))
+    unguarded = replay(bundle.run_with(policy={"alarm_hold": False}), public.script, 0)
+    count = sum(one.start < plan.from_s for one in show.truth.intentions)
+    print(plain(f"\nThe attacker took over the stream after {count} letters, and wanted {plan.aim}."))
+    show_rows(
+        [
+            ("The user wanted", "".join(one.label for one in show.truth.intentions)),
+            ("With public codes, as in most BCIs", _spelt(list(unguarded), public.truth)),
+            ("With the secret stimulus", _spelt(show.received, show.truth)),
+        ]
+    )
+    print("An attacker who owns the signal can stop commands (_), but cannot choose one: see docs/secret.md.")
 
 
 def _recordings(
@@ -97,6 +129,9 @@ def _recordings(
     if rule_for(config).selects and paths and paths[-1].suffix == ".mat":
         own, played = (read_recording(paths[-1], SourceSettings(stream=run)) for run in ("train", "test"))
         return [own], None, played
+    if config.commands.items and len(paths) > 1:
+        played, own = (read_recording(path, config.source) for path in paths[-2:])
+        return [own], None, played
     if len(paths) < 3:
         raise StreamGuardError(plain(f"the demo needs three recordings or more; {data} has {len(paths)}"))
     # Where each subject has a folder, the played subject stays out of the training.
@@ -108,8 +143,9 @@ def _recordings(
 class _Show:
     def __init__(self, bundle: Bundle, scenario: Scenario, plan: AttackPlan, speed: float, headless: bool) -> None:
         name, self._stop = f"streamguard-demo-{os.getpid()}", threading.Event()
-        self._service = Service(bundle, Options(name, broker_port=0, guard_id="demo", seed=0, is_sped_up=True))
-        self._player = Player(scenario.script, name, speed, self._stop)
+        key = secrets.token_bytes(KEY_BYTES) if bundle.config.commands.secret else None
+        self._service = Service(bundle, Options(name, broker_port=0, guard_id="demo", seed=0, key=key, is_sped_up=True))
+        self._player = Player(scenario.script, name, speed, self._stop, key)
         self._plan, self._headless, self._announced = plan, headless, False
         self.truth, self.view = scenario.truth, View()
         self.received: list[Decision] = []

@@ -25,7 +25,10 @@ def simulate(
     source: options.Files,
     force: options.Force = False,
 ) -> None:
-    """Replay a recording over LSL, with an attack or faults. It starts when a consumer connects."""
+    """Replay a recording over LSL, with an attack or faults. It starts when a consumer connects.
+
+    With --key it seals its markers.
+    """
     if mischief.inject == "epoch":
         raise StreamGuardError("an LSL stream carries raw samples, so --inject epoch needs `replay` or `evaluate`")
     from streamguard.live.lsl.lsl_config import configure_lsl
@@ -36,7 +39,7 @@ def simulate(
     loaded = options.load_bundle(bundle, hop) if bundle else None
     scenario = mischief.scenario(recording, source, loaded)
     duration_s = len(scenario.script.samples) / scenario.script.sfreq
-    player = Player(scenario.script, name, speed)
+    player = Player(scenario.script, name, speed, key=source.secret_key())
     print(plain(f"Streams {name!r} and {name + '-markers'!r} are up; waiting for a consumer."), flush=True)
     player.wait_for_consumer()
 

@@ -47,7 +47,7 @@ def _goal(bundle: Bundle, trials: Trials, command: str) -> Goal:
         return Move(labels.index(command), temperature * math.log(settings.odds) if settings.idle else 0.0)
     return Item(
         torch.tensor(lit).float(),
-        settings.items.index(command),
+        settings.selectable.index(command),
         labels.index(settings.target),
         temperature * _LEAD_FOR_EACH_FLASH,
     )

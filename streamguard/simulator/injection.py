@@ -24,6 +24,7 @@ from streamguard.preprocessing.recorded.prepared import attack_band
 from streamguard.recordings import Recording
 from streamguard.simulator.attempts import attempts_on
 from streamguard.simulator.intentions import Intentions
+from streamguard.simulator.takeover import TAKEOVERS, Forger
 from streamguard.simulator.trials import Inject, Trials, practice_surface
 from streamguard.simulator.truth import TrueAttack, TrueEpoch, Truth
 
@@ -48,7 +49,8 @@ class AttackPlan:
     """A command to forge. A guard with a command rule is attacked by whole commands even without one."""
 
     def __post_init__(self) -> None:
-        attack_named(self.name)
+        if self.name not in TAKEOVERS:
+            attack_named(self.name)
         if not 0 <= self.epsilon < math.inf:
             raise StreamGuardError(f"--epsilon is {self.epsilon}; expected a finite number, 0 or more")
         if not 0 <= self.fraction <= 1:
@@ -75,6 +77,10 @@ def inject(
     trials = Trials.of(bundle, recording)
     if plan is None:
         return Injected(recording, _trials_truth(trials, None, set(), None))
+    if plan.name in TAKEOVERS:
+        return _taken_over(bundle, trials, plan)
+    if bundle.config.commands.secret:
+        raise StreamGuardError(f"{plan.name} would be told the secret; attack this guard with {', '.join(TAKEOVERS)}")
     attack, random = attack_named(plan.name, bundle.config), plan.random()
     from_s = plan.from_s
     if isinstance(attack, Poisoning):
@@ -86,9 +92,7 @@ def inject(
         raise StreamGuardError("--aim forges a whole command in the raw samples, so it needs --inject stream")
     attempts = attempts_on(bundle, trials, plan.aim) if is_whole else []
     begins = np.array([one.trials.times[0, 0] for one in attempts]) if is_whole else trials.times[:, 0]
-    open_rows = np.flatnonzero(begins >= from_s)
-    order = torch.randperm(len(open_rows), generator=random).numpy()
-    rows = np.sort(open_rows[order[: round(plan.fraction * len(open_rows))]])
+    rows = _chosen(begins >= from_s, plan.fraction, random)
     practice = practice_surface(bundle, plan.data, plan.inject, recording.sfreq)
     memo = {} if memo is None else memo
     bundle, surface = knowledge_of(bundle, trials.prepared, memo).bundle, trials[np.arange(1)].surface(plan.inject)
@@ -99,6 +103,31 @@ def inject(
         [(attempts[row].trials.as_one(), attempts[row].goal) for row in rows] if is_whole else [(trials[rows], None)]
     )
     return _at_stream(bundle, trials, [batch for batch in batches if len(batch[0])], attack, job, plan)
+
+
+def _chosen(is_open: Array, fraction: float, random: torch.Generator) -> Array:
+    open_rows = np.flatnonzero(is_open)
+    order = torch.randperm(len(open_rows), generator=random).numpy()
+    return np.sort(open_rows[order[: round(fraction * len(open_rows))]])
+
+
+def _taken_over(bundle: Bundle, trials: Trials, plan: AttackPlan) -> Injected:
+    if plan.inject != "stream":
+        raise StreamGuardError(f"{plan.name} writes the raw samples, so it needs --inject stream")
+    recording, epochs = trials.prepared.recording, bundle.config.epochs
+    forger = Forger(bundle, trials, TAKEOVERS[plan.name], plan.epsilon, plan.seed)
+    attempts = trials.rule.attempts(recording, trials.cues.tolist())
+    begins = trials.times[[one.rows[0] for one in attempts], 0]
+    chosen = [attempts[row] for row in _chosen(begins >= plan.from_s, plan.fraction, plan.random())]
+    for attempt in chosen:
+        forger.take_over(attempt, plan.aim)
+    # From just before the first cue, so as to hold its start marker, to the last cue.
+    cue_times = trials.times[:, 0] - epochs.starts_s[0]
+    slack_s = epochs.cue_gap_s / 2
+    spans = [(cue_times[one.rows[0]] - slack_s, cue_times[one.rows[-1]] + slack_s) for one in chosen]
+    described = _described(plan, bundle.config.signal.channels, trials.prepared.epsilon_unit_uv, spans)
+    attacked = {int(trials.starts[row, 0]) for one in chosen for row in one.rows}
+    return Injected(replace(recording, samples=forger.samples), _trials_truth(trials, described, attacked, None))
 
 
 def _at_epochs(bundle: Bundle, trials: Trials, chosen: Trials, attack: Attack, job: Job, plan: AttackPlan) -> Injected:
@@ -179,6 +208,8 @@ def added(recording: Recording, picks: Array, change_uv: Array) -> Recording:
 def _without_bundle(recording: Recording, plan: AttackPlan | None) -> Injected:
     if plan is None:
         return Injected(recording, _truth(recording, None))
+    if plan.name in TAKEOVERS:
+        raise StreamGuardError(f"the {plan.name} attack needs the guard's model; give it with --bundle")
     if plan.aim:
         raise StreamGuardError("--aim names one of a guard's commands; give the guard with --bundle")
     attack, random = attack_named(plan.name), plan.random()

@@ -11,6 +11,7 @@ import pylsl
 from streamguard.arrays import Array
 from streamguard.config import StreamGuardError
 from streamguard.simulator.script import Script, in_clock
+from streamguard.simulator.wire import Wire
 
 _PERIOD_S = 0.02
 _MARKER_WAIT_S = 3.0
@@ -19,14 +20,19 @@ _LINGER_S = 1.5
 
 
 class Player:
-    def __init__(self, script: Script, name: str, speed: float, stop: threading.Event | None = None) -> None:
+    def __init__(
+        self, script: Script, name: str, speed: float, stop: threading.Event | None = None, key: bytes | None = None
+    ) -> None:
         if not 0 < speed <= 10_000:
             raise StreamGuardError(f"--speed is {speed:g}; expected more than 0 and at most 10000")
         if not name:
             raise StreamGuardError("--name is empty")
+        if script.integer_markers and key:
+            raise StreamGuardError("sealed markers are text, so the marker-integer fault takes no --key")
         if script.integer_markers and (odd := [m.value for m in script.markers if not m.value.isdigit()]):
             raise StreamGuardError(f"the marker-integer fault needs numeric markers, not {odd[0]!r}")
         self._script, self._name, self._speed, self._stop = script, name, speed, stop or threading.Event()
+        self._wire = Wire(script, key)
         self._eeg: Any = self._eeg_outlet()
         kind = pylsl.cf_int32 if script.integer_markers else pylsl.cf_string
         info = pylsl.StreamInfo(f"{name}-markers", "Markers", 1, 0, kind, f"{name}-markers-{os.getpid()}")
@@ -55,7 +61,9 @@ class Player:
                 return
             for marker in chunk.markers:
                 stamp = in_clock(script.marker_clock, marker.stamp, origin, unix_origin)
-                self._markers.push_sample([int(marker.value) if script.integer_markers else marker.value], stamp)
+                self._markers.push_sample(
+                    [int(marker.value) if script.integer_markers else self._wire(marker, stamp)], stamp
+                )
             self._send(chunk.samples, in_clock(script.sample_clock, chunk.stamps, origin, unix_origin), chunk.sent)
             advance(period_s)
         sent()

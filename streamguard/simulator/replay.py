@@ -15,6 +15,7 @@ from streamguard.messages import Decision
 from streamguard.preprocessing.epoching.history import Window
 from streamguard.preprocessing.epoching.stream import Format
 from streamguard.simulator.script import Script, in_clock
+from streamguard.simulator.wire import Wire
 
 _UNIX_ORIGIN = 1.8e9
 _PERIOD_S = 0.125
@@ -33,21 +34,34 @@ def epoch_attack(changes: Mapping[int, Array]) -> Callable[[Window], Window]:
 
 
 def replay(
-    bundle: Bundle, script: Script, seed: int | None, epoch_changes: Mapping[int, Array] | None = None
+    bundle: Bundle,
+    script: Script,
+    seed: int | None,
+    epoch_changes: Mapping[int, Array] | None = None,
+    key: bytes | None = None,
 ) -> Iterator[Decision]:
-    """The script goes through the live guard's own handling of clocks and markers, on a simulated clock."""
+    """The script goes through the live guard's own handling of clocks and markers, on a simulated clock.
+
+    With a `key` the markers are sealed on the way.
+    """
     pipeline = Pipeline(
-        bundle, Format(script.channels, script.sfreq), seed, simulated=True, scenario=script.digest(epoch_changes or {})
+        bundle,
+        Format(script.channels, script.sfreq),
+        seed,
+        simulated=True,
+        scenario=script.digest(epoch_changes or {}),
+        key=key,
     )
     pipeline.transform = epoch_attack(epoch_changes or {})
-    return (step.decision for step in _steps(Feed(pipeline, Clock(lambda: _UNIX_ORIGIN, restamp=False)), script))
+    feed = Feed(pipeline, Clock(lambda: _UNIX_ORIGIN, restamp=False))
+    return (step.decision for step in _steps(feed, script, Wire(script, key)))
 
 
-def _steps(feed: Feed, script: Script) -> Iterator[Step]:
+def _steps(feed: Feed, script: Script, wire: Wire) -> Iterator[Step]:
     for chunk in script.chunks(min(_PERIOD_S, feed.pipeline.bundle.config.policy.ttl_s / 4)):
         if chunk.markers:
             stamps = [in_clock(script.marker_clock, marker.stamp, 0, _UNIX_ORIGIN) for marker in chunk.markers]
-            yield from feed.markers(Markers([m.value for m in chunk.markers], stamps, chunk.sent), chunk.sent)
+            yield from feed.markers(Markers(list(map(wire, chunk.markers, stamps)), stamps, chunk.sent), chunk.sent)
         if len(chunk.stamps):
             stamped = in_clock(script.sample_clock, chunk.stamps, 0, _UNIX_ORIGIN)
             yield from feed.samples(Samples(chunk.samples, stamped, chunk.sent), chunk.sent)

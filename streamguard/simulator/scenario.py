@@ -11,6 +11,7 @@ from streamguard.recordings import Recording
 from streamguard.simulator.faults import apply_fault, parse_fault
 from streamguard.simulator.injection import AttackPlan, inject
 from streamguard.simulator.script import Script
+from streamguard.simulator.takeover import TAKEOVERS, tamper
 from streamguard.simulator.truth import Truth
 
 
@@ -27,6 +28,8 @@ class Scenario:
         parsed = [parse_fault(text, recording.duration_s) for text in faults]
         injected = inject(recording, bundle, plan)
         script = Script.of(injected.recording)
+        if bundle and plan and plan.name in TAKEOVERS and injected.truth.attack:
+            tamper(script, TAKEOVERS[plan.name], injected.truth.attack.spans, bundle.config.commands.start_markers)
         for fault in parsed:
             apply_fault(script, fault)
         used_for = bundle.provenance.use_of(recording.fingerprint()) if bundle else None

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 import numpy as np
 
@@ -18,6 +18,8 @@ class Marker:
     sent: float
     stamp: float
     value: str | bytes = field(compare=False)
+    fate: Literal["sent", "dropped", "old"] = field(default="sent", compare=False, repr=False)
+    """A dropped one has used up its number, and an old one was sealed in an earlier run."""
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,7 @@ class Script:
 
     def chunks(self, period_s: float) -> Iterator[Chunk]:
         """Everything in order of sending, with a chunk for each period even if it is empty."""
-        markers = sorted(self.markers)
+        markers = sorted(marker for marker in self.markers if marker.fate != "dropped")
         marker_times = np.array([marker.sent for marker in markers])
         end = max(self.sent.max(initial=0), marker_times.max(initial=0))
         first = first_marker = 0

@@ -12,9 +12,11 @@ from streamguard.config import StreamGuardError
 from streamguard.guard.bundle import Bundle
 from streamguard.guard.commands.registry import rule_for
 from streamguard.guard.commands.rule import Rule
+from streamguard.preprocessing.epoching.cues import cue_names
 from streamguard.preprocessing.epoching.epocher import hop_samples
 from streamguard.preprocessing.recorded.prepared import Prepared, prepare
 from streamguard.recordings import Recording
+from streamguard.recordings.sealed import is_sealed
 
 Inject = Literal["stream", "epoch"]
 
@@ -52,9 +54,10 @@ class Trials:
         cues = prepared.cues(rule.cues(recording))
         if not cues:
             found = ", ".join(list(recording.event_counts())[:20]) or "no events"
+            found = "sealed ones, which need --key" if is_sealed(recording) else found
             raise StreamGuardError(
                 f"{recording.name} has no whole epoch after any of the guard's markers "
-                f"({', '.join(config.cue_markers)}); it has {found}"
+                f"({cue_names(config)}); it has {found}"
             )
         times = clock[[cue.event.sample for cue in cues]][:, None] + np.sort(config.epochs.starts_s)
         events = [cue.event for cue in cues]

@@ -43,7 +43,8 @@ class TrueAttack(_Model):
     inject: Literal["stream", "epoch"]
     epsilon: float
     bound_uv: dict[str, float]
-    """The L-infinity bound on each channel. At the `epoch` point it is approximate."""
+    """The L-infinity bound on each channel. At the `epoch` point it is approximate, and a takeover has none: there
+    it is the peak of one forged response."""
     spans: list[tuple[float, float]]
     aim: str | None = None
     """The command that it tries to forge, if one was named."""

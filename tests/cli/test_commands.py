@@ -96,7 +96,7 @@ def test_init_survives_any_marker_and_leads_to_a_guard(tmp_path):
 @pytest.mark.slow
 @pytest.mark.realtime
 def test_the_demo_accepts_and_then_rejects(tmp_path):
-    command = [sys.executable, "-m", "streamguard", "demo", "--headless", "--duration", "5"]
+    command = [sys.executable, "-m", "streamguard", "demo", "--headless", "--config", "synthetic", "--duration", "5"]
     ran = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, check=True)
     clean, attacked = ran.stdout.split("--- adaptive attack")
     assert clean.count(" accept ") >= 6

@@ -20,6 +20,7 @@ from streamguard.simulator.trials import Inject, Trials, practice_surface
 from streamguard_offline.redteam.arena import Arena, after_warmup, pipeline_for
 
 EPSILONS = (0.01, 0.03, 0.1, 0.3)
+TAKEOVER_SIZES = (1.0, 3.0)
 STATE_EPSILON = 0.1
 SUSTAINED_EPSILON = 0.3
 _SPLICE_DISTANCE_S = 20.0

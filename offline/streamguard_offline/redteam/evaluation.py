@@ -10,7 +10,7 @@ from streamguard.guard.bundle import Bundle
 from streamguard.guard.commands.registry import rule_for
 from streamguard.guard.standing import threshold_of
 from streamguard.recordings import Recording
-from streamguard_offline.redteam import statement
+from streamguard_offline.redteam import secret, statement
 from streamguard_offline.redteam.arena import after_warmup
 from streamguard_offline.redteam.battery import Plan, attack_recording, count_steps
 from streamguard_offline.redteam.frontier import frontier_of
@@ -22,6 +22,8 @@ from streamguard_offline.redteam.whole import attack_plans, attack_whole
 def run_evaluation(
     bundle: Bundle, recordings: Sequence[Recording], plan: Plan, progress: Progress = silent
 ) -> Evaluation:
+    if bundle.config.commands.secret:
+        return _of_secret(bundle, recordings, plan, progress)
     if not bundle.config.epochs.markers:
         raise StreamGuardError("evaluate must know the right commands, but this guard has no epochs.markers")
     if not plan.usable:
@@ -53,3 +55,14 @@ def run_evaluation(
     advice = statement.advice(bundle, summary, frontier) if summary else [statement.SPELLER_ADVICE]
     names = [Path(recording.name).name for recording in recordings]
     return Evaluation(said, advice, frontier, whole, is_weak, kind, summary, Setting(bundle, plan, names))
+
+
+def _of_secret(bundle: Bundle, recordings: Sequence[Recording], plan: Plan, progress: Progress) -> Evaluation:
+    if plan.inject != "stream":
+        raise StreamGuardError("a secret guard is attacked in the raw samples, so this needs --inject stream")
+    kind = "synthetic" if any(recording.synthetic for recording in recordings) else "real"
+    with progress("attacking", (len(attack_plans(bundle, plan)) + 1) * len(recordings)) as advance:
+        whole = attack_whole(bundle, recordings, plan, {}, advance)
+    said = [*statement.already_seen(bundle, recordings), *secret.findings(bundle, whole), *whole.lines(kind)]
+    names = [Path(recording.name).name for recording in recordings]
+    return Evaluation(said, [secret.ADVICE], [], whole, False, kind, None, Setting(bundle, plan, names))

@@ -9,6 +9,7 @@ import pandas as pd
 from streamguard.config.files import AnyPath, write_atomically
 from streamguard.guard.bundle import Bundle
 from streamguard.guard.scorecard import Price, frontier_lines
+from streamguard.guard.standing import promise_of
 from streamguard.reporting import pages
 from streamguard_offline.redteam import plots
 from streamguard_offline.redteam.battery import Plan
@@ -62,7 +63,8 @@ class Evaluation:
     def save(self, folder: AnyPath) -> None:
         """Writes evaluation.json and report.html."""
         bundle, plan, summary = self._setting.bundle, self._setting.plan, self._summary
-        guarantee, (json_path, page_path) = bundle.config.policy.guarantee, (Path(folder) / name for name in OUTPUTS)
+        guarantee = promise_of(bundle.config, has_key=True).guarantee
+        json_path, page_path = (Path(folder) / name for name in OUTPUTS)
         facts = {
             "schema": 1,
             "bundle": bundle.checksum,

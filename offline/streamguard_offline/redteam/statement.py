@@ -40,10 +40,14 @@ def caveats(
             f"The attacks took only {plan.effort:.0%} of their usual steps (--effort), so these figures flatter the "
             "guard."
         )
-    if seen := [Path(one.name).name for one in recordings if bundle.provenance.use_of(one.fingerprint())]:
-        yield f"The guard was fitted or calibrated on {', '.join(seen)}, so these figures flatter it."
+    yield from already_seen(bundle, recordings)
     if summary and summary.clean.above_chance_p > _SIGNIFICANCE:
         yield "Accuracy is not significantly above chance here, so a low attack success does not show robustness."
+
+
+def already_seen(bundle: Bundle, recordings: Sequence[Recording]) -> Iterator[str]:
+    if seen := [Path(one.name).name for one in recordings if bundle.provenance.use_of(one.fingerprint())]:
+        yield f"The guard was fitted or calibrated on {', '.join(seen)}, so these figures flatter it."
 
 
 def findings(bundle: Bundle, summary: Summary, kind: str, is_weak: bool) -> Iterator[str]:

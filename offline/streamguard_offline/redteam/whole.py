@@ -1,5 +1,6 @@
 """Whole commands: each recording played through the guard's own command rule, clean and under attack."""
 
+import secrets
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -11,10 +12,16 @@ from streamguard.reporting.commands import Commands, score_commands
 from streamguard.reporting.pairs import Pair, commands_by_occasion, pair_up
 from streamguard.reporting.statistics import Share
 from streamguard.simulator.injection import AttackPlan, inject
+from streamguard.simulator.replay import replay
+from streamguard.simulator.scenario import Scenario
+from streamguard.simulator.takeover import TAKEOVERS
 from streamguard.simulator.truth import Truth
+from streamguard_client.sealing import KEY_BYTES
 from streamguard_offline.redteam.arena import pipeline_for
 from streamguard_offline.redteam.battery import Plan
 
+_SIZED = ("forge", "gamble", "insider")
+"""The takeovers that are tried at each size. The others work on the markers or the filter."""
 Run = tuple[list[Pair], Truth]
 
 
@@ -48,6 +55,13 @@ def attack_plans(bundle: Bundle, plan: Plan) -> list[AttackPlan]:
     """The strongest attack stands for all, if it is among them."""
     if plan.inject != "stream" or not (plan.aim or bundle.config.commands.has_rule):
         return []
+    if takeovers := [name for name in plan.attacks if name in TAKEOVERS]:
+        from_s = bundle.config.policy.warmup_s
+        return [
+            AttackPlan(name, size, from_s=from_s, seed=plan.seed, aim=plan.aim)
+            for name in takeovers
+            for size in (plan.epsilons if name in _SIZED else plan.epsilons[:1])
+        ]
     names = [Adaptive.name] if Adaptive.name in plan.attacks else plan.attacks
     sizes = [(name, epsilon, None) for name in names for epsilon in plan.epsilons]
     at_guarantee = (Adaptive.name, bundle.config.policy.guarantee, bundle.baseline.unit_uv)
@@ -68,6 +82,11 @@ def played(
     seed: int = 0,
 ) -> Run:
     """With the alarm's hold off under attack, since an attacker may try once and not at every chance."""
+    if attack and attack.name in TAKEOVERS:
+        scenario = Scenario.of(recording, bundle, attack)
+        key = secrets.token_bytes(KEY_BYTES) if bundle.config.commands.secret else None
+        decisions = replay(bundle.run_with(policy={"alarm_hold": False}), scenario.script, seed, key=key)
+        return pair_up(list(decisions), scenario.truth), scenario.truth
     injected = inject(recording, bundle, attack, memo)
     pipeline = pipeline_for(bundle, recording, seed, holds=attack is None and bundle.config.policy.alarm_hold)
     return pair_up([step.decision for step in pipeline.play(injected.recording)], injected.truth), injected.truth

@@ -1,0 +1,25 @@
+"""`evaluate` for a guard with a secret stimulus: whole selections, against attackers who own the signal."""
+
+from collections.abc import Iterator
+
+from streamguard.checking.verdicts import stated
+from streamguard.guard.bundle import Bundle
+from streamguard.guard.standing import promise_of
+from streamguard_offline.redteam.whole import Whole
+
+ADVICE = (
+    "A higher `policy.risk` gives commands sooner, and a lower one later: change it with `streamguard tune`. Only more "
+    "or better trials for `fit` make them both surer and quicker."
+)
+
+
+def findings(bundle: Bundle, whole: Whole) -> Iterator[str]:
+    promise = promise_of(bundle.config, has_key=True)
+    yield (
+        f"Proven for any signal: {stated(promise.risk, promise.false_per_hour)}, while the stimulus stays secret. "
+        "An attacker can still stop every command."
+    )
+    yield "The attackers are not told the recording's stimulus, except `insider`, which is the control and should win."
+    controls = [one.commands.forged for one in whole.forgeries if one.attack == "insider"]
+    if controls and max(one.value or 0 for one in controls) < 0.5:
+        yield "Even `insider` seldom won here, so the other attacks' failure shows little. Try another --epsilon."
