@@ -90,7 +90,13 @@ class Prepared:
 
     def is_sound(self, start: int) -> bool:
         """Whether the guard would let this epoch be judged."""
-        return self.holds(start) and self.window(start).problem is None
+        if start not in self._soundness:
+            self._soundness[start] = self.holds(start) and self.window(start).problem is None
+        return self._soundness[start]
+
+    @cached_property
+    def _soundness(self) -> dict[int, bool]:
+        return {}
 
     def window(self, start: int) -> Window:
         window = self.history.cut(start)
