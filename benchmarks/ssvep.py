@@ -18,7 +18,7 @@ def fbcca(data, output):
     config = revised(
         load_config("ssvep-exo"),
         model={"architecture": "fbcca", "frequencies_hz": (13, 17, 21)},
-        training={"robust": False, "steps": 300},
+        training={"robust": False},
         policy={"guarantee": 0},
     )
     show_price("fbcca", guards(data, output, config, "fbcca"), ())

@@ -52,7 +52,8 @@ def outcomes(bundle, recording):
 
 
 def show(title, by_person):
-    for who, rows in [*by_person.items(), ("all", [row for rows in by_person.values() for row in rows])]:
+    pooled = [row for own in by_person.values() for row in own]
+    for who, rows in [*by_person.items(), ("all", pooled)]:
         times, wrong = np.array(rows).T
         right = np.isfinite(times)
         median = f"{np.median(times[right]):.2f} s" if right.any() else "none"

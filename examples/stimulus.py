@@ -17,6 +17,15 @@ from streamguard_client import Command, Sealer, block_marker, commands, draw_blo
 WARNING = """WARNING: these lights flash, which can cause seizures in people with photosensitive epilepsy.
 Do not use it, or let anyone watch it, who has had a seizure or has epilepsy in the family.
 Stop at once (Escape) on any dizziness, twitching or disturbed sight."""
+ON_THIS_MACHINE = """[ports]
+IPv6 = disable
+[multicast]
+ResolveScope = machine
+ListenAddress = 127.0.0.1
+Interfaces = {127.0.0.1}
+AddressesOverride = {127.0.0.1}
+TTLOverride = 0
+"""
 LIGHTS = "ABCDEFGHIJKLMNOPQRST"
 FRAME_S = 1 / 60
 CELL, COLUMNS = 160, 5
@@ -90,7 +99,10 @@ def main():
     parser.add_argument("--name", default="EEG-markers", help="of the LSL marker stream")
     parser.add_argument("--mqtt", default="mqtt://127.0.0.1:1883")
     parser.add_argument("--id", default="default")
+    parser.add_argument("--network", action="store_true", help="let LSL reach other machines")
     options = parser.parse_args()
+    if not options.network:
+        pylsl.set_config_content(ON_THIS_MACHINE)
     if set(options.copy or "") - set(LIGHTS):
         parser.error(f"--copy takes only the letters {LIGHTS}")
     sealer = Sealer(read_key(options.key))

@@ -13,7 +13,7 @@ import streamguard
 from rig import Mosquitto, brisk_config, brisk_recording, lacking
 from streamguard.config import load_config, revised
 from streamguard.live.lsl.lsl_config import configure_lsl
-from streamguard.recordings.synthetic import flicker, speller, synthetic
+from streamguard.recordings.synthetic import coded, flicker, speller, synthetic
 
 torch.set_num_threads(1)
 configure_lsl(network=False)
@@ -92,3 +92,14 @@ def spelling():
 def wheelchair():
     config = revised(load_config("ssvep-wheelchair"), training={"steps": 100})
     return streamguard.calibrate(streamguard.fit(config, [flicker(s) for s in range(1, 5)]), [flicker(7, 1, 180)])
+
+
+@pytest.fixture(scope="session")
+def lights():
+    """The preset for coded lights, fitted on a synthetic user."""
+    return streamguard.fit("cvep", [coded(7, 1, 90)])
+
+
+@pytest.fixture(scope="session")
+def secret_spelling(spelling):
+    return streamguard.tune(spelling, {"commands.secret": True, "policy.risk": 0.05})

@@ -44,7 +44,7 @@ _SYNTHETIC = {
 }
 """A preset's generator, and the least seconds of it that show something."""
 _EPSILON = 0.3
-_FORGED_SIZE = 2.0
+_FORGED_SIZE = 0.7
 
 
 def showcase(config_name: str, data: Path | None, duration_s: float, headless: bool) -> None:

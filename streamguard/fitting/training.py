@@ -17,6 +17,7 @@ from streamguard.networks.classifier import for_bundle
 from streamguard.networks.decoder_network import DecoderNetwork, as_model
 from streamguard.networks.decoder_training import Plan, TrainingSet
 from streamguard.networks.decoder_training import train as train_decoder
+from streamguard.networks.fbcca import Fbcca
 from streamguard.networks.network import Network
 from streamguard.networks.registry import build_for
 from streamguard.networks.symbols import Symbols
@@ -42,6 +43,9 @@ def train_network(config: Config, examples: Sequence[Example], seed: int, advanc
             return as_model(weights, config)
         if isinstance(network, Symbols):
             network.regress(*stacked(examples))
+        elif isinstance(network, Fbcca):
+            taught = _own_training_set(config, examples)
+            network.regress(taught.epochs, taught.labels, taught.owners)
         else:
             train(network, _Batches(config, examples, labels, network), labels, recipe, advance, loss)
     return for_bundle(network, config)

@@ -9,8 +9,6 @@ from streamguard.models.classifier import Masks
 from streamguard.models.frozen.base import Activations, Frozen
 
 N_HARMONICS = 3
-GAIN = 40.0
-"""Correlations are small, and the head is trained at the same rate as any network."""
 RIDGE = 1e-4
 """Of the mean power, so that a rebuilt or repeated channel leaves the covariance invertible."""
 _BELOW_HZ = 3.0
@@ -61,6 +59,8 @@ class FrozenFbcca(Frozen):
     def __init__(self, config: Config, weights: dict[str, Array]) -> None:
         super().__init__(weights)
         self._bank = Bank(config)
+        self._usual = weights["usual"]
+        """Each correlation's median in calibration, which differs between users."""
 
     def _forward(self, epoch: Array) -> Activations:
         references = self._bank.references
@@ -75,7 +75,7 @@ class FrozenFbcca(Frozen):
 
         def backward(gradient: Array) -> Array:
             """The best filters need not be followed, since the correlation is at its maximum in them."""
-            scale = GAIN * gradient.reshape(correlations.shape) / correlations
+            scale = gradient.reshape(correlations.shape) / correlations
             at_mixed = np.einsum("blw,lkw->blk", fitted, references) - correlations[..., None] ** 2 * mixed
             at_bands = (filters * scale[..., None]).swapaxes(1, 2) @ at_mixed
             at_ridge = RIDGE / len(epoch) * (scale * correlations**2 * np.square(filters).sum(-1)).sum(-1)
@@ -83,7 +83,7 @@ class FrozenFbcca(Frozen):
             real, imaginary = np.split((at_bands * self._bank.masks[:, None]).sum(0), 2, axis=-1)
             return np.asarray(fft.irfft(real + 1j * imaginary, epoch.shape[1]) * epoch.shape[1] / 2)
 
-        features = GAIN * correlations.ravel()
+        features = correlations.ravel() - self._usual
         return Activations(features, features, backward)
 
     def _dropped(self, stem: Array, passes: int, masks: Masks) -> Array:

@@ -1,0 +1,278 @@
+"""Sealed markers: the format, what a guard refuses, recordings, and the example stimulus."""
+
+import base64
+import json
+import os
+import re
+import runpy
+import secrets
+import struct
+import subprocess
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import mne
+import numpy as np
+import pylsl
+import pytest
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+
+import streamguard
+from rig import ROOT, Live, Subscriber, cli, process, program, read_log, succeed, unique, until
+from streamguard import StreamGuardError, StreamGuardWarning
+from streamguard.live.lsl.lsl_config import check, lsl_config, parse
+from streamguard.recordings import Event
+from streamguard.recordings.markers import bits_of
+from streamguard.recordings.sealed import LOST, opened
+from streamguard.recordings.synthetic import coded
+from streamguard_client import Sealer, read_key
+from streamguard_client.sealing import Cipher, Seal
+
+KEY = bytes(range(32))
+
+
+@pytest.fixture
+def key_file(tmp_path):
+    (tmp_path / "key").write_text(KEY.hex() + "\n")
+    return tmp_path / "key"
+
+
+def sealed(recording, key=KEY):
+    sealer, times = Sealer(key), recording.times()
+    events = [Event(one.sample, sealer.seal(one.marker, times[one.sample])) for one in recording.events]
+    return replace(recording, events=tuple(events))
+
+
+def spelt(guard, recording, marks):
+    for marker, stamp in marks:
+        guard.mark(marker, stamp)
+    decisions = guard.push(recording.samples, recording.times())
+    return "".join(one.command or "" for one in decisions)
+
+
+def marks_of(recording):
+    return [(one.marker, one.sample / recording.sfreq) for one in recording.events]
+
+
+def test_the_documented_vector_is_what_the_documented_steps_give():
+    page = (ROOT / "docs/sealing.md").read_text()
+    vector = "".join(re.search(r"```text\n(sg1:.*?)```", page, re.DOTALL)[1].split())
+    content = b"ABCDEFGH" + struct.pack("<Qdd", 7, 1234.5, 1800000000.25) + b"start".ljust(256, b"\0")
+    nonce = bytes(range(12))
+    assert vector == "sg1:" + base64.b64encode(nonce + AESGCM(KEY).encrypt(nonce, content, b"sg1:")).decode()
+    assert Cipher(KEY).open(vector) == Seal(b"ABCDEFGH", 7, 1234.5, 1800000000.25, "start")
+
+
+def test_a_seal_shows_nothing_of_its_text():
+    markers = [Sealer(KEY).seal(text, 1.0) for text in ("1", "1", "12", "nontarget")]
+    assert len(set(markers)) == 4
+    assert len(set(map(len, markers))) == 1
+
+
+def test_a_key_file_is_private_and_never_replaced_or_quoted(tmp_path):
+    said = succeed("key", path := tmp_path / "guard.key")
+    key = read_key(path)
+    assert (path.stat().st_mode & 0o777, len(key)) == (0o600, 32)
+    assert key.hex() not in said
+    assert (cli("key", path).status, read_key(path)) == (2, key)
+    path.write_bytes(b"\xef\xbb\xbf" + key.hex().upper().encode() + b"\r\n")
+    assert read_key(path) == key
+    path.write_text(key.hex()[:-1] + "g")
+    with pytest.raises(StreamGuardError, match="not a key file") as refusal:
+        read_key(path)
+    assert key.hex()[:8] not in str(refusal.value)
+
+
+def test_a_guard_with_a_key_holds_for_any_signal(lights):
+    guard, recording = streamguard.load(lights, key=KEY), coded(7, 2, 16)
+    for marker, stamp in marks_of(sealed(recording)):
+        guard.mark(marker, stamp)
+    decisions = guard.push(recording.samples, recording.times())
+    assert "".join(one.command or "" for one in decisions) == "HEL"
+    assert all(one.promise.any_signal for one in decisions)
+    assert guard.marker_problem is None
+
+
+def altered(marker):
+    return marker[:40] + ("B" if marker[40] == "A" else "A") + marker[41:]
+
+
+@pytest.mark.parametrize(
+    ("tampered", "why"),
+    [
+        (marks_of, "not sealed"),
+        (lambda one: marks_of(sealed(one, secrets.token_bytes(32))), "forged"),
+        (lambda one: [(altered(marker), stamp) for marker, stamp in marks_of(sealed(one))], "altered"),
+        (lambda one: [(marker[:50], stamp) for marker, stamp in marks_of(sealed(one))], "altered"),
+        (lambda one: [(marker, stamp + 0.3) for marker, stamp in marks_of(sealed(one))], "moved in time"),
+    ],
+)
+def test_a_marker_that_is_not_as_it_was_sealed_is_not_used(lights, tampered, why):
+    guard, recording = streamguard.load(lights, key=KEY), coded(7, 2, 8)
+    for marker, stamp in tampered(recording):
+        guard.mark(marker, stamp)
+    assert guard.push(recording.samples, recording.times()) == []
+    assert why in guard.marker_problem
+
+
+def test_nor_is_one_that_is_repeated_old_or_held_back(lights, monkeypatch):
+    recording = coded(7, 2, 8)
+    earlier = marks_of(sealed(recording))
+    guard = streamguard.load(lights, key=KEY)
+    assert spelt(guard, recording, earlier) == ""
+    assert "before this guard started" in guard.marker_problem
+    guard = streamguard.load(lights, key=KEY)
+    assert spelt(guard, recording, 2 * marks_of(sealed(recording))) == "H"
+    assert "14 repeated" in guard.marker_problem
+    guard, marks, later = streamguard.load(lights, key=KEY), marks_of(sealed(recording)), time.time() + 40
+    monkeypatch.setattr(time, "time", lambda: later)
+    assert spelt(guard, recording, marks) == ""
+    assert "held back" in guard.marker_problem
+
+
+def test_expiry_is_timed_by_the_guards_own_clock(lights, monkeypatch):
+    """The stream's stamps say that all is fresh, but five seconds have passed since the markers were sealed."""
+    guard, recording = streamguard.load(lights, key=KEY), coded(7, 2, 8)
+    marks, later = marks_of(sealed(recording)), time.time() + 5
+    monkeypatch.setattr(time, "time", lambda: later)
+    for marker, stamp in marks:
+        guard.mark(marker, stamp)
+    assert {one.reason for one in guard.push(recording.samples, recording.times(), now=0)} == {"late"}
+
+
+@pytest.mark.parametrize("lost", [14, 16], ids=["a start", "a block"])
+def test_a_missing_number_ends_the_selection(lights, lost):
+    guard, recording = streamguard.load(lights, key=KEY), coded(7, 2, 16)
+    marks = marks_of(sealed(recording))
+    assert spelt(guard, recording, marks[:lost] + marks[lost + 1 :]) == "HL"
+
+
+def test_any_guard_can_refuse_forged_cues(proven, later):
+    guard = streamguard.load(proven, key=KEY, seed=1)
+    marks = marks_of(sealed(later))
+    for marker, stamp in [*marks, *(("left", stamp + 1.5) for _, stamp in marks)]:
+        guard.mark(marker, stamp)
+    decisions = guard.push(later.samples, later.times())
+    assert [one.epoch.marker for one in decisions] == [one.marker for one in later.events]
+    assert not decisions[0].promise.any_signal
+
+
+def test_a_recording_keeps_only_what_was_sealed_for_it():
+    plain = coded(7, 2, 16)
+    events = list(sealed(plain).events)
+    events[20] = replace(events[20], sample=events[20].sample + 30)
+    events += [events[5], Event(100, "start")]
+    with pytest.warns(StreamGuardWarning, match="1 not sealed; 1 repeated; 1 moved in time"):
+        found = opened(replace(plain, events=tuple(events)), KEY).events
+    assert found == (*plain.events[:20], Event(plain.events[21].sample, LOST), *plain.events[21:])
+    with pytest.raises(StreamGuardError, match="another key"):
+        opened(sealed(plain), bytes(32))
+
+
+def save(recording, path):
+    info = mne.create_info(list(recording.channels), recording.sfreq, "eeg")
+    raw = mne.io.RawArray(recording.samples.T * 1e-6, info, verbose=False)
+    onsets = [one.sample / recording.sfreq for one in recording.events]
+    raw.set_annotations(mne.Annotations(onsets, 0, [one.marker for one in recording.events]))
+    raw.save(path, verbose=False)
+    return path
+
+
+def test_fit_verify_and_replay_read_sealed_recordings_and_keep_no_key(tmp_path, key_file):
+    train, test = (save(sealed(coded(7, run, 53)), tmp_path / f"{run}_raw.fif") for run in (1, 2))
+    path, log = tmp_path / "a.sg", tmp_path / "log"
+    assert "--key" in cli("fit", "cvep", train, "-o", path).err
+    succeed("fit", "cvep", train, "-o", path, "--key", key_file)
+    assert "--key" in cli("verify", path, test).out
+    assert succeed("verify", path, test, "--key", key_file).startswith("GO")
+    succeed("replay", path, test, "--log", log, "--key", key_file)
+    assert "".join(one["command"] or "" for one in read_log(log)).startswith("HELPME")
+    for written in (path.read_bytes(), log.read_bytes()):
+        assert KEY not in written
+        assert KEY.hex().encode() not in written
+
+
+def test_run_does_not_enforce_a_secret_guard_without_a_key(lights, tmp_path):
+    lights.save(tmp_path / "a.sg")
+    assert "add --key" in cli("run", tmp_path / "a.sg", "--stream", unique(), "--duration", 1).err
+
+
+@pytest.mark.realtime
+def test_a_simulated_user_spells_live_with_sealed_markers(lights, mosquitto, key_file, tmp_path):
+    name = unique()
+    with Subscriber(mosquitto.port) as heard, Live(lights, name, mqtt=mosquitto.url, key=KEY):
+        arguments = "synthetic-cvep:7:2:20", "--name", name, "--key", key_file
+        with process(tmp_path / "out", "simulate", *arguments) as simulator:
+            assert simulator.wait(90) == 0
+        decisions = until(lambda: len(found := heard.on("/decision")) == 48 and found)
+    assert "".join(one["command"] or "" for one in decisions) == "HELP"
+    assert {one["reason"] for one in decisions} & {"late", "stream_gap"} == set()
+    assert all(one["promise"]["any_signal"] for one in decisions + heard.on("/status"))
+    assert not any(b"A=" in message.payload for message in heard.messages)
+
+
+@pytest.mark.realtime
+def test_the_status_tells_of_plain_markers(lights, tmp_path):
+    name = unique()
+    with Live(lights, name, key=KEY) as live, process(tmp_path / "out", "simulate", "synthetic-cvep", "--name", name):
+        assert "not sealed" in until(lambda: re.search(".*ignored.*", live.status().problems.get("markers", "")))[0]
+        assert live.decisions == []
+
+
+WATCHER = """
+import json, runpy, sys
+import pygame, pylsl
+flip, frames = pygame.display.flip, []
+program = runpy.run_path(sys.argv[1])
+def flip_and_look():
+    surface = pygame.display.get_surface()
+    bright = [one for one in program["LIGHTS"] if surface.get_at(program["place"](one).move(3, 3).topleft).r > 200]
+    flip()
+    frames.append((pylsl.local_clock(), bright))
+pygame.display.flip = flip_and_look
+output, sys.argv = sys.argv[2], sys.argv[1:2] + sys.argv[3:]
+program["main"]()
+json.dump(frames, open(output, "w"))
+"""
+
+
+@pytest.fixture
+def display():
+    with subprocess.Popen(
+        [program("Xvfb"), "-displayfd", "1", "-nolisten", "tcp", "-screen", "0", "900x900x24"],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+    ) as server:
+        yield f":{int(server.stdout.readline())}"
+        server.terminate()
+
+
+@pytest.mark.realtime
+def test_the_example_stimulus_draws_what_it_says(display, mosquitto, key_file, tmp_path, monkeypatch):
+    check(parse(runpy.run_path(str(ROOT / "examples/stimulus.py"))["ON_THIS_MACHINE"]))
+    (tmp_path / "lsl.cfg").write_text(lsl_config(network=False) or Path(os.environ["LSLAPICFG"]).read_text())
+    monkeypatch.setenv("LSLAPICFG", str(tmp_path / "lsl.cfg"))
+    monkeypatch.setenv("DISPLAY", display)
+    monkeypatch.setenv("SDL_VIDEODRIVER", "x11")
+    name, out = unique(), tmp_path / "out"
+    options = "--copy", "HI", "--blocks", 3, "--name", name, "--mqtt", mosquitto.url
+    arguments = ROOT / "examples/stimulus.py", tmp_path / "frames", key_file, *options
+    with process(out, *arguments, command=("-c", WATCHER), stdin=subprocess.PIPE) as stimulus:
+        inlet = pylsl.StreamInlet(pylsl.resolve_byprop("name", name, timeout=30)[0])
+        inlet.open_stream(10)
+        until(lambda: "photosensitive epilepsy" in out.read_text())
+        stimulus.stdin.write(b"yes\n")
+        stimulus.stdin.close()
+        marks = [inlet.pull_sample(30) for _ in range(10)]
+        assert stimulus.wait(60) == 0, out.read_text()
+    seals = [Cipher(KEY).open(marker) for (marker,), _ in marks]
+    assert [(one.number, one.timestamp) for one in seals] == [(at, stamp) for at, (_, stamp) in enumerate(marks)]
+    assert [one.text for one in seals if not bits_of(one.text)] == ["start", "H", "start", "I"]
+    frames = json.loads((tmp_path / "frames").read_text())
+    for seal in (one for one in seals if bits_of(one.text)):
+        first = np.searchsorted([shown_at for shown_at, _ in frames], seal.timestamp, "right") - 1
+        for light, bits in bits_of(seal.text).items():
+            drawn = "".join("1" if light in bright else "0" for _, bright in frames[first : first + 18])
+            assert drawn == "".join("10" if bit == "1" else "01" for bit in bits)
+    assert re.search(r"dropped \d+ frames", out.read_text())
