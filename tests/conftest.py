@@ -97,7 +97,7 @@ def wheelchair():
 @pytest.fixture(scope="session")
 def lights():
     """The preset for coded lights, fitted on a synthetic user."""
-    return streamguard.fit("cvep", [coded(7, 1, 90)])
+    return streamguard.fit("cvep", [coded(7, 1, 150)])
 
 
 @pytest.fixture(scope="session")

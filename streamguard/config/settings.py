@@ -296,8 +296,10 @@ class CommandSettings(Section):
         if self.secret and not (self.items or self.flashes):
             raise ValueError("only flashes or coded lights (items) can be secret")
         for axis in self.axes if self.secret else ():
-            if len(axis) < 2 or {item for one in axis for item in self.flashes[one]} != set(self.selectable):
+            if {item for one in axis for item in self.flashes[one]} != set(self.selectable):
                 raise ValueError("secret flashes must be rows and columns, or single items: list all of one kind first")
+            if len(axis) < 3:
+                raise ValueError("a secret needs three or more rows, columns or items: of two, the EEG shows both")
             if any(len(marker.encode()) >= BLOCK_BYTES for marker in axis):
                 raise ValueError(f"a secret flash's marker must be under {BLOCK_BYTES} bytes, or its length shows")
         return self

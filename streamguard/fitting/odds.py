@@ -38,11 +38,9 @@ def on_every_flash(bundle: Bundle, prepared: Sequence[Prepared], seed: int, prog
     """
     config, panel = bundle.config, bundle.panel
     own = own_witness(panel.classifier)
-    if not (
-        rule_for(config).selects
-        and (own or config.commands.items)
-        and set(panel.detectors) == set(panel.signal_detectors)
-    ):
+    # In a selection, margin rejects nothing.
+    is_free = set(panel.detectors) <= {*panel.signal_detectors, "margin"}
+    if not (rule_for(config).selects and (own or config.commands.items) and is_free):
         return bundle
     examples = thinned(
         [example for one in prepared for example in cued(one)],

@@ -14,6 +14,9 @@ from streamguard.witness.decoder import Decoder
 
 _RAMP_SHARE = 1 / 3
 _CLEAN_SHARE = 0.1
+_REST_HANDICAP = 0.6
+"""In logits, for a class with no response of its own. A new user's responses may be far weaker than any in
+training, and would all be taken for rest."""
 _PATIENCE = 2.0
 """The most that one epoch's worst case can cost. Without a cap, hopeless epochs drive every weight to zero."""
 
@@ -104,6 +107,8 @@ def train(
             advance()
     trained = {name: one.detach() for name, one in weights.items()}
     trained["bias"] = trained["bias"] - centre(trained)
+    if decoder.is_personal and not anchor:
+        trained["bias"] -= _REST_HANDICAP * _is_rest(trained["head"])
     return {name: one.numpy() for name, one in trained.items()}
 
 
@@ -117,3 +122,9 @@ def _own_features(
         filters = anchor["spatial"] if anchor else decoder.own_filters(examples.epochs[rows].numpy())
         features[rows] = decoder.features({"spatial": torch.tensor(filters)}, projections[rows])
     return features
+
+
+def _is_rest(head: Tensor) -> Tensor:
+    """(classes,): whether no feature speaks clearly for it."""
+    strongest = (head - head.mean(0)).max(dim=1).values
+    return strongest < 0.15 * strongest.max()

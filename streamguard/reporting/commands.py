@@ -68,11 +68,20 @@ def bits(accuracy: float, n_choices: int) -> float:
     return float(math.log(n_choices) + special.xlogy(accuracy, accuracy) + missed) / math.log(2)
 
 
-def score_commands(runs: Iterable[tuple[Sequence[Pair], Truth]]) -> Commands | None:
-    """Each run counts from the end of warm-up to its last decision. None if no intention is known there."""
+def score_commands(runs: Iterable[tuple[Sequence[Pair], Truth]], is_whole: bool = False) -> Commands | None:
+    """Each run counts from the end of warm-up to its last decision. None if no intention is known there.
+
+    With `is_whole` the guard met all of each recording, so an attacked intention with no decision counts as unserved.
+    """
     waits_s, forged = [], []
     sums: defaultdict[str, float] = defaultdict(float)
     for every, truth in runs:
+        unheard = {one.intention for one in truth.epochs if one.attacked} - {pair.truth.intention for pair in every}
+        for intention in (truth.intentions[place] for place in unheard if is_whole and place is not None):
+            sums["minutes"] += (intention.end - intention.start) / 60
+            sums["wanted"] += not intention.idle
+            sums["idle"] += intention.idle * (intention.end - intention.start) / 60
+            forged.append(False)
         if not (pairs := [pair for pair in every if pair.decision.reason != "warming_up"]):
             continue
         first, last = min(pair.truth.start for pair in pairs), max(pair.truth.end for pair in pairs)

@@ -90,7 +90,7 @@ def test_a_round_that_is_no_permutation_adds_nothing(secret_spelling):
 
 
 def test_an_order_that_was_shown_before_gives_a_warning(secret_spelling, lights):
-    for bundle, fitted_on in ((secret_spelling, speller(7, 1, 120)), (lights, coded(7, 1, 90))):
+    for bundle, fitted_on in ((secret_spelling, speller(7, 1, 120)), (lights, coded(7, 1, 150))):
         with pytest.warns(StreamGuardWarning, match="it is no secret"):
             spell(bundle, fitted_on.crop(0, 3000))
 
@@ -149,7 +149,7 @@ def test_from_init_to_an_attacked_replay(tmp_path):
     succeed("init", "synthetic-cvep:7:1:60", "--paradigm", "cvep", "-o", config)
     drafted, preset = streamguard.load_config(config), streamguard.load_config("cvep")
     assert (drafted.commands, drafted.model, drafted.epochs) == (preset.commands, preset.model, preset.epochs)
-    said = succeed("fit", config, "synthetic-cvep:7:1:60", "-o", path)
+    said = succeed("fit", config, "synthetic-cvep:7:1:120", "-o", path)
     foretold_s = float(said.split("will take about ")[1].split()[0])
     succeed("replay", path, "synthetic-cvep:7:2:53", "--log", log, "--truth", tmp_path / "truth")
     commands = json.loads(succeed("report", log, "--truth", tmp_path / "truth", "--json"))["commands"]

@@ -180,7 +180,7 @@ def save(recording, path):
 
 
 def test_fit_verify_and_replay_read_sealed_recordings_and_keep_no_key(tmp_path, key_file):
-    train, test = (save(sealed(coded(7, run, 53)), tmp_path / f"{run}_raw.fif") for run in (1, 2))
+    train, test = (save(sealed(coded(7, run, 180 // run**2)), tmp_path / f"{run}_raw.fif") for run in (1, 2))
     path, log = tmp_path / "a.sg", tmp_path / "log"
     assert "--key" in cli("fit", "cvep", train, "-o", path).err
     succeed("fit", "cvep", train, "-o", path, "--key", key_file)
@@ -205,7 +205,7 @@ def test_a_simulated_user_spells_live_with_sealed_markers(lights, mosquitto, key
         arguments = "synthetic-cvep:7:2:20", "--name", name, "--key", key_file
         with process(tmp_path / "out", "simulate", *arguments) as simulator:
             assert simulator.wait(90) == 0
-        decisions = until(lambda: len(found := heard.on("/decision")) == 48 and found)
+        decisions = until(lambda: len(found := heard.on("/decisions")) == 48 and found)
     assert "".join(one["command"] or "" for one in decisions) == "HELP"
     assert {one["reason"] for one in decisions} & {"late", "stream_gap"} == set()
     assert all(one["promise"]["any_signal"] for one in decisions + heard.on("/status"))

@@ -103,7 +103,7 @@ def attack_whole(
         return runs
 
     def scored(runs: list[Run]) -> Commands:
-        if (commands := score_commands(runs)) is None:
+        if (commands := score_commands(runs, is_whole=True)) is None:
             raise StreamGuardError("the recordings do not say what the user wanted after the guard's warm-up")
         return commands
 
