@@ -11,7 +11,7 @@ _NOISE_OFFSETS_HZ = np.concatenate([np.arange(-1.8, -0.5, 0.2), np.arange(0.6, 1
 """Where the background around a frequency is measured."""
 _N_FILTERS = 2
 _LEAST_STRENGTH = 1e-3
-_SHRINKAGE = 0.06
+_SHRINKAGE = 0.12
 """Less reads better and proves less, since the filters then lean on directions with little signal of any kind."""
 _EARLIER_WEIGHT = 0.3
 """In units of the background's power. It keeps the earlier directions where a calibration shows no flicker."""
