@@ -18,6 +18,8 @@ from streamguard_client import block_marker
 
 PEOPLE = ("P1", "P2", "P4")
 TRIAL_S = 10.5
+STIMULUS_SEED = 2021
+"""Not the attackers' seed of 0, or their guesses would be the very bits that are drawn here."""
 
 
 def people(data, output):
@@ -61,7 +63,7 @@ def show(title, by_person):
 
 
 def lights(data, output):
-    random, found = np.random.default_rng(0), {}
+    random, found = np.random.default_rng(STIMULUS_SEED), {}
     for name, bundle, _, test in people(data, output):
         four = streamguard.tune(bundle, {"commands.items": list("ABCD"), "policy.false_per_hour": 1})
         # The same threshold as four lights at one an hour, but with every light on the screen.
@@ -99,7 +101,7 @@ def spellers(data, output):
 
 
 def speller(data, output):
-    random, found = np.random.default_rng(0), {}
+    random, found = np.random.default_rng(STIMULUS_SEED), {}
     for number, bundle, recording in spellers(data, output):
         for title, played in (("redrawn", reordered(recording, random)), ("real order", recording)):
             found.setdefault(title, {}).setdefault(number, []).extend(outcomes(bundle, played))
@@ -109,7 +111,7 @@ def speller(data, output):
 
 def attacks(data, output):
     """On the first 20 trials of each person's `test`, and on each speller's."""
-    random = np.random.default_rng(0)
+    random = np.random.default_rng(STIMULUS_SEED)
     coded = [
         (bundle, redrawn(test, bundle.config.choices, random).crop(0, round(20 * TRIAL_S * test.sfreq)))
         for _, bundle, _, test in people(data, output)

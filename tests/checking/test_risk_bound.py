@@ -77,7 +77,7 @@ def test_no_attack_within_the_guarantee_brings_a_lead_above_its_reach(request, k
         scoresheet(bundle, [attempts.play(bundle, one)]).leads
         for one in (recording, inject(recording, bundle, plan).recording)
     )
-    is_scored = np.isfinite(clean.witness) & np.isfinite(clean.reach)
+    is_scored = np.isfinite(clean.witness) & np.isfinite(clean.reach) & (clean.reach > clean.witness)
     used = (attacked.witness[is_scored] - clean.witness[is_scored]) / (
         clean.reach[is_scored] - clean.witness[is_scored]
     )

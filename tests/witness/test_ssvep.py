@@ -12,7 +12,9 @@ from rig import play, succeed
 from streamguard.config import load_config, revised
 from streamguard.recordings.synthetic import flicker
 
-CUED = revised(load_config("ssvep-exo"), training={"steps": 100}, epochs={"starts_s": [0.4]})
+CUED = revised(
+    load_config("ssvep-exo"), training={"steps": 100}, epochs={"starts_s": [0.4]}, policy={"false_reject_budget": 0.1}
+)
 CCA = revised(CUED, model={"architecture": "fbcca", "frequencies_hz": [13, 17, 21]}, policy={"guarantee": 0})
 
 
