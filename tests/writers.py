@@ -6,7 +6,7 @@ import numpy as np
 
 
 def write_xdf(path, streams):
-    """Each stream is a dict: name, type, rate, stamps, values, and optionally labels and unit."""
+    """Each stream is a dict: name, type, rate, stamps, values, and optionally labels, unit and scale."""
 
     def chunk(tag, content):
         return b"\x04" + struct.pack("<IH", len(content) + 2, tag) + content
@@ -16,6 +16,7 @@ def write_xdf(path, streams):
         values = stream["values"]
         is_text = not isinstance(values, np.ndarray)
         unit = f"<unit>{stream['unit']}</unit>" if "unit" in stream else ""
+        unit += f"<scaling_factor>{stream['scale']}</scaling_factor>" if "scale" in stream else ""
         channels = "".join(f"<channel><label>{label}</label>{unit}</channel>" for label in stream.get("labels", ()))
         header = (
             f"<info><name>{stream['name']}</name><type>{stream['type']}</type>"

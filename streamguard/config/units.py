@@ -34,3 +34,12 @@ def microvolts_per(unit: str) -> float:
 
 def plain_unit(unit: str) -> str:
     return {1e6: "V", 1e3: "mV", 1.0: "uV", 1e-3: "nV"}[microvolts_per(unit)]
+
+
+def scaling_factor(text: str) -> float:
+    """Of an LSL or XDF channel: what turns its stored numbers into its unit. One that says nothing usable is 1."""
+    try:
+        factor = float(text.replace(",", "."))
+    except ValueError:
+        return 1.0
+    return factor if 0 < abs(factor) < float("inf") else 1.0

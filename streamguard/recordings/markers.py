@@ -10,6 +10,8 @@ from streamguard.arrays import Array
 from streamguard.recordings.names import is_trigger, numbered
 
 NOTHING = ("", "nan", "na", "n/a", "#n/a", "null", "none")
+TOGETHER = "+"
+"""Joins single items' flashes into one that lights them all."""
 _CODES = re.compile(r"\d+( *[:;|] *\d+)+")
 _BLOCK = re.compile(r"[^\s=]+=[01]+( +[^\s=]+=[01]+)*")
 _SUMMED = ("STI101", "STI 014")
@@ -32,6 +34,19 @@ def codes_in(text: str) -> list[str]:
 def bits_of(text: str) -> dict[str, str]:
     """Each light's bits in a block's marker, such as `A=100 B=011`. Any other marker has none."""
     return dict(part.split("=") for part in text.split()) if _BLOCK.fullmatch(text) else {}
+
+
+def parts_of(text: str, pattern: str | None) -> tuple[str, ...]:
+    """A marker's cue and then any label, by `epochs.marker_pattern`. One that does not match is itself."""
+    found = re.search(pattern, text) if pattern else None
+    if found is None:
+        return (text,)
+    groups = {name: marker_text(part) for name, part in found.groupdict().items() if part is not None}
+    lit = re.findall(r"[^\s,;\[\]\"']+", groups.get("lit", ""))
+    if "target" in groups:
+        groups["label"] = "target" if groups["target"] in lit else "nontarget"
+    cue = groups.get("cue") or TOGETHER.join(lit) or text
+    return (cue, groups["label"]) if groups.get("label") else (cue,)
 
 
 def trigger_columns(labels: Sequence[str], kinds: Sequence[str], named: Sequence[str]) -> list[int]:
@@ -80,22 +95,35 @@ class Triggers:
 
 
 class MarkerStream:
-    """A stream of text, of integers, or of one channel for each cue. With a rate, it may hold one or rest at 0."""
+    """A stream of text, of integers, of one channel for each cue, or of several numeric fields.
+
+    With a rate, it may hold a marker or rest at 0.
+    """
 
     def __init__(self, labels: Sequence[str], sfreq: float, named: Sequence[str] = ()) -> None:
         blank = [""] * len(labels)
         chosen = trigger_columns(labels, blank, named) or trigger_columns(labels, blank, ())
-        self._columns, self._sfreq = chosen or [0], sfreq
+        self._columns: Sequence[int] = chosen or [0]
+        self._sfreq = sfreq
         self._cues = labels if len(labels) > 1 and not chosen and tuple(labels) != numbered(len(labels)) else ()
+        self._may_have_fields = len(labels) > 1 and not named
+        self._has_fields = False
         self._last: tuple[list[str], float] = [], -math.inf
 
     def __call__(self, rows: Sequence[Sequence[object]], stamps: Sequence[float]) -> list[tuple[str, float]]:
         found = []
         for row, stamp in zip(rows, map(float, stamps), strict=True):
-            if self._cues and not isinstance(row[0], str | bytes):
+            is_numeric = not isinstance(row[0], str | bytes)
+            # Channels that are cues rest at 0, and are seldom up together.
+            self._has_fields |= is_numeric and self._may_have_fields and sum(map(bool, row)) > 1
+            fields = [",".join(map(marker_text, row))] if self._has_fields and any(row) else []
+            if self._cues and is_numeric and any(value not in (0, 1) for value in row) and fields:
+                self._cues = self._columns = ()
+            if self._cues and is_numeric:
                 texts = [cue for cue, value in zip(self._cues, row, strict=True) if value]
             else:
                 texts = [code for column in self._columns for code in codes_in(marker_text(row[column]))]
+            texts += fields
             (held, since), self._last = self._last, (texts, stamp)
             if self._sfreq:
                 is_held = stamp - since < max(1.5 / self._sfreq, _HELD_S) and self._sfreq >= 1 / _HELD_S

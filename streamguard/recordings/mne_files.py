@@ -1,6 +1,8 @@
 """Every format that MNE reads: EDF, BDF, GDF, BrainVision, EEGLAB, FIF and more."""
 
 import re
+import shutil
+import tempfile
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -13,10 +15,10 @@ import numpy as np
 from streamguard.arrays import Array
 from streamguard.config import StreamGuardError
 from streamguard.config.settings import SourceSettings
-from streamguard.recordings.bids import with_sidecars
+from streamguard.recordings.bids import Note, events_table, with_channels_table
 from streamguard.recordings.columns import Column, Contents
 from streamguard.recordings.edf import read_header
-from streamguard.recordings.markers import onsets
+from streamguard.recordings.markers import marker_text, onsets
 from streamguard.recordings.names import MOTOR_CHANNELS
 from streamguard.recordings.recording import Event, Recording
 from streamguard.recordings.stamped import UNKNOWN_GAP_S
@@ -36,7 +38,7 @@ def read_mne(path: Path, source: SourceSettings) -> Contents:
         header = read_header(path) if suffix in (".edf", ".bdf") else None
         starts_s = header.record_starts_s if header else None
         # MNE drops the annotations that lie beyond the samples' own length.
-        notes = raw.annotations if starts_s is None else mne.read_annotations(path)
+        notes = raw.annotations if starts_s is None else _edf_annotations(path)
         beside = _beside(raw, path)
     sfreq, columns = float(raw.info["sfreq"]), _columns(raw, suffix, header.units if header else None, source)
     gaps: dict[int, float] = {}
@@ -49,20 +51,39 @@ def read_mne(path: Path, source: SourceSettings) -> Contents:
             is_new = one.numbers().astype(np.int64) & _NEW_EPOCH_BIT
             gaps |= dict.fromkeys(onsets(is_new, is_new[0]).tolist(), UNKNOWN_GAP_S)
     annotated, is_kept = [], np.ones(raw.n_times, bool)
-    for onset_s, text, duration_s in zip(notes.onset, map(str.strip, notes.description), notes.duration, strict=True):
-        at = sample_at(onset_s - raw.first_samp / sfreq)
+    noted = [
+        Note(onset_s - raw.first_samp / sfreq, marker_text(text), None, float(duration_s))
+        for onset_s, text, duration_s in zip(notes.onset, notes.description, notes.duration, strict=True)
+    ]
+    table = events_table(path, source)
+    # As in mne-bids, a table replaces the file's annotations. The file's own breaks stay.
+    for note in [*(one for one in noted if not table or _is_break(one.text, suffix)), *(table.notes if table else ())]:
+        at, text, duration_s = sample_at(note.onset_s), note.text, note.duration_s
         if text == _SKIP:
             stop = at + round(duration_s * sfreq)
             is_kept[at:stop], gaps[stop] = False, duration_s
-        elif _BOUNDARY.fullmatch(text) and at > 0:
+        elif _is_break(text, suffix) and at > 0:
             gaps[at] = gaps.get(at) or (duration_s if duration_s > 2 / sfreq else UNKNOWN_GAP_S)
         else:
-            annotated.append(Event(at, str(text), duration_s=float(duration_s)))
+            annotated.append(Event(at, text, note.code, duration_s))
     lost = tuple((int(at), float(lost_s)) for at, lost_s in sorted(gaps.items()))
-    events = {"annotations": annotated, **beside}
+    events = {table.name if table else "annotations": annotated, **beside}
+    events |= {name: [] for name in (table.columns if table else ())}
     contents = Contents(str(path), columns, source.rate_hz or sfreq, lost, events, ".fif" in path.suffixes)
-    contents = _only(with_sidecars(contents, path, source, sample_at), is_kept)
+    contents = _only(with_channels_table(contents, path), is_kept)
     return replace(contents, synthetic=raw.info["description"] == "synthetic")
+
+
+def _is_break(text: str, suffix: str) -> bool:
+    """-99 is EEGLAB's boundary where its events are numbers."""
+    return text == _SKIP or bool(_BOUNDARY.fullmatch(text)) or (text == "-99" and suffix == ".set")
+
+
+def _edf_annotations(path: Path) -> Any:
+    """MNE knows this reader only by a suffix in lower case."""
+    with tempfile.TemporaryDirectory() as folder:
+        is_lower = path.suffix.islower()
+        return mne.read_annotations(path if is_lower else shutil.copy(path, Path(folder) / f"a{path.suffix.lower()}"))
 
 
 def _columns(raw: Any, suffix: str, spelt: list[str] | None, source: SourceSettings) -> list[Column]:

@@ -20,10 +20,11 @@ _READERS = {
     ".tsv": "text.read_text_table",
     ".txt": "text.read_text_table",
     ".mat": "mat.read_mat",
+    ".dat": "bci2000.read_bci2000",
 }
 _SUFFIXES = (*_READERS, ".edf", ".bdf", ".gdf", ".vhdr", ".set", ".fif", ".fif.gz", ".cnt", ".mff")
 _SIDECAR = re.compile(
-    r"[-_]eve\.fif$|(events|channels|electrodes|scans|sessions|participants)\.tsv$|^(readme|licen[cs]e|changes)",
+    r"[-_]eve\.fif$|(events|channels|electrodes|scans|sessions|participants)\.tsv$|^(readme|licen[cs]e|changes|triggers\.txt)",
     re.IGNORECASE,
 )
 _SYNTHETIC = re.compile(r"(synthetic(?:-speller|-flicker|-cvep)?)(?::(\d{1,6}))?(?::(\d{1,6}))?(?::([1-9]\d{1,4}))?")
@@ -59,7 +60,9 @@ def read_recording(
 def recordings_in(folder: Path) -> list[Path]:
     """The files under a folder that are recordings, and not their sidecars or hidden copies."""
     paths = (path for path in sorted(folder.rglob("*")) if not path.name.startswith("."))
-    return [path for path in paths if path.name.lower().endswith(_SUFFIXES) and not _SIDECAR.search(path.name)]
+    found = [path for path in paths if path.name.lower().endswith(_SUFFIXES) and not _SIDECAR.search(path.name)]
+    # BrainVision may keep its samples in a .dat beside the header.
+    return [path for path in found if path.suffix.lower() != ".dat" or not path.with_suffix(".vhdr").exists()]
 
 
 def recordings_for(
@@ -68,5 +71,5 @@ def recordings_for(
     """`unread` are channels that the guard rebuilds, so a file may mark them bad."""
     if isinstance(sources, str) or not isinstance(sources, Sequence):
         raise StreamGuardError("recordings must be a list, even of one")
-    source, needed = config.source.keeping(unread), config.signal.channels
+    source, needed = config.source.keeping(unread), (*config.signal.channels, *config.signal.reference_channels)
     return [one if isinstance(one, Recording) else read_recording(one, source, needed) for one in sources]

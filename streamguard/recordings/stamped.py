@@ -4,19 +4,23 @@ Jitter moves a stamp's lag behind a perfect clock up and down. A loss moves it u
 """
 
 import warnings
+from collections.abc import Sequence
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 
 from streamguard.arrays import Array
 from streamguard.config import StreamGuardError, StreamGuardWarning
-from streamguard.recordings.recording import Gaps
+from streamguard.recordings.recording import Event, Gaps
 
 _COMMON_RATES_HZ = np.array(
     [100, 125, 128, 160, 200, 220, 250, 256, 300, 500, 512, 600, 1000, 1024, 1200, 2000, 2048, 4000, 4096]
 )
 _SURE_GAP_S = 0.25
 _BLOCK_S = 0.25
+_FURTHEST_S = 0.015
+"""From a marker to the nearest sample."""
 _CATCH_UP_S = 2.0
 """A radio link may pause, and then deliver what it held back."""
 UNKNOWN_GAP_S = 1.0
@@ -93,3 +97,23 @@ def _nearest_rate(measured: float | None, steps: Array) -> float:
         f"the timestamps give {measured:.1f} samples a second, which could be {nearest[0]} or {nearest[1]} Hz "
         "with samples lost; state the rate with --rate"
     )
+
+
+def placed(marks: Sequence[tuple[Event, float]], times: Array, what: str) -> list[Event]:
+    """Each event at the sample nearest to its time. Those for which there is no EEG are left out."""
+    order = np.argsort(times, kind="stable")[: np.isfinite(times).sum()]
+    inside = [(event, stamp) for event, stamp in marks if times[order[0]] - 1 <= stamp <= times[order[-1]] + 1]
+    if marks and not inside:
+        message = "lie outside the EEG's time span and are left out; were the two streams stamped by different clocks?"
+        warnings.warn(f"all {what} {message}", StreamGuardWarning, stacklevel=2)
+    stamps = np.clip([stamp for _, stamp in inside], times[order[0]], times[order[-1]])
+    nearest = order[np.interp(stamps, times[order], np.arange(len(order))).round().astype(int)]
+    # A stream that comes in bursts has long steps that are no loss.
+    longest_step_s = np.quantile(np.diff(times[order]), 0.99) if len(order) > 1 else 0.0
+    is_lost = np.abs(times[nearest] - stamps) > max(_FURTHEST_S, longest_step_s)
+    if is_lost.any():
+        message = f"{is_lost.sum()} of the {what} fall where EEG is missing, and are left out"
+        warnings.warn(message, StreamGuardWarning, stacklevel=2)
+    return [
+        replace(one, sample=int(at)) for (one, _), at, lost in zip(inside, nearest, is_lost, strict=True) if not lost
+    ]

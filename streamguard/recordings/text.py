@@ -12,13 +12,13 @@ from streamguard.arrays import Array
 from streamguard.config import StreamGuardError
 from streamguard.config.files import read_text
 from streamguard.config.settings import SourceSettings
-from streamguard.recordings import vendors
+from streamguard.recordings import bcipy, vendors
 from streamguard.recordings.columns import Column, Contents
 from streamguard.recordings.electrodes import is_electrode
 from streamguard.recordings.markers import codes_in, trigger_columns
 from streamguard.recordings.names import is_eeg
 from streamguard.recordings.recording import Event
-from streamguard.recordings.stamped import timing
+from streamguard.recordings.stamped import smoothed, timing
 from streamguard.recordings.table import Table, parse
 
 _TIME = re.compile(
@@ -54,7 +54,10 @@ def read_text_table(path: Path, source: SourceSettings) -> Contents:
         )
         for at, name in enumerate(table.names)
     ]
-    return Contents(str(path), columns, sfreq, gaps, {"rows with only a note": notes})
+    events = {"rows with only a note": notes}
+    if times is not None and "daq_type" in table.preamble and (beside := path.with_name(bcipy.NAME)).is_file():
+        events[bcipy.NAME] = bcipy.triggers(beside, smoothed(times, gaps))
+    return Contents(str(path), columns, sfreq, gaps, events)
 
 
 def _without_notes(table: Table, signals: list[int], source: SourceSettings) -> tuple[Table, list[Event]]:
@@ -84,7 +87,11 @@ def _counted_hz(table: Table) -> float | None:
 
 
 def _seconds(table: Table) -> Array | None:
-    column, heading = next(((at, m) for at, name in enumerate(table.names) if (m := _TIME.fullmatch(name))), (0, None))
+    headings = [(at, found) for at, name in enumerate(table.names) if (found := _TIME.fullmatch(name))]
+    if len(headings) > 1 and table.text(headings[0][0]).iloc[:3].str.fullmatch(r"\d{1,9}([.,]0*)?").all():
+        # BciPy's `timestamp` only counts the rows.
+        headings.sort(key=lambda pair: not pair[1][0].lower().startswith("lsl"))
+    column, heading = headings[0] if headings else (0, None)
     if heading is None:
         return table.numbers(table.names.index("Counter")) / hz if (hz := _counted_hz(table)) else None
     cells = table.text(column)

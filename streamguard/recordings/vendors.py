@@ -4,11 +4,10 @@ import re
 
 from streamguard.recordings.names import numbered
 
-_MUSE = ("TP9", "AF7", "AF8", "TP10")
 _UNICORN = (*(f"EEG {n}" for n in range(1, 9)), *["other"] * 7, "Counter", "Validation Indicator")
 _BRAINFLOW = {
-    7: ("Counter", *_MUSE),
-    8: ("Counter", *_MUSE),
+    7: ("Counter", *numbered(4)),
+    8: ("Counter", *numbered(4)),
     15: ("Counter", *numbered(4)),  # Ganglion
     19: numbered(8),  # Unicorn
     24: ("Counter", *numbered(8)),  # Cyton
@@ -27,7 +26,9 @@ RATE_COLUMN = "Sampling Rate"
 def headings(comments: str, row: list[str]) -> list[str] | None:
     """For a file with no header row, from its first row."""
     width = len(row)
-    if "OpenBCI" in comments and (count := next((n for n in (16, 8, 4) if width > n), 0)):
+    stated = re.search(r"number of channels\W+(\d+)", comments, re.IGNORECASE)
+    counts = (int(stated[1]),) if stated else (16, 8, 4)
+    if "OpenBCI" in comments and (count := next((n for n in counts if width > n), 0)):
         return ["index", *numbered(count), *["other"] * (width - count - 1)]
     if width in _BRAINFLOW and re.fullmatch(r"\d{10}[.,]\d*", row[-2]):
         return [*_BRAINFLOW[width], *["other"] * (width - len(_BRAINFLOW[width]) - 2), "Timestamp", "Marker"]

@@ -2,7 +2,6 @@
 
 import gzip
 import logging
-import warnings
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,13 +10,14 @@ import numpy as np
 import pyxdf
 
 from streamguard.arrays import Array
-from streamguard.config import StreamGuardError, StreamGuardWarning
+from streamguard.config import StreamGuardError
 from streamguard.config.settings import SourceSettings
+from streamguard.config.units import scaling_factor
 from streamguard.recordings.columns import Column, Contents
 from streamguard.recordings.markers import MarkerStream
-from streamguard.recordings.names import EEG_TYPES, numbered
+from streamguard.recordings.names import EEG_TYPES, is_trigger, numbered
 from streamguard.recordings.recording import Event
-from streamguard.recordings.stamped import smoothed, timing
+from streamguard.recordings.stamped import placed, smoothed, timing
 
 
 def read_xdf(path: Path, source: SourceSettings) -> Contents:
@@ -28,8 +28,15 @@ def read_xdf(path: Path, source: SourceSettings) -> Contents:
     eeg = _choose(streams, source.stream)
     times, values = np.asarray(eeg["time_stamps"], dtype=float), np.asarray(eeg["time_series"])
     sfreq, gaps = timing(times, _rate(eeg), source.rate_hz, str(path))
+    # `--unit` is the unit of the stored numbers, and a trigger's codes have no size.
+    factors = [
+        1.0
+        if source.unit or is_trigger(label, _field(entry, "type"))
+        else scaling_factor(_field(entry, "scaling_factor"))
+        for label, entry in zip(_labels(eeg), _channels(eeg), strict=True)
+    ]
     columns = [
-        Column(label, partial(np.take, values, at, axis=1), _field(entry, "type"), _field(entry, "unit"))
+        Column(label, partial(_scaled, values, at, factors[at]), _field(entry, "type"), _field(entry, "unit"))
         for at, (label, entry) in enumerate(zip(_labels(eeg), _channels(eeg), strict=True))
     ]
     events: dict[str, list[Event]] = {}
@@ -39,7 +46,11 @@ def read_xdf(path: Path, source: SourceSettings) -> Contents:
         if stream is not eeg and (named or _is_markers(stream)):
             marks = MarkerStream(labels, _rate(stream), named)(stream["time_series"], stream["time_stamps"])
             events.setdefault(name, []).extend(
-                _placed(marks, smoothed(times, gaps), f"{path}: all markers of {name!r}")
+                placed(
+                    [(Event(0, text), at) for text, at in marks],
+                    smoothed(times, gaps),
+                    f"markers of {name!r} in {path}",
+                )
             )
             events |= {one: [] for one in named if one != name}
     return Contents(str(path), columns, sfreq, gaps, events)
@@ -95,16 +106,5 @@ def _choose(streams: list[Any], wanted: str | None) -> Any:
     raise StreamGuardError(f"{problem}; choose one by name or id with --stream. Found {listing or 'none'}")
 
 
-def _placed(marks: list[tuple[str, float]], times: Array, what: str) -> list[Event]:
-    """At the nearest sample. Those from before or after the EEG are left out."""
-    inside = [(text, stamp) for text, stamp in marks if times.min() - 1 <= stamp <= times.max() + 1]
-    if marks and not inside:
-        warnings.warn(
-            f"{what} lie outside the EEG's time span and are left out; "
-            "were the two streams stamped by different clocks?",
-            StreamGuardWarning,
-            stacklevel=2,
-        )
-    order = np.argsort(times, kind="stable")
-    nearest = np.interp([stamp for _, stamp in inside], times[order], np.arange(len(times))).round().astype(int)
-    return [Event(int(order[at]), text) for at, (text, _) in zip(nearest, inside, strict=True)]
+def _scaled(values: Array, column: int, factor: float) -> Array:
+    return values[:, column] if factor == 1 else values[:, column].astype(float) * factor
