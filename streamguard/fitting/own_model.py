@@ -1,12 +1,17 @@
 """Trying a user's own model on the guard's epochs, before anything is built on its answers."""
 
+import math
+import timeit
+import warnings
+
 import torch
 from torch import Tensor
 
-from streamguard.config import Config, StreamGuardError
+from streamguard.config import Config, StreamGuardError, StreamGuardWarning
 from streamguard.models.classifier import Classifier
 
-_TRIED_EPOCHS = 12
+_TRIED_EPOCHS, _TIMED_EPOCHS = 12, 3
+_USUAL_CALLS = 3000
 _TOLERANCE = 0.02
 """Of a lead between two logits, as a share and as an amount. Sums in 16 bits differ by less."""
 
@@ -14,6 +19,7 @@ _TOLERANCE = 0.02
 def own_predictions(config: Config, classifier: Classifier, epochs: Tensor) -> Tensor:
     """The model's class for each epoch. Refuses a model that the guard would misread."""
     try:
+        _warn_if_slow(config, classifier, epochs[:1])
         logits = classifier.logits(epochs)
         inconstancy = _inconstancy(classifier, epochs[:: max(len(epochs) // _TRIED_EPOCHS, 1)])
     except Exception as error:  # Whichever framework it is, the likely cause is the same.
@@ -31,6 +37,21 @@ def own_predictions(config: Config, classifier: Classifier, epochs: Tensor) -> T
     if inconstancy:
         raise StreamGuardError(inconstancy)
     return torch.argmax(logits, 1)
+
+
+def _warn_if_slow(config: Config, classifier: Classifier, epoch: Tensor) -> None:
+    """Before the long part of `fit`. It takes the best of a few tries, since the machine may be busy."""
+    cost_s = min(timeit.repeat(lambda: classifier.logits(epoch), number=1, repeat=_TIMED_EPOCHS))
+    between_s = config.epochs.hop_s or (2 * config.epochs.cue_gap_s if config.commands.flashes else math.inf)
+    allowed_s = min(config.policy.ttl_s / 2, between_s)
+    if cost_s > allowed_s:
+        warnings.warn(
+            f"the model takes {1000 * cost_s:.0f} ms for an epoch, and a live guard has {1000 * allowed_s:.0f} ms, so "
+            f"decisions will be late; `fit` may take {math.ceil(_USUAL_CALLS * cost_s / 60)} minutes. If it filters, "
+            "as MNE's TemporalFilter does by designing its filter anew each time, use signal.bank_hz instead",
+            StreamGuardWarning,
+            stacklevel=2,
+        )
 
 
 def _inconstancy(classifier: Classifier, epochs: Tensor) -> str | None:

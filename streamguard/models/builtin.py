@@ -34,7 +34,8 @@ class BuiltIn(Classifier):
     @cached_property
     def own_witness(self) -> Witness | None:
         """The model as a witness, if it is a decoder and reads what a witness reads."""
-        if not isinstance(self._frozen, FrozenDecoder) or self._config.signal.standardise != "robust":
+        signal = self._config.signal
+        if not isinstance(self._frozen, FrozenDecoder) or signal.standardise != "robust" or signal.has_own_input:
             return None
         training = self._config.training
         return self._frozen.as_witness(training.epsilon if training.robust else 0.0)

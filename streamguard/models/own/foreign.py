@@ -12,11 +12,31 @@ Dims = Sequence[int | None]
 
 
 def check_input(dims: Dims, config: Config) -> None:
-    arrange(np.zeros((1, *config.epoch_shape)), dims)
+    given = in_bands(np.zeros((1, *config.input_shape)), config).shape[1:]
+    if config.signal.bank_hz and (not _takes_bands(dims) or tuple(dims[1:]) != given):
+        raise StreamGuardError(f"it takes input of shape {tuple(dims)}, but signal.bank_hz gives epochs of {given}")
+    if _takes_bands(dims) and not config.signal.bank_hz:
+        raise StreamGuardError(f"it takes input of shape {tuple(dims)}; if the last axis is bands, set signal.bank_hz")
+    arrange(np.zeros((1, *config.input_shape)), dims)
+
+
+def in_bands(epochs: Values, config: Config) -> Values:
+    """With a filter bank, (batch, channels x bands, times) to (batch, channels, times, bands)."""
+    return _unstacked(epochs, len(config.signal.bank_hz)) if config.signal.bank_hz else epochs
+
+
+def _unstacked(epochs: Values, n_bands: int) -> Values:
+    return epochs.reshape(len(epochs), -1, n_bands, epochs.shape[2]).swapaxes(2, 3)
+
+
+def _takes_bands(dims: Dims) -> bool:
+    return len(dims) == 4 and 1 not in dims[1:]
 
 
 def arrange(epochs: Values, dims: Dims) -> Values:
     """(batch, channels, times) with the axes of length one that the model wants, and times first if it must."""
+    if _takes_bands(dims):
+        return _unstacked(epochs, dims[3] or 1)
     _, channels, times = epochs.shape
     axes = [axis for axis, size in enumerate(dims[1:]) if size != 1]
     if len(axes) == 1 and channels == 1 and len(dims) > 2:
@@ -49,7 +69,7 @@ def grouped(inputs: Values, size: int) -> Values:
 def probe(config: Config, count: int = 5) -> Array:
     """Noise of about the size that the model expects."""
     scale = 10 * config.signal.gain if config.signal.standardise == "none" else 1.0
-    return np.random.default_rng(0).normal(0, scale, (count, *config.epoch_shape)).astype(np.float32)
+    return np.random.default_rng(0).normal(0, scale, (count, *config.input_shape)).astype(np.float32)
 
 
 def per_class(outputs: Values, batch: int | None = None) -> Values:

@@ -1,43 +1,18 @@
-"""A user's scikit-learn or pyRiemann pipeline, kept in skops's format, which builds only types that are trusted."""
+"""A user's scikit-learn or pyRiemann pipeline, kept in skops's format."""
 
-import importlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import skops.io
-from sklearn.base import BaseEstimator
 
 from streamguard.arrays import Values, as_array, like
 from streamguard.config import Config, StreamGuardError
 from streamguard.models.classifier import Classifier, Forward, Stored
 from streamguard.models.own import foreign
 from streamguard.models.own.class_order import class_order, order_in_format_2
-
-_LIBRARIES = ("sklearn", "pyriemann", "mne")
-_HELPERS = ("numpy.dtype", "sklearn.calibration._CalibratedClassifier", "sklearn.utils._bunch.Bunch")
-
-
-def _is_estimator(name: str) -> bool:
-    """Functions are never trusted by default, even these libraries': some read files or fetch URLs."""
-    module, _, attribute = name.rpartition(".")
-    if module.split(".")[0] not in _LIBRARIES:
-        return False
-    try:
-        found = getattr(importlib.import_module(module), attribute, None)
-    except ImportError as error:
-        raise StreamGuardError(f"it needs {error.name}, which is not installed") from error
-    return isinstance(found, type) and issubclass(found, BaseEstimator)
-
-
-def load_estimator(content: bytes, trusted: tuple[str, ...] = ()) -> Any:
-    names = skops.io.get_untrusted_types(data=content)
-    if unknown := [name for name in names if name not in (*trusted, *_HELPERS) and not _is_estimator(name)]:
-        raise StreamGuardError(
-            f"it would run {', '.join(unknown)}; if you trust that code, list it in model.trusted_types"
-        )
-    return skops.io.loads(content, trusted=names)
+from streamguard.models.own.trust import load_estimator
 
 
 class SklearnModel(Classifier):
@@ -46,6 +21,12 @@ class SklearnModel(Classifier):
     def __init__(self, content: bytes, config: Config, order: Callable[[Any, Config], list[int]]) -> None:
         self._content = content
         self.estimator = load_estimator(content, config.model.trusted_types)
+        if not any(hasattr(self.estimator, name) for name in ("predict_proba", "decision_function")):
+            raise StreamGuardError(
+                "it has only `predict`, and the guard must know how sure each answer is. Give it `predict_proba` or "
+                '`decision_function`: for a VotingClassifier, use voting="soft"'
+            )
+        self._config = config
         self._classes = np.asarray(self.estimator.classes_)
         self.order = order(self._classes.tolist(), config)
 
@@ -54,7 +35,7 @@ class SklearnModel(Classifier):
         return cls(model.read_bytes() if isinstance(model, Path) else skops.io.dumps(model), config, class_order)
 
     def run(self, epochs: Values) -> Forward:
-        inputs = as_array(epochs).astype(float)
+        inputs = foreign.in_bands(as_array(epochs), self._config).astype(float, order="C")
         has_probabilities = hasattr(self.estimator, "predict_proba")
         score = self.estimator.predict_proba if has_probabilities else self.estimator.decision_function
         # A step may work in place, as MNE's filters do, so each call has an array of its own.

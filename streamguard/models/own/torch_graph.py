@@ -59,7 +59,9 @@ class TorchGraph(Classifier):
             module = copy.deepcopy(model).cpu().eval()
             dtype = next((weight.dtype for weight in module.parameters()), torch.float32)
             program = torch.export.export(
-                module, (as_tensor(foreign.probe(config, 2)).to(dtype),), dynamic_shapes=({0: torch.export.Dim.AUTO},)
+                module,
+                (foreign.in_bands(as_tensor(foreign.probe(config, 2)), config).to(dtype).contiguous(),),
+                dynamic_shapes=({0: torch.export.Dim.AUTO},),
             )
         assert isinstance(program, torch.export.ExportedProgram)
         if any(isinstance(node.target, torch._ops.HigherOrderOperator) for node in program.graph.nodes):
@@ -95,7 +97,7 @@ class TorchGraph(Classifier):
 
     def _keep_within(self, ranges: list[list[Any]], config: Config) -> None:
         """Outside the shapes that it was exported for, an operator may read past its tensors."""
-        shape = foreign.arrange(torch.zeros(1, *config.epoch_shape), self._dims).shape
+        shape = foreign.arrange(torch.zeros(1, *config.input_shape), self._dims).shape
         for axis, (least, most) in enumerate(ranges):
             if axis == 0 and (least > 1 or most):
                 self._dims[0] = least
