@@ -100,6 +100,8 @@ class Decision:
     promise: Promise = field(default_factory=Promise)
     """What the guard enforces. A release that does not say is taken to promise nothing."""
     epoch: EpochSpan
+    bridged_s: float = 0.0
+    """How much of the epoch was lost on the way, and has been filled in."""
     issued_at: float
     """Unix time."""
     expires_at: float

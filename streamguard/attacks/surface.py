@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from streamguard.arrays import Array
+from streamguard.config import StreamGuardError
 from streamguard.networks.twin import Spans, Twin
 from streamguard.preprocessing.path.repair import Repair
 from streamguard.preprocessing.recorded.prepared import Prepared
@@ -62,6 +63,8 @@ class EpochSurface(Surface):
     @classmethod
     def cut(cls, prepared: Prepared, starts: Array, labels: Array) -> Self:
         settings = prepared.config.signal
+        if settings.bank_hz:
+            raise StreamGuardError("a guard with a filter bank is attacked before it, so this needs --inject stream")
         unit = torch.ones(len(starts), len(prepared.picks), 1)
         if settings.standardise == "none":
             unit *= torch.tensor(prepared.amplitude_uv * settings.gain).float()[:, None]

@@ -1,5 +1,6 @@
 """Every setting of a guard. docs/config.md is generated from the docstrings here."""
 
+import re
 from collections.abc import Collection
 from typing import Annotated, Literal, Self
 
@@ -50,6 +51,14 @@ class SignalSettings(Section):
     """Edges of the causal Butterworth band-pass; `[]` for no filter."""
     filter_order: int = Field(5, ge=1, le=10)
     """Order of the Butterworth design."""
+    notch_hz: tuple[Annotated[float, Field(ge=5, le=limits.MAX_RATE_HZ)], ...] = Field((), max_length=8)
+    """Causal notches at the source's rate, as SciPy's `iirnotch` designs them: `[50]`."""
+    notch_q: float = Field(30.0, ge=1, le=100)
+    """Their quality factor."""
+    reference: Literal["average"] | Annotated[tuple[Name, ...], Field(min_length=1)] | None = None
+    """What is subtracted from the classifier's channels: their `"average"`, or the mean of a list of channels."""
+    bank_hz: tuple[tuple[float, float], ...] = Field((), max_length=32)
+    """Butterworth bands for an own model that takes (channels, times, bands). For that model they replace `band_hz`."""
     standardise: Literal["robust", "zscore", "moving", "none"] = "robust"
     """`robust`: divide each channel by its robust SD in calibration. `zscore`: per epoch and channel.
     `moving`: the paper's exponential moving average. `none`: microvolts times `gain`."""
@@ -58,20 +67,35 @@ class SignalSettings(Section):
     settle_s: float = Field(1.0, ge=0, le=30)
     """How long the filter is distrusted after a start, a gap or a bad sample."""
 
+    @property
+    def has_own_input(self) -> bool:
+        """Whether the classifier reads another signal than the one that the checks and the witness read."""
+        return bool(self.reference or self.bank_hz)
+
+    @property
+    def reference_channels(self) -> tuple[str, ...]:
+        return self.channels if isinstance(self.reference, str) else self.reference or ()
+
     @model_validator(mode="after")
-    def _check_band(self) -> Self:
-        band = self.band_hz
+    def _check_bands(self) -> Self:
+        self._check_band("band_hz", self.band_hz)
+        for band in self.bank_hz:
+            self._check_band("a band of bank_hz", band)
+        if len(self.bank_hz) == 1:
+            raise ValueError("bank_hz needs two bands or more; give a single one as band_hz")
+        if self.has_own_input and self.standardise == "moving":
+            raise ValueError('standardise = "moving" takes no reference and no bank_hz')
+        return self
+
+    def _check_band(self, name: str, band: tuple[float, ...]) -> None:
         if band and not (len(band) == 2 and 0 < band[0] < band[1] < self.rate_hz / 2):
-            raise ValueError(
-                f"band_hz is {list(band)}; expected [low, high] with 0 < low < high < {self.rate_hz / 2:g}"
-            )
+            raise ValueError(f"{name} is {list(band)}; expected [low, high] with 0 < low < high < {self.rate_hz / 2:g}")
         least_hz = limits.least_band_hz(self.filter_order, self.rate_hz)
         if band and min(band[0], band[1] - band[0], self.rate_hz / 2 - band[1]) < least_hz:
             raise ValueError(
-                f"band_hz is {list(band)}, and that filter would ring for too long to be bounded; keep each edge "
+                f"{name} is {list(band)}, and that filter would ring for too long to be bounded; keep each edge "
                 f"{least_hz:.2g} Hz or more from 0, from the other edge and from half of rate_hz"
             )
-        return self
 
 
 class EpochSettings(Section):
@@ -81,6 +105,11 @@ class EpochSettings(Section):
     """Length of an epoch."""
     starts_s: tuple[Annotated[float, Field(ge=-10, le=60)], ...] = Field((0.0,), min_length=1, max_length=64)
     """When a cue's epochs start, counted from its marker. Each gets a decision."""
+    delay_s: float = Field(0.0, ge=-1, le=1)
+    """How much later than its marker a stimulus reaches the EEG, as on a slow screen. It is added to `starts_s`."""
+    marker_pattern: str | None = Field(None, max_length=1000)
+    """For [markers with several parts](sources.md#markers-with-several-parts): a regular expression with some of the
+    groups `cue`, `label`, `lit` and `target`."""
     markers: dict[Name, Name] = {}
     """Marker text to class name. Other markers are ignored."""
     cue_gap_s: float = Field(0.02, ge=1e-6, le=60)
@@ -93,6 +122,21 @@ class EpochSettings(Section):
     @property
     def labels(self) -> tuple[str, ...]:
         return self.classes or tuple(dict.fromkeys(self.markers.values()))
+
+    @property
+    def offsets_s(self) -> tuple[float, ...]:
+        """From a marker to each of its epochs."""
+        return tuple(start_s + self.delay_s for start_s in self.starts_s)
+
+    @model_validator(mode="after")
+    def _check_pattern(self) -> Self:
+        try:
+            groups = set(re.compile(self.marker_pattern or "(?P<cue>)").groupindex)
+        except re.error as error:
+            raise ValueError(f"marker_pattern is no regular expression: {error}") from error
+        if groups - {"label"} not in ({"cue"}, {"lit"}) and groups != {"lit", "target"}:
+            raise ValueError("marker_pattern needs the group cue or lit, and may add label or, beside lit, target")
+        return self
 
     @model_validator(mode="after")
     def _check_classes(self) -> Self:
@@ -186,6 +230,8 @@ class QualitySettings(Section):
     """A detector's reject with a peak above this is called `bad_signal` (a blink, a movement), not `attack`."""
     max_gap_s: float = Field(0.25, gt=0, le=MOST)
     """A larger step between timestamps restarts the filter. Smaller losses are told from jitter per epoch."""
+    bridge_s: float = Field(0.0, ge=0, le=0.1)
+    """The longest loss of samples that is filled in, for a radio link that drops a few."""
     rate_tolerance: float = Field(0.03, gt=0, lt=1)
     """How far the true rate may lie from the nominal one."""
     loop_s: float = Field(60.0, ge=0, le=600)
@@ -345,6 +391,8 @@ class Constants(Section):
     """A larger step between raw samples, in robust SDs, restarts the filter."""
     flat_step_sd: Share = 0.005
     """A smaller step counts as none. It shrinks for rates above 256 Hz, as real steps do."""
+    most_bridged: Share = 0.05
+    """The largest share of an epoch that may have been filled in."""
     head_band_hz: Band = (3.0, 35.0)
     """Where a [living head](operations.md#a-living-head) is judged: above drift and blinks, and below mains."""
     least_freedom: Share = 0.17
@@ -422,6 +470,8 @@ class BenchmarkSettings(Section):
     """The attacks' L-infinity bound."""
     substitute_steps: int | None = Field(None, ge=1)
     """The most batches in each of a substitute's two rounds. By default a round is 100 passes."""
+    accepts_terms: bool = False
+    """For a MOABB data set that asks for it: you have read its licence, and accept it."""
     training_examples: int | None = Field(None, ge=1)
     """The most training epochs that are attacked to train the detectors. By default all that the target gets right."""
     plugins: tuple[Name, ...] | None = None
@@ -452,8 +502,14 @@ class Config(Section):
 
     @property
     def epoch_shape(self) -> tuple[int, int]:
-        """(channels, times) of the classifier's input."""
+        """(channels, times)."""
         return len(self.signal.channels), round(self.epochs.length_s * self.signal.rate_hz)
+
+    @property
+    def input_shape(self) -> tuple[int, int]:
+        """The classifier's input as the guard holds it. With a bank, each channel has a row for each band."""
+        channels, times = self.epoch_shape
+        return channels * max(len(self.signal.bank_hz), 1), times
 
     @property
     def cue_markers(self) -> Collection[str]:
@@ -501,7 +557,7 @@ class Config(Section):
 
     @model_validator(mode="after")
     def _check_size(self) -> Self:
-        channels, times = self.epoch_shape
+        channels, times = self.input_shape
         if times < 8 or channels * times > limits.MAX_EPOCH_VALUES:
             raise ValueError(
                 f"epochs.length_s and signal.rate_hz give epochs of {channels} x {times}; expected at least "

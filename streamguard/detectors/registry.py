@@ -4,12 +4,13 @@ from streamguard.config import Config, StreamGuardError
 from streamguard.config.registry import Registry
 from streamguard.detectors.bu import BayesianUncertainty
 from streamguard.detectors.cosine import Cosine, CosineNeighbours
-from streamguard.detectors.detector import Detector
+from streamguard.detectors.detector import Detector, SignalDetector
 from streamguard.detectors.harmonics import Harmonics
 from streamguard.detectors.imprint import Imprint
 from streamguard.detectors.lid import LocalIntrinsicDimensionality
 from streamguard.detectors.mahalanobis import Mahalanobis
 from streamguard.detectors.margin import Margin
+from streamguard.detectors.skirt import SkirtDetector
 from streamguard.detectors.stopband import StopBand
 from streamguard.detectors.subspace import Subspace
 from streamguard.models.classifier import Classifier
@@ -46,6 +47,8 @@ def skipped_checks(config: Config, classifier: Classifier) -> dict[str, str]:
     skipped: dict[str, str] = {}
     for name in config.detectors.weights:
         why = DETECTORS[name].obstacle(config, classifier)
+        if config.signal.bank_hz and issubclass(DETECTORS[name], SignalDetector | SkirtDetector):
+            why = "it reads a single band, and the model has a filter bank"
         skipped |= {name: why} if why else DETECTORS[name].omissions(config, classifier)
     return skipped
 

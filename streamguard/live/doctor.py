@@ -21,6 +21,7 @@ from streamguard.live.mqtt.broker_check import publishing_problem
 from streamguard.live.service import NEEDS_KEY, Options
 from streamguard.messages import Decision
 from streamguard.preprocessing.epoching.cues import cue_names, is_cue
+from streamguard.preprocessing.path.bridge import advised_bridge_s
 from streamguard.preprocessing.recorded.survey import own_amplitude
 from streamguard_client import loops
 from streamguard_client.endpoint import Endpoint
@@ -50,7 +51,7 @@ def examine(bundle: Bundle, options: Options) -> Iterator[Finding]:
         yield Finding("check", True, f"the last check was {check.summary}" if check else unchecked)
     if config.commands.secret and options.key is None:
         yield Finding("key", False, NEEDS_KEY)
-    ear = Ear(options.key)
+    ear = Ear(config, options.key)
     try:
         duration_s = config.signal.settle_s + config.epochs.length_s + _JUDGED_S
         captured = Capture(options.stream, config, options.overrides, _WAIT_S, options.markers, not config.epochs.hop_s)
@@ -66,6 +67,9 @@ def examine(bundle: Bundle, options: Options) -> Iterator[Finding]:
             yield _markers(config, captured, marker_names(options.stream, options.markers)[0], ear)
         is_fine = captured.clock.problem is None or options.restamp
         yield Finding("clock", is_fine, captured.clock.problem or "the stamps keep step with this machine")
+        if (bridge_s := advised_bridge_s(recording := captured.recording())) > config.quality.bridge_s:
+            advice = f"improve the link, or `tune` quality.bridge_s={bridge_s:g}"
+            yield Finding("losses", False, f"{len(recording.gaps)} in {recording.duration_s:.0f} s; {advice}")
         yield from _signal(bundle, captured)
     yield _broker(options)
 

@@ -63,6 +63,8 @@ class Twin:
         self.length = resampler.needed(self._width)
         """Source samples in a span."""
         self._band = _Convolution(path.filter.impulse_response(self.length))
+        self._input_bands = [_Convolution(design.impulse_response(self.length)) for design in path.input_filters]
+        self._reference_shares = torch.tensor(path.reference_shares).float()[:, None]
         decay = (1 - standardiser.MOVING_FACTOR) ** np.arange(self._width)
         self._average = _Convolution(standardiser.MOVING_FACTOR * decay)
         self._reach = resampler.half // resampler.up + 1
@@ -86,7 +88,11 @@ class Twin:
             weight = torch.tensor(standardiser.moving_weight(index)).float()[:, None]
         else:
             gain = torch.tensor(standardiser.fixed_gain(self._settings, prepared.amplitude_uv)).float()
-            clean, scale = filtered, gain[None, :, None].expand(len(index), -1, 1)
+            gain = gain.repeat_interleave(len(self._input_bands))
+            history = prepared.history
+            own = self._settings.has_own_input
+            clean = gather(history.standardised[0 : history.produced].T) / gain[:, None] if own else filtered
+            scale = gain[None, :, None].expand(len(index), -1, 1)
             weight = torch.ones(len(index), 1, 1)
         firsts = torch.tensor(blocks * self._resampler.down)
         return Spans(firsts, torch.tensor(np.asarray(starts) - origins), filtered, clean, scale, weight)
@@ -96,7 +102,7 @@ class Twin:
         signal, variance = spans.clean, spans.scale
         moving = self._settings.standardise == "moving"
         if perturbation_uv is not None:
-            change = self._resample(self._band(perturbation_uv))
+            change = self._resample(self._input(perturbation_uv))
             signal = signal + (change - self._average(change) / spans.weight if moving else change)
             if moving:
                 variance = variance + self._average(signal**2 - spans.clean**2) / spans.weight
@@ -110,6 +116,13 @@ class Twin:
     def filtered(self, spans: Spans, perturbation_uv: Tensor) -> Tensor:
         """The same epochs in microvolts, as a witness reads them."""
         return self._cut(spans, spans.filtered + self._resample(self._band(perturbation_uv)))
+
+    def _input(self, raw: Tensor) -> Tensor:
+        """Through the reference and each of the classifier's filters: (n, channels x bands, `length`)."""
+        if not self._settings.has_own_input:
+            return self._band(raw)
+        referenced = raw - (self._reference_shares.to(raw.device) * raw).sum(1, keepdim=True)
+        return torch.stack([band(referenced) for band in self._input_bands], dim=2).flatten(1, 2)
 
     def _cut(self, spans: Spans, signal: Tensor) -> Tensor:
         if self._resampler.up == 1:

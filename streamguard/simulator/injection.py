@@ -122,7 +122,7 @@ def _taken_over(bundle: Bundle, trials: Trials, plan: AttackPlan) -> Injected:
     for attempt in chosen:
         forger.take_over(attempt, plan.aim)
     # From just before the first cue, so as to hold its start marker, to the last cue.
-    cue_times = trials.times[:, 0] - epochs.starts_s[0]
+    cue_times = trials.times[:, 0] - epochs.offsets_s[0]
     slack_s = epochs.cue_gap_s / 2
     spans = [(cue_times[one.rows[0]] - slack_s, cue_times[one.rows[-1]] + slack_s) for one in chosen]
     described = _described(plan, bundle.config.signal.channels, trials.prepared.epsilon_unit_uv, spans)

@@ -118,8 +118,8 @@ class Forger:
         It is the regression of the signal on the model's own score, so it needs neither labels nor gradients.
         """
         prepared, config = self._trials.prepared, self._config
-        offset = round(config.epochs.starts_s[0] * config.signal.rate_hz)
-        length = round((config.epochs.starts_s[0] + config.epochs.length_s) * self._recording.sfreq)
+        offset = round(config.epochs.offsets_s[0] * config.signal.rate_hz)
+        length = round((config.epochs.offsets_s[0] + config.epochs.length_s) * self._recording.sfreq)
         last = prepared.history.produced - 2 * prepared.n_times
         candidates = np.unique(np.linspace(max(offset, 0), last, _MOST_WINDOWS).astype(int))
         starts = np.array([start for start in candidates.tolist() if prepared.is_sound(start)], int)

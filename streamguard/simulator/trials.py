@@ -40,6 +40,7 @@ class Trials:
     @classmethod
     def of(cls, bundle: Bundle, recording: Recording) -> "Trials":
         config, prepared = bundle.config, prepare(recording, bundle.config, bundle.baseline)
+        recording = prepared.recording
         clock, rule = recording.times(), rule_for(config, bundle.odds)
         if config.epochs.hop_s:
             hop = hop_samples(config)
@@ -59,7 +60,7 @@ class Trials:
                 f"{recording.name} has no whole epoch after any of the guard's markers "
                 f"({cue_names(config)}); it has {found}"
             )
-        times = clock[[cue.event.sample for cue in cues]][:, None] + np.sort(config.epochs.starts_s)
+        times = clock[[cue.event.sample for cue in cues]][:, None] + np.sort(config.epochs.offsets_s)
         events = [cue.event for cue in cues]
         is_labelled = any(attempt.wanted for attempt in rule.attempts(recording, events))
         starts = np.array([cue.starts for cue in cues])

@@ -5,6 +5,7 @@ from functools import cache
 
 import numpy as np
 import pytest
+import torch
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from scipy import signal
@@ -18,6 +19,7 @@ from streamguard.preprocessing.recorded.prepared import prepare
 from streamguard.recordings.synthetic import synthetic
 from streamguard.witness.decoder import Sway, reach
 from streamguard.witness.registry import DECODERS
+from streamguard.witness.witness import Witness
 
 CONFIG = revised(
     load_config("synthetic"),
@@ -55,6 +57,23 @@ def try_to_break(bundle):
 @pytest.mark.parametrize("kind", DECODERS)
 def test_no_attack_within_the_radius_turns_the_witness(kind):
     try_to_break(guard_with(kind))
+
+
+@pytest.mark.parametrize(
+    "path", [{"notch_hz": [20], "notch_q": 5}, {"notch_hz": [20], "band_hz": []}, {"reference": "average"}]
+)
+def test_nor_behind_a_notch_or_a_reference(path):
+    config = revised(CONFIG, signal=path, witness={"kind": "waveform", "epsilon": 0.02, "required": True})
+    own = streamguard.fit(revised(config, policy={"guarantee": 0}), [synthetic(1)], model="waveform")
+    decoder = DECODERS["waveform"](config)
+    try_to_break(replace(own, witness=Witness(decoder, guard_with("waveform").witness.weights)))
+
+
+def test_nor_beside_a_filter_bank():
+    model = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(8 * 128 * 2, 2))
+    config = revised(CONFIG, signal={"bank_hz": [[8, 13], [17, 25]]}, policy={"guarantee": 0})
+    own = streamguard.fit(config, [synthetic(1)], model=model)
+    try_to_break(replace(own, witness=guard_with("waveform").witness))
 
 
 @st.composite

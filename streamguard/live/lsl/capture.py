@@ -25,7 +25,7 @@ from streamguard.live.lsl.streams import (
 )
 from streamguard.recordings import Event, Recording
 from streamguard.recordings.markers import MarkerStream, Triggers
-from streamguard.recordings.stamped import find_gaps
+from streamguard.recordings.stamped import find_gaps, placed
 
 _SILENCE_S = 5.0
 
@@ -104,7 +104,11 @@ class Capture:
                 marks += triggers
                 self.sent += triggers
                 self._pieces.append(
-                    Piece(chunk.astype(float) * microvolts_per(self.format.unit), aligned.stamps, marks)
+                    Piece(
+                        chunk.astype(float) * microvolts_per(self.format.unit) * (self.format.scales or 1),
+                        aligned.stamps,
+                        marks,
+                    )
                 )
                 yield self._pieces[-1]
         except LSL_ERRORS as error:
@@ -130,10 +134,11 @@ class Capture:
     def recording(self) -> Recording:
         """All that has been read."""
         stamps, (channels, sfreq) = self.stamps, (self.format.channels, self.format.sfreq)
-        marks = [mark for mark in self.marks if stamps[0] <= mark[1] <= stamps[-1]]
-        events = tuple(sorted(Event(int(np.nanargmin(np.abs(stamps - at))), text) for text, at in marks))
+        gaps = find_gaps(stamps, sfreq)
+        marks = [(Event(0, text), at) for text, at in self.marks if stamps[0] <= at <= stamps[-1]]
+        events = tuple(sorted(placed(marks, stamps, "markers")))
         samples = np.concatenate([piece.samples for piece in self._pieces])
-        return Recording(samples, channels, sfreq, events, f"stream {self._name!r}", find_gaps(stamps, sfreq))
+        return Recording(samples, channels, sfreq, events, f"stream {self._name!r}", gaps)
 
     def _marks(self, now: float) -> list[Mark]:
         try:

@@ -9,7 +9,7 @@ from pylsl.util import LostError
 from pylsl.util import TimeoutError as LslTimeoutError
 
 from streamguard.config import Config, StreamGuardError, limits
-from streamguard.config.units import is_unstated, is_voltage, microvolts_per, plain_unit
+from streamguard.config.units import is_unstated, is_voltage, microvolts_per, plain_unit, scaling_factor
 from streamguard.live.lsl.lsl_config import search_s
 from streamguard.preprocessing.epoching.stream import Format
 from streamguard.preprocessing.path.channels import match_channels
@@ -33,6 +33,7 @@ class Described:
     labels: tuple[str, ...]
     units: tuple[str, ...]
     kinds: tuple[str, ...] = ()
+    scales: tuple[float, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -90,12 +91,13 @@ def open_inlet(info: Any) -> tuple[Any, Described]:
     inlet = pylsl.StreamInlet(info, max_buflen=buffer_s, recover=False, as_numpy=True)
     # Without this call, the first pull fetches the description with no time limit.
     full = inlet.info(TIMEOUT_S)
-    labels, units, kinds = [], [], []
+    labels, units, kinds, scales = [], [], [], []
     entry = full.desc().child("channels").child("channel")
     for spare in numbered(min(info.channel_count(), limits.MAX_CHANNELS + 1)):
         labels.append(_text(entry, "label") or _text(entry, "name") or spare)
         units.append(_text(entry, "unit"))
         kinds.append(_text(entry, "type"))
+        scales.append(scaling_factor(_text(entry, "scaling_factor")))
         entry = entry.next_sibling("channel")
     is_text = info.channel_format() == pylsl.cf_string
     described = Described(
@@ -108,6 +110,7 @@ def open_inlet(info: Any) -> tuple[Any, Described]:
         (*labels,),
         (*units,),
         (*kinds,),
+        (*scales,),
     )
     return inlet, described
 
@@ -129,6 +132,7 @@ def map_format(stream: Described, config: Config, overrides: Overrides) -> Forma
         if len(channels) != len(stream.labels):
             raise StreamGuardError(f"--channels gives {len(channels)} names for its {len(stream.labels)} channels")
         picks = match_channels(config.signal.channels, channels)
+        match_channels(config.signal.reference_channels, channels)
         _ = SignalPath(config.signal, sfreq).filter.memory  # Either raises if the rate does not suit the guard.
     except StreamGuardError as error:
         hint = " (--channels names them in order)" if channels == numbered(len(channels)) else ""
@@ -141,4 +145,5 @@ def map_format(stream: Described, config: Config, overrides: Overrides) -> Forma
             f"stream {stream.name!r} gives its unit as {', '.join(units)}; say V, mV, uV or nV with --unit"
         )
     triggers = trigger_columns(channels, stream.kinds or [""] * len(channels), overrides.event_channels(config))
-    return Format(channels, sfreq, plain_unit(units[0]), tuple(column for column in triggers if column not in picks))
+    scales = stream.scales if set(stream.scales) - {1.0} and not overrides.unit else ()
+    return Format(channels, sfreq, plain_unit(units[0]), tuple(one for one in triggers if one not in picks), scales)

@@ -38,6 +38,8 @@ class Scope:
         if not self._chunks:
             return None
         raw = np.concatenate(self._chunks)[:, self._picks].astype(float) * microvolts_per(self._source.unit)
+        if self._source.scales:
+            raw *= np.array(self._source.scales)[self._picks]
         if self._baseline.repair:
             raw = self._baseline.repair(raw)
         is_usable = np.abs(raw) < LARGEST_UV

@@ -7,7 +7,7 @@ from typing import Literal
 
 from streamguard.config import Config, limits
 from streamguard.recordings import Event, Recording
-from streamguard.recordings.markers import bits_of
+from streamguard.recordings.markers import TOGETHER, bits_of, parts_of
 
 
 class Cues:
@@ -39,7 +39,22 @@ def is_cue(config: Config, text: str) -> bool:
     """Whether this marker begins an epoch in a running guard."""
     if config.commands.items:
         return not bits_of(text).keys().isdisjoint(config.commands.items)
-    return text in config.cue_markers
+    return text in config.cue_markers or (TOGETHER in text and bool(flashes_in(config, text)))
+
+
+def flashes_in(config: Config, text: str) -> list[str]:
+    """Where each flash lights one item, a marker such as `2+15+5` stands for several at once."""
+    flashes = config.commands.flashes
+    if text in flashes:
+        return [text]
+    parts = list(dict.fromkeys(text.split(TOGETHER)))
+    is_single = all(len(lit) == 1 for lit in flashes.values()) and len(flashes) == len(config.commands.selectable)
+    return parts if is_single and not config.commands.secret and set(parts) <= set(flashes) else []
+
+
+def texts_of(config: Config, recording: Recording) -> set[str]:
+    """All that its markers say, part by part."""
+    return {part for _, text in recording.markers() for part in parts_of(text, config.epochs.marker_pattern)}
 
 
 def cue_names(config: Config) -> str:
@@ -52,7 +67,12 @@ def cue_names(config: Config) -> str:
 def cues_among(markers: Collection[str], config: Config, recording: Recording) -> list[Event]:
     """The cues that a guard which knows these markers would hear."""
     heard, times = Cues(config.epochs.cue_gap_s), recording.times()
-    sent = [replace(event, marker=text) for event in recording.events for text in (event.marker, event.code) if text]
+    sent = [
+        replace(event, marker=part)
+        for event in recording.events
+        for text in (event.marker, event.code)
+        for part in (parts_of(text, config.epochs.marker_pattern) if text else ())
+    ]
     return [one for one in sent if one.marker in markers and heard.hear(one.marker, times[one.sample]) == "new"]
 
 

@@ -47,7 +47,7 @@ class CueEpocher:
     def mark(self, marker: str, time: float) -> None:
         if (news := self._cues.hear(marker, time)) == "repeat":
             return
-        for start_s in self._settings.starts_s:
+        for start_s in self._settings.offsets_s:
             if news == "clash" or len(self._waiting) >= limits.MAX_PENDING_EPOCHS:
                 self._placed.append(Due(time + start_s, marker, _CLASH if news == "clash" else _FLOOD))
             else:

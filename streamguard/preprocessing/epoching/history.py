@@ -43,6 +43,8 @@ class Window:
     """The first source sample that the resampler makes it of."""
     restart: int = _NEVER
     """The last source sample at which the filter restarted; far below zero if it remembers none."""
+    bridged_s: float = 0.0
+    """How much of it was lost, and has been filled in."""
 
 
 class History:
@@ -59,7 +61,7 @@ class History:
         self.resampler = self.path.resampler
         n_channels, self.n_times = config.epoch_shape
 
-        starts = config.epochs.starts_s
+        starts = config.epochs.offsets_s
         lookback_s = max(_REPEAT_LOOKBACK_S, config.signal.settle_s)
         reach_s = config.epochs.length_s + max(*starts, 0) - min(*starts, 0)
         keep_s = max(keep_s or 0, LATE_MARKER_S + max(lookback_s, baseline.head_span_s) + reach_s)
@@ -71,13 +73,14 @@ class History:
         self._digests = Ring(keep, dtype=np.uint64)
         self._flaws = Ring(keep, dtype=np.int8)
         self._culprits = Ring(keep, dtype=np.int16)
+        self._made = Ring(keep, dtype=bool)
         self._clearances = Ring(keep + self.path.filter.memory)
         self._restarts = Ring(keep + self.path.filter.memory, dtype=bool)
 
         # One entry for each sample at the classifier's rate.
         keep = round(keep_s * config.signal.rate_hz)
         self.filtered = Ring(keep, (n_channels,), np.float32)
-        self._standardised = Ring(keep, (n_channels,), np.float32)
+        self.standardised = Ring(keep, config.input_shape[:1], np.float32)
 
         self._loops = LoopFinder(len(self._kept), sfreq, config, keep_s) if config.quality.loop_s else None
         self._gauge = Gauge(config)
@@ -99,19 +102,20 @@ class History:
     def restart(self) -> None:
         self._chain.restart()
 
-    def push(self, samples_uv: Array, stamps: Array) -> None:
+    def push(self, samples_uv: Array, stamps: Array, is_made: Array) -> None:
         """Take up to `LONGEST_PUSH_S` of samples with no break among them."""
         processed = self._chain.push(samples_uv)
         if self._loops:
             self._loops.push(processed.raw)
         self._stamps.append(stamps)
+        self._made.append(is_made)
         self._flaws.append(processed.screened.flaws)
         self._culprits.append(processed.screened.culprits)
         self._clearances.append(processed.screened.clearances)
         self._restarts.append(processed.screened.flaws >= Flaw.WILD)
         self._digests.append(processed.screened.digests)
         self.filtered.append(processed.filtered)
-        self._standardised.append(processed.standardised)
+        self.standardised.append(processed.standardised)
 
     def stamp(self, sample: int) -> float:
         return float(self._stamps[sample : sample + 1][0])
@@ -158,16 +162,21 @@ class History:
         levels = Levels.of(filtered, self.baseline.amplitude_uv)
         problem = self._sample_problem(first, stop) or levels.problem(self._config) or self._head_problem(filtered)
         problem = problem or self._noise_problem(index + self.n_times)
+        bridged_s = int(self._made[first:stop].sum()) / self._sfreq if self._config.quality.bridge_s else 0.0
+        if not problem and bridged_s > self._config.constants.most_bridged * self._config.epochs.length_s:
+            problem = Problem(
+                "stream_gap", "loss", f"{1000 * bridged_s:.0f} ms of samples are lost: too much to bridge"
+            )
         first -= self.resampler.reach
         oldest = max(first - self.path.filter.memory, self._clearances.oldest)
         clearances = self._clearances[oldest:stop]
         restarts = np.flatnonzero(self._restarts[oldest:stop])
         restart = oldest + int(restarts[-1]) if len(restarts) else _NEVER
-        return Window(index, self.epoch(index), filtered, float(clearances.min()), problem, first, restart)
+        return Window(index, self.epoch(index), filtered, float(clearances.min()), problem, first, restart, bridged_s)
 
     def epoch(self, index: int) -> Array:
         """The classifier's input, (channels, times)."""
-        epoch = np.ascontiguousarray(self._standardised[index : index + self.n_times].T)
+        epoch = np.ascontiguousarray(self.standardised[index : index + self.n_times].T)
         return zscore(epoch) if self._config.signal.standardise == "zscore" else epoch
 
     def _sample_problem(self, first: int, stop: int) -> Problem | None:

@@ -13,6 +13,7 @@ from streamguard.config.units import microvolts_per
 from streamguard.preprocessing.baseline import Baseline
 from streamguard.preprocessing.epoching.epocher import CueEpocher, Due, SlidingEpocher
 from streamguard.preprocessing.epoching.history import LONGEST_PUSH_S, History
+from streamguard.preprocessing.path.bridge import Bridge
 from streamguard.preprocessing.soundness.quality import Problem
 
 LARGEST_TIME = 1e15
@@ -27,6 +28,8 @@ class Format:
     unit: str = "uV"
     triggers: tuple[int, ...] = ()
     """The columns that carry cues."""
+    scales: tuple[float, ...] = ()
+    """For each column, what turns its numbers into the unit. Empty if all are 1."""
 
 
 class Stream:
@@ -44,12 +47,14 @@ class Stream:
         microvolts = microvolts_per(source.unit)
         self.history = History(self._config, source.channels, source.sfreq, self._baseline, self._keep_s)
         self.source = source
-        self._microvolts = microvolts
+        self._bridge = Bridge(source.sfreq, self._config.quality.bridge_s)
+        self._microvolts = microvolts * np.array(source.scales or 1.0)
         self.interrupt()
 
     def interrupt(self) -> None:
         """The next sample does not follow on from the last, whatever its stamp says."""
         self._interrupted = True
+        self._bridge.restart()
 
     def cue(self, name: str, timestamp: float) -> None:
         """Its epochs become due, under this name."""
@@ -61,6 +66,8 @@ class Stream:
         if not len(stamps):
             yield self.ready()
             return
+        whole = self._bridge(values, stamps)
+        values, stamps = whole.values, whole.stamps
         period_s = 1 / self.source.sfreq
         steps = np.diff(stamps, prepend=stamps[0] - period_s if self._last_stamp is None else self._last_stamp)
         breaks = np.abs(steps - period_s) > max(self._config.quality.max_gap_s, 2 * period_s)
@@ -72,7 +79,7 @@ class Stream:
                 yield self.ready() + self._epocher.broken(self.history, self._last_stamp, float(stamps[start]))
                 self.history.restart()
             with np.errstate(over="ignore", invalid="ignore"):
-                self.history.push(values[start:stop] * self._microvolts, stamps[start:stop])
+                self.history.push(values[start:stop] * self._microvolts, stamps[start:stop], whole.is_made[start:stop])
             self._last_stamp = float(stamps[stop - 1])
             yield self.ready()
 

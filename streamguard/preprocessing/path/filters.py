@@ -32,6 +32,16 @@ class Filter:
             )
         return cls(signal.butter(order, band_hz, "bandpass", fs=sfreq, output="sos"), sfreq)
 
+    def after_notches(self, notch_hz: tuple[float, ...], quality: float) -> Self:
+        """A notch at or above half of the rate has nothing to remove, and is left out."""
+        notches = [np.concatenate(signal.iirnotch(hz, quality, self._sfreq)) for hz in notch_hz if hz < self._sfreq / 2]
+        return type(self)(np.vstack([*notches, self.sections]), self._sfreq)
+
+    @property
+    def keeps_offset(self) -> bool:
+        """Notches alone do. A band-pass does not."""
+        return bool(self.gain_at(np.zeros(1))[0] > 0.5)
+
     def __call__(self, samples: Array) -> Array:
         """A whole stretch of (n > 0, channels), from a fresh start."""
         return RunningFilter(self).push(samples)
@@ -72,6 +82,7 @@ class RunningFilter:
 
     def __init__(self, design: Filter) -> None:
         self._sections = design.sections
+        self._keeps_offset = design.keeps_offset
         self._level: Array | None = None
         self._state = np.empty(0)
 
@@ -86,4 +97,4 @@ class RunningFilter:
             self._level = samples[0].copy()
             self._state = np.zeros((len(self._sections), 2, samples.shape[1]))
         filtered, self._state = signal.sosfilt(self._sections, samples - self._level, axis=0, zi=self._state)
-        return np.asarray(filtered)
+        return np.asarray(filtered + self._level if self._keeps_offset else filtered)

@@ -1,7 +1,10 @@
-"""The linear path from a source's samples to the classifier's rate: the filter, then the resampler.
+"""The linear path from a source's samples to the classifier's rate: notches and band-pass, then the resampler.
 
 It is built here and nowhere else. The stream runs it forwards, the proof walks it backwards (docs/proof.md, step 1),
 and the attacks' twin is made of its responses. So all three describe the same path.
+
+A reference or a filter bank is a branch of it that only the classifier reads. The checks of the signal and the witness
+read the trunk, so no choice of reference can hide a fault or change a proof.
 """
 
 from dataclasses import dataclass
@@ -15,6 +18,7 @@ from streamguard.arrays import Array
 from streamguard.config.settings import SignalSettings
 from streamguard.preprocessing.path.filters import Filter, RunningFilter
 from streamguard.preprocessing.path.resampler import Resampler, RunningResampler
+from streamguard.recordings.names import canonical
 
 _CUT = 5e-4
 """The filter's response is followed until this much of its L1 norm is left. The rest is bounded, not dropped."""
@@ -31,7 +35,17 @@ class SignalPath:
     """For a source at one rate. It never changes."""
 
     def __init__(self, settings: SignalSettings, sfreq: float) -> None:
-        self.filter = Filter.band_pass(settings.band_hz, settings.filter_order, sfreq)
+        def design(band_hz: tuple[float, ...]) -> Filter:
+            band_pass = Filter.band_pass(band_hz, settings.filter_order, sfreq)
+            return band_pass.after_notches(settings.notch_hz, settings.notch_q)
+
+        self.filter = design(settings.band_hz)
+        self.input_filters = [design(band_hz) for band_hz in settings.bank_hz] or [self.filter]
+        """Those that the classifier's input goes through, after its reference."""
+        references = [canonical(name) for name in settings.reference_channels]
+        shares = [references.count(canonical(name)) / max(len(references), 1) for name in settings.channels]
+        self.reference_shares = np.array(shares)
+        """(channels,): each one's part in the reference. Any rest comes from electrodes that nothing else reads."""
         self.resampler = Resampler(sfreq, settings.rate_hz)
 
     @property
@@ -66,8 +80,8 @@ class SignalPath:
 class RunningPath:
     """The path with the state of one stream."""
 
-    def __init__(self, path: SignalPath) -> None:
-        self._filter = RunningFilter(path.filter)
+    def __init__(self, path: SignalPath, design: Filter | None = None) -> None:
+        self._filter = RunningFilter(design or path.filter)
         self._resampler = RunningResampler(path.resampler)
 
     def restart(self) -> None:

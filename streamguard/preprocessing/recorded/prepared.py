@@ -13,6 +13,7 @@ from streamguard.preprocessing.baseline import Baseline
 from streamguard.preprocessing.epoching.cues import labelled_cues
 from streamguard.preprocessing.epoching.history import History, Window
 from streamguard.preprocessing.epoching.stream import Format, Stream
+from streamguard.preprocessing.path.bridge import bridged
 from streamguard.preprocessing.path.filters import Filter
 from streamguard.preprocessing.path.resampler import Resampler
 from streamguard.preprocessing.path.standardiser import Moments, MovingStandardiser, robust_sd
@@ -74,7 +75,7 @@ class Prepared:
 
     def cues(self, events: Sequence[Event] | None = None) -> list[Cue]:
         """The cues whose epochs lie inside the recording. `events` have classes as markers, as the labelled cues do."""
-        offsets = sorted(round(start_s * self.config.signal.rate_hz) for start_s in self.config.epochs.starts_s)
+        offsets = sorted(round(start_s * self.config.signal.rate_hz) for start_s in self.config.epochs.offsets_s)
         cues = [
             Cue(
                 event,
@@ -105,7 +106,7 @@ class Prepared:
 
     def epochs(self, starts: Array) -> Array:
         """(len(starts), channels, times), float32."""
-        cut = np.empty((len(starts), *self.config.epoch_shape), np.float32)
+        cut = np.empty((len(starts), *self.config.input_shape), np.float32)
         for row, start in enumerate(starts):
             cut[row] = self.history.epoch(start)
         return cut
@@ -135,6 +136,8 @@ def attack_band(samples: Array, sfreq: float) -> Array:
 
 
 def prepare(recording: Recording, config: Config, baseline: Baseline) -> Prepared:
+    """Its `recording` has any short losses bridged, so count samples in that one."""
+    recording = bridged(recording, config.quality.bridge_s)
     try:
         stream = Stream(config, Format(recording.channels, recording.sfreq), baseline, recording.duration_s + 1)
     except StreamGuardError as error:

@@ -37,7 +37,7 @@ class Structure:
         self.n_times = round(span_s * settings.rate_hz)
         self._bins = living_bins(config, self.n_times)
         hz = fft.rfftfreq(self.n_times, 1 / settings.rate_hz)[self._bins]
-        self._gain = SignalPath(settings, sfreq).filter.gain_at(hz)
+        self._gain = SignalPath(settings, sfreq).filter.gain_at(hz).clip(1e-6)
         self._taper = signal.windows.tukey(self.n_times, 0.25)
         self._band_width = max(len(hz) // _BANDS, 1)
         self._log_hz = np.log(hz)
