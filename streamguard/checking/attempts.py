@@ -52,7 +52,7 @@ def play(bundle: Bundle, recording: Recording, takes_rest: bool = False) -> Play
         round(float(clock[cues[row].sample]) + start_s, _DIGITS): owner
         for owner, intention in enumerate(intentions)
         for row in intention.rows
-        for start_s in config.epochs.starts_s
+        for start_s in config.epochs.offsets_s
     }
     return Played(recording, steps, intentions, [owner_at.get(round(one.start, _DIGITS)) for one in spans])
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from streamguard.arrays import Array
+from streamguard.checking.delay import found_delay_s
 from streamguard.checking.rule import Answer, above_chance_p
 from streamguard.checking.trial import answer_of, steps_on
 from streamguard.guard.bundle import Bundle
@@ -30,6 +31,7 @@ class Cause:
     name: str
     hint: str
     channel: str | None = None
+    delay_s: float | None = None
 
 
 def causes(bundle: Bundle, recordings: Sequence[Recording], steps: Sequence[Step]) -> Iterator[Cause]:
@@ -49,6 +51,15 @@ def causes(bundle: Bundle, recordings: Sequence[Recording], steps: Sequence[Step
     yield from montage_changes(bundle, covariance)
     if odd := odd_channel(bundle, covariance):
         yield odd
+    if (delay_s := found_delay_s(bundle, recordings)) is not None:
+        change_ms = 1000 * (delay_s - bundle.config.epochs.delay_s)
+        hint = (
+            f"the response comes {abs(change_ms):.0f} ms {'later' if change_ms > 0 else 'earlier'} than the guard "
+            f"expects, as on another screen; run `verify --mend`, or `tune` epochs.delay_s={delay_s:g}"
+        )
+        yield Cause("delay", hint, delay_s=delay_s)
+    if not steps:
+        return
     answers = [answer for step in steps if (answer := answer_of(step, bundle)).predicted]
     yield from _mirrored(bundle, recordings, answers)
     if winner := always_wins([one.label for one in answers], [one.predicted for one in answers]):

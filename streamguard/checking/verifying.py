@@ -18,7 +18,7 @@ from streamguard.guard.pipeline import Step
 from streamguard.guard.provenance import Check
 from streamguard.guard.standing import threshold_of
 from streamguard.guard.stored_check import StoredCheck
-from streamguard.preprocessing.epoching.cues import cue_names, is_cue
+from streamguard.preprocessing.epoching.cues import cue_names, is_cue, texts_of
 from streamguard.recordings import Recording
 from streamguard.recordings.recording import refuse_duplicates
 from streamguard.recordings.sealed import is_sealed
@@ -113,11 +113,13 @@ def _explained(check: Check, bundle: Bundle, recordings: Sequence[Recording], st
         return check
     if any(map(is_sealed, recordings)):
         return check.model_copy(update={"hint": "the markers are sealed; give their key with --key"})
-    if not any(event.marker in markers or is_cue(config, event.marker) for one in recordings for event in one.events):
+    if not any(text in markers or is_cue(config, text) for one in recordings for text in texts_of(config, one)):
         found = ", ".join(list(recordings[0].event_counts())[:20]) or "no events"
         return check.model_copy(
             update={"hint": f"none of the markers {', '.join(markers) or cue_names(config)} came; there were {found}"}
         )
-    if not steps or (cause := next(causes(bundle, recordings, steps), None)) is None:
+    if not (steps or config.commands.items) or (cause := next(causes(bundle, recordings, steps), None)) is None:
         return check
-    return check.model_copy(update={"cause": cause.name, "hint": cause.hint, "channel": cause.channel})
+    return check.model_copy(
+        update={"cause": cause.name, "hint": cause.hint, "channel": cause.channel, "delay_s": cause.delay_s}
+    )

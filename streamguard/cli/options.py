@@ -138,7 +138,7 @@ class Files(Group):
         from streamguard.recordings import read_recording
 
         source = self.over(config.source if config else SourceSettings()).keeping(unread)
-        needed = config.signal.channels if config else ()
+        needed = (*config.signal.channels, *config.signal.reference_channels) if config else ()
         return [read_recording(path, source, needed, key=self.secret_key()) for path in paths or ()]
 
 

@@ -20,8 +20,8 @@ class Prompter:
                 f"epochs of {epochs.length_s:g} s need a stimulus program's timing, not a terminal's"
             )
         self._markers = {label: marker for marker, label in reversed(epochs.markers.items())}
-        self._show, self._hold_s = show, max(epochs.starts_s) + epochs.length_s
-        self._first_s = max(config.policy.warmup_s, config.signal.settle_s - min(*epochs.starts_s, 0))
+        self._show, self._hold_s = show, max(epochs.offsets_s) + epochs.length_s
+        self._first_s = max(config.policy.warmup_s, config.signal.settle_s - min(*epochs.offsets_s, 0))
         self._round: list[str] = []
         self._next: float | None = None
         self._is_resting = True

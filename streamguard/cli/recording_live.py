@@ -16,6 +16,7 @@ from streamguard.live.lsl.lsl_config import configure_lsl
 from streamguard.live.lsl.streams import marker_names
 from streamguard.preprocessing.epoching.stream import Format
 from streamguard.recordings import Recording
+from streamguard.recordings.markers import parts_of
 from streamguard.recordings.sealed import opened
 
 _WAIT_S = 30.0
@@ -62,7 +63,7 @@ def _cued_run(bundle: Bundle, source: FilesOrLive, duration_s: float) -> Recordi
             if pipeline is None:
                 continue
             for marker, time in piece.marks:
-                if marker in config.epochs.markers:
+                if not config.epochs.markers.keys().isdisjoint(parts_of(marker, config.epochs.marker_pattern)):
                     pipeline.mark(marker, time)
             if fresh := counted(pipeline.push(piece.samples, piece.stamps, Moment())):
                 answers += [answer_of(step, bundle) for step in fresh]

@@ -12,7 +12,7 @@ from streamguard.arrays import Array
 from streamguard.config import Config, StreamGuardError
 from streamguard.guard.commands.registry import rule_for
 from streamguard.networks.decoder_training import TrainingSet
-from streamguard.preprocessing.epoching.cues import cue_names
+from streamguard.preprocessing.epoching.cues import cue_names, texts_of
 from streamguard.preprocessing.recorded.prepared import Prepared
 from streamguard.recordings import Recording
 from streamguard.recordings.sealed import is_sealed
@@ -98,7 +98,7 @@ def check_markers(config: Config, recording: Recording) -> None:
                 f"{recording.name} needs {cue_names(config)}, and a marker that names the light looked at"
             )
         return
-    if not set(found) & set(config.epochs.markers):
+    if not texts_of(config, recording) & set(config.epochs.markers):
         raise StreamGuardError(
             f"{recording.name} has none of the markers {', '.join(config.epochs.markers) or '(none are set)'}; "
             f"it has {', '.join(list(found)[:20]) or 'no events'}. Set epochs.markers in the config"

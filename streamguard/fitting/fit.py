@@ -71,6 +71,8 @@ def fit(
     if not recordings:
         raise StreamGuardError("fitting needs at least one recording")
     check_names(config)
+    if config.signal.bank_hz and own_model is None:
+        raise StreamGuardError("signal.bank_hz is for your own model; the built-in ones take a single band")
     classifier: Classifier | None = None if own_model is None else adopt(own_model, config)
     fingerprints = tuple(recording.fingerprint() for recording in recordings)
     refuse_duplicates([recording.name for recording in recordings], fingerprints)

@@ -4,17 +4,19 @@ import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from streamguard.checking.delay import found_delay_s
 from streamguard.checking.verifying import Verified, verify
 from streamguard.config import StreamGuardWarning
 from streamguard.config.progress import Progress, silent
 from streamguard.fitting.adaptation import TooFewToAdaptError
 from streamguard.fitting.calibration import calibrate
+from streamguard.fitting.tuning import tune
 from streamguard.guard.bundle import Bundle
 from streamguard.guard.commands.registry import rule_for
 from streamguard.guard.provenance import Check
 from streamguard.recordings import Recording
 
-_CURABLE = ("bad_channel", "one_class", "changed")
+_CURABLE = ("bad_channel", "delay", "one_class", "changed")
 """The other causes lie in the wiring or the signal, which no calibration should learn to live with."""
 
 Say = Callable[[str], None]
@@ -30,6 +32,12 @@ def is_curable(check: Check) -> bool:
 
 
 def mended(bundle: Bundle, check: Check, recordings: Sequence[Recording], progress: Progress, say: Say) -> Bundle:
+    if check.delay_s is not None:
+        # A threshold's cues must choose nothing, so under a stated rate only these recordings may find the delay.
+        delay_s = found_delay_s(bundle, recordings) if bundle.config.needs_check else check.delay_s
+        if delay_s is not None:
+            say(f"Mending: setting epochs.delay_s to {delay_s:g}.")
+            return tune(bundle, {"epochs.delay_s": delay_s})
     without = [*bundle.rebuilt, *([check.channel] if check.channel else [])]
     say(f"Mending: calibrating{f' without {check.channel}' if check.channel else ''}, and adapting if that helps.")
     # What calibration says of these cues is no news, and the fresh check has the last word.

@@ -55,7 +55,7 @@ def _own_training_set(config: Config, examples: Sequence[Example]) -> TrainingSe
     """In the classifier's units, which are a witness's unless the standardisation is another than `robust`."""
     crops = thinned(jittered(examples, config), 2 * MOST_EXAMPLES)
     taught = training_set(crops)
-    if config.signal.standardise == "robust":
+    if config.signal.standardise == "robust" and not config.signal.has_own_input:
         return taught
     epochs = stacked(crops)[0]
     scales = epochs.std((0, 2)) / taught.epochs.std((0, 2))

@@ -23,6 +23,8 @@ _FREE = (
     "epochs.hop_s",
     "epochs.cue_gap_s",
     "epochs.markers",
+    "epochs.marker_pattern",
+    "epochs.delay_s",
     "signal.settle_s",
     "detectors.weights",
 )

@@ -46,9 +46,10 @@ class Guard:
         return self._pipeline.source.sfreq
 
     @property
-    def epoch_shape(self) -> tuple[int, int]:
-        """The (channels, times) that `check` expects."""
-        return self._pipeline.bundle.config.epoch_shape
+    def epoch_shape(self) -> tuple[int, ...]:
+        """What `check` expects: (channels, times), or with a filter bank (channels, times, bands)."""
+        config = self._pipeline.bundle.config
+        return (*config.epoch_shape, len(config.signal.bank_hz)) if config.signal.bank_hz else config.epoch_shape
 
     @property
     def alarm(self) -> AlarmState:
@@ -88,6 +89,8 @@ class Guard:
             values = numbers(epoch, "the epoch", np.float32).copy()
         if values.shape != self.epoch_shape:
             raise StreamGuardError(f"the epoch has shape {values.shape}; expected {self.epoch_shape}")
+        if values.ndim == 3:
+            values = values.swapaxes(1, 2).reshape(-1, values.shape[1])
         return self._pipeline.check(values)
 
 

@@ -4,7 +4,9 @@ import time
 from collections import Counter
 from dataclasses import dataclass
 
-from streamguard.recordings.markers import marker_text
+from streamguard.config import Config, limits
+from streamguard.preprocessing.epoching.cues import is_cue
+from streamguard.recordings.markers import marker_text, parts_of
 from streamguard.recordings.sealed import FORGED, LOST, MOVED, PLAIN, REPEATED, Numbering, refusals
 from streamguard_client.sealing import PREFIX, Cipher, Seal
 
@@ -28,7 +30,8 @@ class Heard:
 
 
 class Ear:
-    def __init__(self, key: bytes | None) -> None:
+    def __init__(self, config: Config, key: bytes | None) -> None:
+        self._config = config
         self._cipher = None if key is None else Cipher(key)
         self._numbering = Numbering()
         self._started_at = time.time()
@@ -54,7 +57,7 @@ class Ear:
             if text.startswith(PREFIX):
                 self._refuse("sealed, and this guard has no key (--key)")
                 return None
-            return Heard(text, stamp, stamp, follows_loss=text == LOST)
+            return Heard(self._part(text), stamp, stamp, follows_loss=text == LOST)
         seal = self._cipher.open(text)
         if seal is None:
             self._refuse(FORGED if text.startswith(PREFIX) else PLAIN)
@@ -63,7 +66,15 @@ class Ear:
             self._refuse(objection)
             return None
         follows_loss = self._numbering.follows_loss(seal) or seal.text == LOST
-        return Heard(marker_text(seal.text), stamp, seal.timestamp, follows_loss, seal.unix_time)
+        return Heard(self._part(marker_text(seal.text)), stamp, seal.timestamp, follows_loss, seal.unix_time)
+
+    def _part(self, text: str) -> str:
+        """Of a marker with several parts, the one that is a cue for this guard."""
+        if len(text) > limits.MAX_MARKER_CHARS:
+            return text
+        parts = parts_of(text, self._config.epochs.marker_pattern)
+        is_by_label = len(parts) > 1 and not is_cue(self._config, parts[0]) and is_cue(self._config, parts[1])
+        return parts[1] if is_by_label else parts[0]
 
     def _objection(self, seal: Seal, stamp: float) -> str | None:
         if not seal.unix_time >= self._started_at:

@@ -37,7 +37,8 @@ class Judge:
         """The detectors that cannot run at the source's rate."""
         self._score = Scorer(self.active, self.prover, self._demands)
         # The witness reads microvolts, which the other standardisations do not give back.
-        self._proves_alone = self._bundle.config.signal.standardise in ("robust", "none")
+        signal = self._bundle.config.signal
+        self._proves_alone = signal.standardise in ("robust", "none") and not signal.has_own_input
         self._score_alone = Scorer(self.active, self.prover if self._proves_alone else None, Demands())
         self._drift.renumber()
 
@@ -65,7 +66,8 @@ class Judge:
         """An epoch that belongs to no stream. Changes nothing."""
         config = self._bundle.config
         if np.isfinite(epoch).all():
-            filtered = epoch / fixed_gain(config.signal, self._bundle.amplitude_uv)[:, None]
+            gain = fixed_gain(config.signal, self._bundle.amplitude_uv)
+            filtered = epoch / gain.repeat(len(epoch) // len(gain))[:, None]
             window = Window(0, epoch, filtered, clearance_sd=config.constants.wild_step_sd / 2)
             verdict = self._score_alone(window, (self._seed, zlib.crc32(epoch.data)), {}).verdict
         else:

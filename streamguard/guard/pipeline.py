@@ -102,7 +102,7 @@ class Pipeline:
         """
         self.bundle = bundle
         self.run = _run_name(simulated, scenario)
-        self.ear = Ear(key)
+        self.ear = Ear(bundle.config, key)
         self.promise = promise_of(bundle.config, self.ear.has_key)
         self.transform: Callable[[Window], Window] | None = None
         """Stands between the stream and the judge, where an `epoch` attack does."""
@@ -183,7 +183,7 @@ class Pipeline:
         if (name := self._rule.mark(heard)) is None:
             return
         self._stream.cue(name, heard.time)
-        for start_s in self.bundle.config.epochs.starts_s if heard.sealed_at else ():
+        for start_s in self.bundle.config.epochs.offsets_s if heard.sealed_at else ():
             self._sealed_at.setdefault(heard.time + start_s, (heard.sealed_at or 0.0) + start_s)
         while len(self._sealed_at) > 4 * limits.MAX_PENDING_EPOCHS:
             del self._sealed_at[next(iter(self._sealed_at))]
@@ -244,7 +244,7 @@ class Pipeline:
             passed = self._policy(judged.verdict, due.start, self._age_s(due))
             ruling = self._rule(replace(judged, verdict=passed), due)
             assert passed.reason == "ok" or ruling.command is None
-            yield Step(self._decision(due, ruling), judged)
+            yield Step(self._decision(due, ruling, judged.window), judged)
 
     def _judged(self, due: Due) -> Judgement:
         if isinstance(due.place, Problem):
@@ -265,7 +265,7 @@ class Pipeline:
         stop = history.resampler.needed(due.place + history.n_times)
         return next((time for first, time in reversed(self._arrivals) if first < stop), self._entered)
 
-    def _decision(self, due: Due, ruling: Ruling) -> Decision:
+    def _decision(self, due: Due, ruling: Ruling, window: Window | None) -> Decision:
         # The clock is read after every stage and before the age, so that no stall anywhere can lengthen the expiry.
         issued_at = time.time()
         age_s = self._age_s(due)
@@ -293,6 +293,7 @@ class Pipeline:
             proof=verdict.proof,
             promise=self.promise,
             epoch=EpochSpan(start, start + config.epochs.length_s, self._rule.published(due.marker)),
+            bridged_s=window.bridged_s if window else 0.0,
             issued_at=issued_at,
             expires_at=issued_at + config.policy.ttl_s - max(age_s, 0.0),
             latency_ms=1000 * (time.perf_counter() - self._arrival(due)),

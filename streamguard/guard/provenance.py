@@ -55,12 +55,14 @@ class Check(Section):
     verdict: Literal["go", "no_go", "too_few"]
     why: str
     cause: str | None = None
-    """The likely cause of a no-go: `bad_channel`, `bad_signal`, `rank`, `reference`, `mirrored`, `one_class` or
-    `changed`."""
+    """The likely cause of a no-go: `bad_channel`, `bad_signal`, `rank`, `reference`, `delay`, `mirrored`,
+    `one_class` or `changed`."""
     hint: str | None = None
     """The same in a sentence, with what to do."""
     channel: str | None = None
     """The one that is to blame for `bad_channel`."""
+    delay_s: float | None = None
+    """For `delay`: the `epochs.delay_s` that fits."""
     date: datetime.date
     data: Literal["real", "synthetic"]
     cues: int

@@ -33,7 +33,7 @@ class _Stretch:
     settled: dict[int, tuple[int, Array]] = field(default_factory=dict)
     """For an item: a count of samples, and its norms over them."""
 
-    def add(self, row: int, first: int, template: Array) -> None:
+    def add(self, rows: list[int], first: int, template: Array) -> None:
         at = first - self.first
         if at < self.newest:
             self.settled.clear()
@@ -46,7 +46,7 @@ class _Stretch:
         self.stop = max(self.stop, at + len(template))
         if self.stop > self.weights.shape[1]:
             self.weights = np.pad(self.weights, ((0, 0), (0, self.stop), (0, 0)))
-        self.weights[row, at : at + len(template)] += template
+        self.weights[rows, at : at + len(template)] += template
 
     def norms(self, item: int, signs: Array) -> Array:
         """|w_ij|_1 for this item i and each item j. `signs` is (items, flash markers)."""
@@ -87,13 +87,13 @@ class Summed:
         self._contenders: set[int] = set()
         """The items that a stream within the guarantee of this one might have given by now."""
 
-    def add(self, row: int, window: Window | None, output: WitnessOutput | None, is_last: bool) -> None:
-        """A flash of the marker in this row of `lit`. `output` saves reading the window again."""
+    def add(self, rows: list[int], window: Window | None, output: WitnessOutput | None, is_last: bool) -> None:
+        """A flash of these rows of `lit`, which share no item. `output` saves reading the window again."""
         self._is_last = is_last
         if window:
             self._clearance_sd = min(self._clearance_sd, window.clearance_sd)
             if window.restart < window.first:
-                self._hear(row, window, output or self._prover.read(window.filtered))
+                self._hear(rows, window, output or self._prover.read(window.filtered))
         if self._needed:
             self._find_contenders()
 
@@ -132,9 +132,9 @@ class Summed:
             reaches[item] = (beyond[item] + size * self._sway(item)).min()
         return np.asarray(reaches)
 
-    def _hear(self, row: int, window: Window, output: WitnessOutput) -> None:
+    def _hear(self, rows: list[int], window: Window, output: WitnessOutput) -> None:
         template = self._prover.template(self._target, window.index)
-        lit = self._lit[row]
+        lit = self._lit[rows].sum(0)
         apart = lit[:, None] != lit
         self._sums += lit * (output.logits[self._target] - output.logits[1 - self._target])
         self._apart += apart
@@ -143,7 +143,7 @@ class Summed:
         self._sizes += apart * template.size
         empty = np.zeros((len(self._lit), 0, template.weights.shape[1]))
         stretch = self._stretches.setdefault(window.restart, _Stretch(window.first, empty))
-        stretch.add(row, window.first, template.weights)
+        stretch.add(rows, window.first, template.weights)
         self._sways.clear()
 
     def _find_contenders(self) -> None:

@@ -16,7 +16,7 @@ def validate(contents: Contents) -> None:
         one.ndim == 1 and len(one) >= least and np.isfinite(one).all() for one in contents.fusion.scores.values()
     ):
         raise StreamGuardError("its calibration scores are too few or not finite")
-    probe = np.random.default_rng(0).standard_normal(config.epoch_shape, np.float32)
+    probe = np.random.default_rng(0).standard_normal(config.input_shape, np.float32)
     with blamed_on(f"the model {config.model.architecture!r}"):
         logits = contents.panel.score_one(probe, (0,)).logits
     if logits.shape != (1, len(config.epochs.labels)):

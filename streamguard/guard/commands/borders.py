@@ -11,6 +11,7 @@ import numpy as np
 
 from streamguard.config import Config
 from streamguard.recordings import Event, Recording
+from streamguard.recordings.markers import parts_of
 
 _MOST_REMEMBERED = 8
 _MOST_STARTS = 1000
@@ -101,7 +102,8 @@ class Borders:
 def selections(config: Config, recording: Recording, cues: Sequence[Event]) -> list[range]:
     """The places among a recording's flashes of each selection, as a running guard tells them apart."""
     clock = recording.times()
-    starts = deque(clock[sample] for sample, marker in recording.markers() if marker in config.commands.start_markers)
+    said = [(sample, parts_of(text, config.epochs.marker_pattern)[0]) for sample, text in recording.markers()]
+    starts = deque(clock[sample] for sample, marker in said if marker in config.commands.start_markers)
     borders = Borders(config)
     owners = []
     for time in clock[[cue.sample for cue in cues]].tolist():

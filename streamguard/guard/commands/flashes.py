@@ -10,7 +10,7 @@ from streamguard.guard.commands.borders import selections
 from streamguard.guard.commands.rule import Attempt, Rule
 from streamguard.guard.odds import Odds
 from streamguard.guard.scoring import Demands
-from streamguard.preprocessing.epoching.cues import cues_among, labelled_cues
+from streamguard.preprocessing.epoching.cues import cues_among, flashes_in, is_cue, labelled_cues, texts_of
 from streamguard.recordings import Event, Recording
 from streamguard_client.decision import Prediction
 
@@ -41,7 +41,8 @@ class Flashing(Rule):
         targets = {one.sample for one in labelled_cues(self.config, recording) if one.marker == target}
         reach = int(self.config.epochs.cue_gap_s * recording.sfreq)
         flashes = []
-        for one in cues_among(self._rows, self.config, recording):
+        texts = {text for text in texts_of(self.config, recording) if is_cue(self.config, text)}
+        for one in cues_among(texts, self.config, recording):
             is_target = not targets.isdisjoint(range(one.sample - reach, one.sample + reach + 1))
             flashes.append(Event(one.sample, target if is_target else self._nontarget, one.marker))
         return flashes
@@ -62,14 +63,14 @@ class Flashing(Rule):
         return attempts
 
     def lit(self, cues: Sequence[Event]) -> Array:
-        return self._lit[[self._rows[cue.code or ""] for cue in cues]]
+        return np.array([self._lit[self._rows_of(cue.code)].sum(0) for cue in cues]).reshape(-1, len(self._items))
 
     @property
     def round_size(self) -> int:
         return len(self._rows)
 
     def response(self, text: str, item: str) -> Array:
-        return np.array([float(item in self._settings.flashes[text])])
+        return np.array([float(any(item in self._settings.flashes[one] for one in flashes_in(self.config, text)))])
 
     def guess(self, random: np.random.Generator) -> list[str]:
         return list(map(str, random.permutation(list(self._rows))))
@@ -77,6 +78,10 @@ class Flashing(Rule):
     @property
     def outcomes(self) -> tuple[str, ...]:
         return self._items
+
+    def _rows_of(self, marker: str | None) -> list[int]:
+        """In `_lit`. No two of them share an item."""
+        return [self._rows[one] for one in flashes_in(self.config, marker or "")]
 
     def _log_odds(self, prediction: Prediction) -> float:
         """Of the flash being a target, against one that says nothing."""

@@ -40,7 +40,7 @@ def cued_intentions(
     `cues` are some of `rule.cues(recording)`.
     """
     clock = recording.times()
-    reach_s = max(rule.config.epochs.starts_s) + rule.config.epochs.length_s
+    reach_s = max(rule.config.epochs.offsets_s) + rule.config.epochs.length_s
     intentions = []
     for attempt in rule.attempts(recording, cues):
         if attempt.wanted is not None or takes_rest:
@@ -59,7 +59,7 @@ def annotated_intentions(config: Config, recording: Recording) -> list[Intention
     intentions = []
     for event, start, next_start in zip(events, starts, starts[1:], strict=False):
         is_mark = event.duration_s * recording.sfreq <= _MARK_SAMPLES
-        duration_s = max(config.epochs.starts_s) + config.epochs.length_s if is_mark else event.duration_s
+        duration_s = max(config.epochs.offsets_s) + config.epochs.length_s if is_mark else event.duration_s
         label = classes[event.marker]
         intentions.append(Intention(start, min(start + duration_s, next_start), label, label in config.commands.idle))
     return intentions

@@ -119,7 +119,7 @@ class Selecting(Flashing):
 
     def __call__(self, judgement: Judgement, due: Due) -> Ruling:
         verdict = judgement.verdict
-        time = due.start - self.config.epochs.starts_s[0]
+        time = due.start - self.config.epochs.offsets_s[0]
         flashes = self._borders.place(time)
         selection = self._selection(flashes)
         selection.count += 1
@@ -127,16 +127,16 @@ class Selecting(Flashing):
             return Ruling(held(verdict, PENDING, f"{selection.ended}; waiting for the next selection"))
 
         self._review_doubt(selection, time)
-        row = self._rows[due.marker or ""]
+        rows = self._rows_of(due.marker)
         is_last = selection.count == self._settings.last_flash
         prediction = verdict.prediction if verdict.reason == "ok" else None
         for odds in (selection.odds, selection.whole):
-            odds.add(self._lit[row], self._log_odds(prediction) if prediction else None)
+            odds.add(self._lit[rows].sum(0), self._log_odds(prediction) if prediction else None)
         nearness = selection.odds.nearness(is_last)
         leader = int(nearness.argmax())
         item = self._items[leader]
         if selection.summed:
-            selection.summed.add(row, judgement.window, judgement.witnessed, is_last)
+            selection.summed.add(rows, judgement.window, judgement.witnessed, is_last)
             verdict = replace(verdict, proof=selection.summed.proof(self._items))
 
         leading = Leading(item, min(float(nearness[leader]), NEARLY)) if nearness[leader] > 0 else None
@@ -164,13 +164,13 @@ class Selecting(Flashing):
         odds = ItemOdds(self.config)
         summed = self._summed()
         for place, (judgement, marker) in enumerate(zip(judgements, markers, strict=True)):
-            row = self._rows[marker or ""]
+            rows = self._rows_of(marker)
             is_last = place + 1 == self._settings.last_flash
             prediction = judgement.verdict.prediction
-            odds.add(self._lit[row], self._log_odds(prediction) if prediction else None)
+            odds.add(self._lit[rows].sum(0), self._log_odds(prediction) if prediction else None)
             leads.own[place] = odds.leads(is_last)
             if summed:
-                summed.add(row, judgement.window, judgement.witnessed, is_last)
+                summed.add(rows, judgement.window, judgement.witnessed, is_last)
                 leads.witness[place] = summed.leads()
                 leads.set_reach(place, summed.reach(guarantee), summed.reach(needed_radius(guarantee)))
         return leads
