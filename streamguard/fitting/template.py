@@ -2,7 +2,6 @@
 
 import json
 import os
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -15,13 +14,14 @@ from streamguard.config.settings import SourceSettings
 from streamguard.fitting.examples import cued, stacked
 from streamguard.fitting.frequencies import find_lights, with_harmonics
 from streamguard.fitting.template_lights import light_lines
+from streamguard.fitting.template_markers import counts_of, flashes_of, likely_cues, no_cues
+from streamguard.preprocessing.path.bridge import advised_bridge_s
 from streamguard.preprocessing.recorded.survey import prepare_alone
 from streamguard.recordings import Recording
 from streamguard.recordings.markers import marker_text
 from streamguard.recordings.names import canonical
 
-_MOST_CLASSES = 8
-_MOST_LISTED = 24
+_MOST_LISTED = 200
 _USUAL_CUE_GAP_S = 0.4
 _FLASHES_S = 0.5
 """Cues that come faster than this are a speller's flashes."""
@@ -53,6 +53,7 @@ class _Model:
     dims: tuple[int | None, ...] = ()
     n_classes: int | None = None
     classes: tuple[str, ...] = ()
+    untrusted: tuple[str, ...] = ()
 
 
 def _toml(value: object) -> str:
@@ -75,8 +76,10 @@ def _look_at(path: Path) -> _Model:
                 facts = read_program(path.read_bytes()).facts
                 return _Model(tuple(facts["dims"]), facts["classes"])
             case ".skops":
-                from streamguard.models.own.sklearn_model import load_estimator
+                from streamguard.models.own.trust import load_estimator, untrusted_types
 
+                if untrusted := untrusted_types(path.read_bytes()):
+                    return _Model(untrusted=tuple(untrusted))
                 classes = tuple(map(marker_text, load_estimator(path.read_bytes()).classes_))
                 return _Model((), len(classes), () if all(name.isdigit() for name in classes) else classes)
     except Exception as error:  # Three frameworks, each with its own errors.
@@ -143,12 +146,15 @@ def draft_config(
         f"file = {_toml(Path(os.path.relpath(model_file, destination.parent)).as_posix())}"
         if model_file
         else f'architecture = "{usual.architecture}"  # or another of those in docs/architecture.md',
+        *_trust_lines(model),
         *(_frequency_lines(recordings, channels, markers, start_s, fitting_s) if paradigm == "ssvep" else []),
         *(
             ["", "[training]", "robust = true", f"epsilon = {usual.epsilon:g}"]
             if usual.epsilon and not model_file
             else []
         ),
+        *_flash_lines(flashes_of(recordings)),
+        *_bridge_lines(recordings),
         "",
         "[witness]",
         "required = false  # true makes `fit` fail, not warn, if nothing can prove the guarantee on your data",
@@ -163,26 +169,42 @@ def draft_config(
     return "\n".join(lines) + "\n"
 
 
-def _counts(recordings: Sequence[Recording]) -> Counter[str]:
-    return Counter(event.marker for one in recordings for event in one.events if 0 < len(event.marker) <= 200)
-
-
 def _cue_markers(recordings: Sequence[Recording], model: _Model) -> list[str]:
-    counts, n_classes = _counts(recordings), max(model.n_classes, 2) if model.n_classes else None
-    repeated = [marker for marker, count in counts.most_common() if count > 1]
-    wanted = min(n_classes or _MOST_CLASSES, len(repeated))
-    # Cues of different classes are about equally frequent; a rest or trial-start marker is not.
-    runs = [repeated[i : i + wanted] for i in range(len(repeated) - wanted + 1)] if wanted else [[]]
-    chosen = sorted(min(runs, key=lambda run: np.ptp(np.log([counts[m] for m in run] or [1]))))
-    return list(model.classes) if model.classes and set(model.classes) <= set(counts) else chosen
+    if model.classes and set(model.classes) <= set(counts_of(recordings)):
+        return list(model.classes)
+    if flashes_of(recordings):
+        return ["nontarget", "target"]
+    return likely_cues(recordings, max(model.n_classes, 2) if model.n_classes else None)
+
+
+def _trust_lines(model: _Model) -> list[str]:
+    advice = "# CHECK: the model runs this code, so it was not opened. If you trust all of it, uncomment the line."
+    return [advice, f"# trusted_types = {_toml(model.untrusted)}"] if model.untrusted else []
+
+
+def _flash_lines(flashes: dict[str, list[str]]) -> list[str]:
+    if not flashes:
+        return []
+    return [
+        "",
+        "# CHECK: the items that each flash lights. The recordings give only the codes, so this layout is a guess.",
+        "[commands.flashes]",
+        *(f"{_toml(code)} = {_toml(lit)}" for code, lit in flashes.items()),
+    ]
+
+
+def _bridge_lines(recordings: Sequence[Recording]) -> list[str]:
+    bridge_s = max(map(advised_bridge_s, recordings))
+    return ["", "[quality]", f"bridge_s = {bridge_s:g}  # the recordings often lose a few samples"] if bridge_s else []
 
 
 def _epoch_lines(recordings: Sequence[Recording], model: _Model, chosen: list[str], spacing_s: float) -> list[str]:
-    counts, n_classes = _counts(recordings), max(model.n_classes, 2) if model.n_classes else None
+    counts, n_classes = counts_of(recordings), max(model.n_classes, 2) if model.n_classes else None
     has_cues = len(chosen) >= (n_classes or 2)
     classes = list(model.classes or (chosen if has_cues else [f"class{i}" for i in range(n_classes or 2)]))
     mapped = dict(zip(chosen, classes, strict=True)) if has_cues else {}
     listed = [*mapped, *(marker for marker, _ in counts.most_common(_MOST_LISTED) if marker not in mapped)]
+    excluded, unlisted = no_cues(recordings), len(set(counts) - set(listed))
     return [
         "# CHECK: a name for each of the classifier's outputs, in order.",
         f"classes = {_toml(classes)}",
@@ -195,9 +217,10 @@ def _epoch_lines(recordings: Sequence[Recording], model: _Model, chosen: list[st
         "[epochs.markers]",
         *(
             f"{'' if marker in mapped else '# '}{_toml(marker)} = {_toml(mapped.get(marker, classes[0]))}"
-            f"  # {counts[marker]} in the recordings"
+            f"  # {counts[marker]} in the recordings{f'; {excluded[marker]}' if marker in excluded else ''}"
             for marker in listed
         ),
+        *([f"# CHECK: {unlisted} rarer markers are not listed; see marker_pattern."] if unlisted else []),
     ]
 
 
