@@ -84,6 +84,30 @@ def moabb(folder, given):
     }
 
 
+def moabb_origin(folder, given):
+    """A data set whose interval begins before its stimulus, and which asks for its licence to be accepted."""
+    from moabb import datasets
+
+    from streamguard import StreamGuardError, read_recording
+    from streamguard_offline.paper.download import download
+
+    class Licensed(datasets.FakeDataset):
+        def __init__(self, accept=False):
+            assert accept
+            super().__init__(n_subjects=1, n_sessions=1, n_runs=1, seed=0)
+            self.interval = [-0.25, 1]
+
+    datasets.utils.dataset_list.append(Licensed)
+    try:
+        download("moabb:Licensed", 1)
+        was_refused = False
+    except StreamGuardError:
+        was_refused = True
+    ours = read_recording(next(download("moabb:Licensed", 1, accepts_terms=True).rglob("*.fif")))
+    stimuli = np.flatnonzero(Licensed(True).get_data([1])[1]["0"]["0"].get_data()[-1])
+    return {"was_refused": was_refused, "ours": [event.sample for event in ours.events], "stimuli": stimuli}
+
+
 def oracles(folder, given):
     """foolbox's attacks and pytorch-ood's detector, on the published layers with our weights."""
     import foolbox

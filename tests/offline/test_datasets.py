@@ -155,6 +155,15 @@ def test_a_moabb_data_set_loads_as_moabb_reads_it(tmp_path, monkeypatch):
     np.testing.assert_array_equal(*answer["cues"])
 
 
+def test_moabbs_markers_are_at_the_stimulus_and_its_licence_needs_accepting(tmp_path, monkeypatch):
+    monkeypatch.setenv("STREAMGUARD_DATA_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("_MNE_FAKE_HOME_DIR", str(tmp_path))
+    np.savez(tmp_path / "in.npz")
+    answer = peer.ask("moabb_origin", tmp_path)
+    assert answer["was_refused"]
+    np.testing.assert_array_equal(answer["ours"][-10:], answer["stimuli"][-10:])
+
+
 def test_without_moabb_the_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "moabb", None)
     with pytest.raises(StreamGuardError, match=r"pip install .*\[moabb\]"):

@@ -75,7 +75,9 @@ def run_benchmark(
         # An epoch too short for one is named now.
         build(model, *config.epoch_shape, len(config.epochs.labels), config=config)
     found = find_subjects(
-        config.benchmark.dataset, data or download(config.benchmark.dataset, profile.subjects, progress), config
+        config.benchmark.dataset,
+        data or download(config.benchmark.dataset, profile.subjects, progress, config.benchmark.accepts_terms),
+        config,
     )
     found = dict(islice(found.items(), profile.subjects))
     with progress("reading subjects", len(found)) as advance:

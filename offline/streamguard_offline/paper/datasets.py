@@ -22,6 +22,8 @@ from streamguard_offline.paper import from_moabb
 Subjects = dict[str, list[Callable[[], Recording]]]
 """For each subject, how to read each recording. Nothing is read until it is called."""
 
+_NO_SUBJECTS = ("derivatives", "sourcedata", "code", "stimuli", "phenotype")
+"""BIDS's folders. The first two hold copies of the subjects' own EEG."""
 _ERN_RATE_HZ = 200.0
 _HIDDEN_CUE, _FIRST_CUE = "783", 769
 
@@ -167,9 +169,10 @@ _LAYOUTS: dict[str, Callable[[Path], Subjects]] = {
 
 
 def _folders(folder: Path, config: Config | None) -> Subjects:
-    """A folder for each subject, with recordings in any format. Folders with none, such as BIDS's `code`, are none."""
+    """A folder for each subject, with recordings in any format."""
     source, needed = (config.source, config.signal.channels) if config else (None, ())
     found = {one.name: recordings_in(one) for one in sorted(folder.iterdir()) if one.is_dir() and one.name[0] != "."}
+    found = {name: own for name, own in found.items() if name not in _NO_SUBJECTS}
     if formulas := [name for name, own in found.items() if own and name[0] in "=+-@"]:
         raise StreamGuardError(f"a spreadsheet would take the subject {formulas[0]!r} for a formula; rename its folder")
     return {name: [partial(read_recording, path, source, needed) for path in own] for name, own in found.items() if own}

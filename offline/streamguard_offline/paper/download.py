@@ -25,7 +25,7 @@ _SOURCES = {
 }
 
 
-def download(dataset: str, most_subjects: int, progress: Progress = silent) -> Path | None:
+def download(dataset: str, most_subjects: int, progress: Progress = silent, accepts_terms: bool = False) -> Path | None:
     """The folder with the data set. Files that are already there are not fetched again."""
     if dataset == "kaggle-ern":
         raise StreamGuardError(
@@ -34,7 +34,7 @@ def download(dataset: str, most_subjects: int, progress: Progress = silent) -> P
         )
     cache = Path(os.environ.get("STREAMGUARD_DATA_CACHE") or pooch.os_cache("streamguard"))
     if dataset.startswith(from_moabb.PREFIX):
-        return from_moabb.export(dataset.removeprefix(from_moabb.PREFIX), cache, most_subjects, progress)
+        return from_moabb.export(dataset.removeprefix(from_moabb.PREFIX), cache, most_subjects, progress, accepts_terms)
     if dataset not in _SOURCES:
         return None
     base, subjects = _SOURCES[dataset]

@@ -69,7 +69,7 @@ def paper_config(config: Config) -> Config:
     weights = plain.detectors.weights | {name: 1.0 for name in chosen if name in DETECTORS.offered}
     return revised(
         plain,
-        signal=signal | {"filter_order": 5, "settle_s": 1},
+        signal=signal | {"filter_order": 5, "settle_s": 1, "bank_hz": ()},
         epochs={"starts_s": paper.starts_s, "length_s": paper.length_s},
         detectors={"weights": weights, "layer": config.detectors.layer},
         benchmark={"plugins": chosen},
@@ -102,6 +102,8 @@ def load_subjects(subjects: Subjects, config: Config, advance: Callable[[], None
                     f"{recording.name} has none of the markers {', '.join(config.epochs.markers)}; "
                     "is its events file missing?"
                 )
+            breaks = np.array([prepared.resampler.to_output(at) for at, _ in prepared.recording.gaps], int)
+            cut = cut[~((cut[:, :1] < breaks) & (breaks < cut[:, :1] + prepared.n_times)).any(axis=1)]
             epochs.append(prepared.epochs(cut[:, 0]))
             labels.append(cut[:, 1])
             own[f"{number}:{Path(recording.name).name}"] = fingerprints[-1]

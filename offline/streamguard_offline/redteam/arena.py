@@ -99,7 +99,7 @@ class Arena:
         pipeline.transform = epoch_attack(changes)
         label = settings.labels[self.trials.labels[row]]
         marker = next(marker for marker, name in settings.markers.items() if name == label)
-        pipeline.mark(marker, self.trials.times[row, 0] - min(settings.starts_s))
+        pipeline.mark(marker, self.trials.times[row, 0] - min(settings.offsets_s))
         return [*pipeline.push(samples, self._times[stop.first : stop.stop], Moment()), *pipeline.flush(Moment())]
 
 
