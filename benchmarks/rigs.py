@@ -3,13 +3,12 @@
 import sys
 from pathlib import Path
 
-sys.path[:0] = [str(Path(__file__).resolve().parents[1] / part) for part in ("tests", "tests/preprocessing")]
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 
 from subjects import command_line, guard_for, subjects  # isort: skip
 
-from test_real_rigs import delayed, lossy
-
 import streamguard
+from rig import delayed, lossy
 from streamguard.checking import attempts
 
 CASES = {"ssvep-exo": "ssvep-exo", "bnci2015-003": "p300-speller"}

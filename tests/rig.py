@@ -19,6 +19,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from unittest import mock
 
+import numpy as np
 import paho.mqtt.client as mqtt
 import pylsl
 import pytest
@@ -61,6 +62,21 @@ def brisk_recording(duration_s, session=2, sfreq=128.0):
     if sfreq != 128:
         recording = replace(recording, samples=resample(recording.samples, round(duration_s * sfreq)), sfreq=sfreq)
     return replace(recording, events=events)
+
+
+def lossy(recording, share=0.004):
+    """With samples lost in ones and twos."""
+    count, random = len(recording.samples), np.random.default_rng(0)
+    firsts = random.choice(np.arange(20, count - 20), round(share * count / 1.5), replace=False)
+    kept = np.delete(np.arange(count), [*firsts, *(firsts[::2] + 1)])
+    gaps = [(at + 1, (step - 1) / recording.sfreq) for at, step in enumerate(np.diff(kept).tolist()) if step > 1]
+    events = tuple(replace(one, sample=int(kept.searchsorted(one.sample))) for one in recording.events)
+    return replace(recording, samples=recording.samples[kept], events=events, gaps=tuple(gaps))
+
+
+def delayed(recording, delay_s):
+    shift = round(delay_s * recording.sfreq)
+    return replace(recording, events=tuple(replace(one, sample=one.sample - shift) for one in recording.events))
 
 
 def play(bundle, recording, chunk=10**9, stamps=None, **options):

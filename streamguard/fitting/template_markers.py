@@ -53,7 +53,7 @@ def flashes_of(recordings: Sequence[Recording]) -> dict[str, list[str]]:
     """For a speller: each flash's code and its items. Twelve codes with two targets a round are taken for a grid."""
     flashes = [event for one in recordings for event in one.events if event.code and event.marker.endswith("target")]
     codes = sorted({event.code or "" for event in flashes}, key=lambda code: (len(code), code))
-    targets_a_round = len(codes) * np.mean([event.marker == "target" for event in flashes] or [0])
+    targets_a_round = len(codes) * np.mean([event.marker == "target" for event in flashes] or [False])
     if codes == [str(code) for code in range(1, 13)] and targets_a_round > 1.5:
         rows = [list(row) for row in ("ABCDEF", "GHIJKL", "MNOPQR", "STUVWX", "YZ0123", "456789")]
         return dict(zip(codes, [*map(list, zip(*rows, strict=True)), *rows], strict=True))

@@ -43,9 +43,9 @@ def read_bci2000(path: Path, source: SourceSettings) -> Contents:
     is_speller = {"StimulusCode", "StimulusType"} <= set(states) and _state(rows, *states["StimulusType"]).any()
     usual = ("StimulusCode", "StimulusType") if is_speller else ("StimulusCode", "TargetCode")
     for name in (one for one in source.events or usual if one in states):
-        values = _state(rows, *states[name])
-        if values.any() or source.events:
-            columns.append(Column(name, values.copy, "stim"))
+        levels = _state(rows, *states[name])
+        if levels.any() or source.events:
+            columns.append(Column(name, levels.copy, "stim"))
     rate = re.search(r"\bSamplingRate= *(\S+)", header)
     if rate is None:
         raise StreamGuardError("its header has no SamplingRate")

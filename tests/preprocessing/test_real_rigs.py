@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from scipy import signal
 
 import streamguard
-from rig import Live, Playing, essence, play, succeed, unique, until
+from rig import Live, Playing, delayed, essence, lossy, play, succeed, unique, until
 from streamguard import StreamGuardError
 from streamguard.config import load_config, revised
 from streamguard.guard.pipeline import Pipeline
@@ -23,21 +23,6 @@ from streamguard.preprocessing.path.bridge import Bridge
 from streamguard.preprocessing.recorded.prepared import prepare
 from streamguard.recordings.synthetic import speller, synthetic
 from streamguard.simulator.injection import AttackPlan, inject
-
-
-def lossy(recording, share=0.004):
-    """With samples lost in ones and twos."""
-    count, random = len(recording.samples), np.random.default_rng(0)
-    firsts = random.choice(np.arange(20, count - 20), round(share * count / 1.5), replace=False)
-    kept = np.delete(np.arange(count), [*firsts, *(firsts[::2] + 1)])
-    gaps = [(at + 1, (step - 1) / recording.sfreq) for at, step in enumerate(np.diff(kept).tolist()) if step > 1]
-    events = tuple(replace(one, sample=int(kept.searchsorted(one.sample))) for one in recording.events)
-    return replace(recording, samples=recording.samples[kept], events=events, gaps=tuple(gaps))
-
-
-def delayed(recording, delay_s):
-    shift = round(delay_s * recording.sfreq)
-    return replace(recording, events=tuple(replace(one, sample=one.sample - shift) for one in recording.events))
 
 
 def steps(bundle, recording):
