@@ -255,7 +255,7 @@ def test_the_status_suggests_going_without_a_broken_channel(brisk):
     [
         ("bnci2015-003/s6.mat", ["--stream", "train"], (1, 20), 0.8, "waveform"),
         ("bci-iv-2b/B01/*1_raw.fif", ["--paradigm", "motor-imagery"], (4, 40), 3, "rhythm"),
-        ("ssvep-exo/subject03/*_raw.fif", ["--paradigm", "ssvep"], (4, 45), 4, "flicker"),
+        ("ssvep-exo/subject03/*_raw.fif", ["--paradigm", "ssvep"], (4, 70), 4, "beamformer"),
     ],
 )
 @pytest.mark.slow
@@ -263,7 +263,7 @@ def test_init_drafts_a_paradigms_settings(data, tmp_path, pattern, options, band
     succeed("init", *data.glob(pattern), *options, "-o", tmp_path / "a.toml")
     config = load_config(tmp_path / "a.toml")
     assert (config.signal.band_hz, config.epochs.length_s, config.model.architecture) == (band_hz, length_s, model)
-    assert model != "flicker" or {13, 17, 21} <= set(map(round, config.model.frequencies_hz))
+    assert model != "beamformer" or {13, 17, 21} <= set(map(round, config.model.frequencies_hz))
     assert "Proven by" in succeed("fit", tmp_path / "a.toml", *data.glob(pattern), "-o", tmp_path / "a.sg")
 
 
