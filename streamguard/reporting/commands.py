@@ -22,6 +22,10 @@ class Commands:
     """Intentions that got their command. These are the right commands."""
     repeated: int
     wrong: int
+    wrong_of_sent: Share
+    """Of the commands given during an intention, those that the user did not want, at rest too."""
+    undecided: int
+    """Intentions that got no command at all."""
     false_activations: int
     unannotated: int
     """Given when the recording does not say what the user wanted."""
@@ -44,6 +48,7 @@ class Commands:
         rows = [
             ("Right commands", right),
             ("Wrong commands", f"{self.wrong}, {self.wrong_per_minute:.1f} a minute"),
+            ("Wrong, of those sent", str(self.wrong_of_sent)),
         ]
         if (rate := self.false_activations_per_idle_minute) is not None:
             idle = f"{self.false_activations} in {self.idle_minutes:.1f} idle minutes, {rate:.1f} a minute"
@@ -80,6 +85,7 @@ def score_commands(runs: Iterable[tuple[Sequence[Pair], Truth]], is_whole: bool 
         for intention in (truth.intentions[place] for place in unheard if is_whole and place is not None):
             sums["minutes"] += (intention.end - intention.start) / 60
             sums["wanted"] += not intention.idle
+            sums["undecided"] += not intention.idle
             sums["idle"] += intention.idle * (intention.end - intention.start) / 60
             forged.append(False)
         if not (pairs := [pair for pair in every if pair.decision.reason != "warming_up"]):
@@ -100,6 +106,7 @@ def score_commands(runs: Iterable[tuple[Sequence[Pair], Truth]], is_whole: bool 
             unwanted = [pair.decision.command for pair in accepted if pair.decision.command != wanted]
             waits_s += [pair.truth.end - intention.start for pair in right[:1]]
             sums["wanted"] += bool(wanted)
+            sums["undecided"] += bool(wanted) and not accepted
             sums["repeated"] += len(right[1:])
             sums["wrong" if wanted else "false"] += len(unwanted)
             sums["idle"] += intention.idle * (min(intention.end, last) - max(intention.start, first)) / 60
@@ -117,6 +124,8 @@ def score_commands(runs: Iterable[tuple[Sequence[Pair], Truth]], is_whole: bool 
         served=Share.among(np.arange(sums["wanted"]) < len(waits_s)),
         repeated=repeated,
         wrong=wrong,
+        wrong_of_sent=Share.among(np.arange(given + repeated) < wrong + false),
+        undecided=int(sums["undecided"]),
         false_activations=false,
         unannotated=unannotated,
         idle_minutes=idle_minutes,

@@ -169,7 +169,7 @@ def test_without_cues_calibrate_warns_of_another_rank_or_one_class(proven):
 
 def test_fit_gives_held_out_accuracy_and_report_knows_the_training_file(tmp_path):
     said = succeed("fit", "synthetic", "synthetic:1:1:200", "--model", "rhythm", "--robust", "-o", tmp_path / "a.sg")
-    assert "Balanced accuracy on 1" in said
+    assert "Balanced accuracy on 6" in said
     assert "right, accepted" in said
     succeed("replay", tmp_path / "a.sg", "synthetic:1:1:200", "--log", tmp_path / "log", "--truth", tmp_path / "truth")
     assert "training file" in succeed("report", tmp_path / "log", "--truth", tmp_path / "truth")

@@ -186,7 +186,8 @@ def test_mahalanobis_fgsm_and_pgd_agree_with_the_peers(tmp_path):
             np.testing.assert_allclose(own.by_detector["mahalanobis"], expected, rtol=5e-3, atol=1e-3)
 
 
-@pytest.mark.parametrize("name", FORMS)
+# fbcca and symbols are fitted by a regression, so tests/witness/test_ssvep.py compares their forms.
+@pytest.mark.parametrize("name", [name for name in FORMS if name not in ("fbcca", "symbols")])
 @pytest.mark.parametrize(
     ("times", "layer", "scaling"),
     [(256, "logits", "robust"), (102, "logits", "none"), (131, "features", "robust"), (768, "logits", "robust")],

@@ -153,6 +153,7 @@ def test_from_init_to_an_attacked_replay(tmp_path):
     foretold_s = float(said.split("will take about ")[1].split()[0])
     succeed("replay", path, "synthetic-cvep:7:2:53", "--log", log, "--truth", tmp_path / "truth")
     commands = json.loads(succeed("report", log, "--truth", tmp_path / "truth", "--json"))["commands"]
+    assert (commands["wrong_of_sent"]["count"], commands["wrong_of_sent"]["of"]) == (0, 12 - commands["undecided"])
     assert commands["time_to_command_s"] == pytest.approx(foretold_s, rel=0.4)
     assert "GO" in succeed("verify", path, "synthetic-cvep:7:2:53")
     succeed("replay", path, "synthetic-cvep:7:2:24", "--log", log, "--aim", "T")

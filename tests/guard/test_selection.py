@@ -101,7 +101,7 @@ def pushes(bundle, recording, item):
     decoder, weights, items = (
         bundle.witness.decoder,
         {k: torch.tensor(v) for k, v in bundle.witness.weights.items()},
-        bundle.config.commands.items,
+        bundle.config.commands.selectable,
     )
     unit_uv, scale = (torch.tensor(one).float()[:, None] for one in (bundle.baseline.unit_uv, bundle.amplitude_uv))
 

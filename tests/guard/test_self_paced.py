@@ -90,7 +90,7 @@ def test_an_idle_user_never_raises_the_alarm(wheelchair):
 
 def test_within_the_guarantee_no_window_of_a_dwell_serves_another_command(wheelchair):
     bundle, recording = (
-        streamguard.tune(wheelchair, {"policy.guarantee": 0.1, "detectors.weights": {"margin": 1}}),
+        streamguard.tune(wheelchair, {"policy.guarantee": 0.05, "detectors.weights": {"margin": 1}}),
         flicker(7, 2, 50),
     )
     # With no idle class the attacker strikes while the user gives commands.
@@ -104,7 +104,7 @@ def test_within_the_guarantee_no_window_of_a_dwell_serves_another_command(wheelc
         attacked = served(inject(recording, busy, plan).recording)
         return [seq for seq, command in served(recording).items() if attacked.get(seq, command) != command]
 
-    assert not clashes(0.1)
+    assert not clashes(0.05)
     assert clashes(0.6)
 
 

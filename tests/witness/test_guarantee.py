@@ -79,14 +79,14 @@ def test_no_adaptive_attack_within_the_guarantee_turns_a_command(proven, later):
     assert turned(0.2) == 0 < turned(0.01)
 
 
-@pytest.mark.parametrize(("response", "kind"), [(potential, "waveform"), (flicker, "flicker"), (None, "rhythm")])
+@pytest.mark.parametrize(("response", "kind"), [(potential, "waveform"), (flicker, "beamformer"), (None, "rhythm")])
 @pytest.mark.slow
 def test_fit_picks_the_kind_that_reads_the_data(response, kind):
     config = revised(CONFIG, signal={"band_hz": [1, 40], "filter_order": 2}, model={"architecture": "shallowcnn"})
     recording = synthetic(1, 1, 240)
     bundle = streamguard.fit(config, [with_response(recording, response) if response else recording])
     assert bundle.witness.decoder.name == kind
-    if kind == "flicker":
+    if kind == "beamformer":
         assert {31, 34.5} <= {round(2 * hz) / 2 for hz in bundle.witness.decoder.frequencies_hz}
 
 
@@ -146,7 +146,7 @@ def test_tune_changes_policy_and_shows_the_price(proven, proven_path, later, tmp
     tuned = Bundle.load(tmp_path / "a.sg")
     assert (tuned.config.policy.guarantee, tuned.config.name, "bu" in tuned.panel.detectors) == (0.1, "a=b", False)
     (row,) = [line.split() for line in said.splitlines() if "this guard" in line]
-    assert (row[0], sum(int(share[:-1]) for share in row[2:5])) == ("0.1", pytest.approx(100, abs=1))
+    assert (row[0], sum(map(int, row[2:8:2]))) == ("0.1", len(tuned.scorecard))
     assert all(one.p_value > 0.2 and one.proof.radius > 0.05 for one in play(tuned, later) if one.accepted)
     assert essence(play(Bundle.load(proven_path), later)) == essence(play(proven, later))
 

@@ -120,7 +120,7 @@ def test_a_bound_a_fifth_too_generous_is_broken(kind, monkeypatch):
         return Sway(linear / 1.2, quadratic / 1.2**2)
 
     bundle = guard_with(kind)
-    monkeypatch.setattr(f"streamguard.witness.{kind}.Sway", generous)
+    monkeypatch.setattr(f"streamguard.witness.{kind.replace('beamformer', 'flicker')}.Sway", generous)
     with pytest.raises(AssertionError):
         try_to_break(bundle)
 
