@@ -27,14 +27,8 @@ def speller(data, output):
 
 def wheelchair(data, output):
     everyone = guards(data, output, "ssvep-exo", "ssvep-wheelchair")
-    for name, settings in {
-        "each window": {"commands.dwell_s": 0, "commands.refractory_s": 0, "commands.odds": 1, "policy.guarantee": 0},
-        "a plain dwell": {"commands.odds": 1, "policy.guarantee": 0},
-        "odds over rest": {"policy.guarantee": 0},
-        "the preset": {},
-    }.items():
-        show(f"wheelchair, {name}", everyone.values(), settings)
-    show("wheelchair, the preset, even subjects", [one for n, one in everyone.items() if n % 2 == 0], {})
+    for guarantee in (0.02, 0.03):
+        show(f"wheelchair, guarantee {guarantee}", everyone.values(), {"policy.guarantee": guarantee})
 
 
 def forged(data, output):
