@@ -15,6 +15,8 @@ from streamguard.preprocessing.path.standardiser import fixed_gain
 from streamguard.preprocessing.soundness.quality import Levels, Problem, muscle_problem
 
 _STREAM_CHECKS = ("signal_quality", "timing", "drift", "alarm")
+_BLIND_TO_BRIDGES = {"stopband high": 1e9}
+"""A straight line through mains hum is itself a click above the pass band, so there this detector is not heard."""
 
 
 class Judge:
@@ -50,6 +52,8 @@ class Judge:
         if window.problem:
             return Judgement(Verdict.of(window.problem), window)
         shifts = self._drift.shifts(window.index)
+        if window.bridged_s and shifts is not None:
+            shifts = {**shifts, **_BLIND_TO_BRIDGES}
         judgement = self._score(window, (self._seed, window.index), shifts or {})
         verdict = judgement.verdict
         if verdict.reason == "error":

@@ -167,6 +167,7 @@ def test_without_cues_calibrate_warns_of_another_rank_or_one_class(proven):
     assert streamguard.verify(biased, [synthetic(1, 2)]).cause == "one_class"
 
 
+@pytest.mark.slow
 def test_fit_gives_held_out_accuracy_and_report_knows_the_training_file(tmp_path):
     said = succeed("fit", "synthetic", "synthetic:1:1:200", "--model", "rhythm", "--robust", "-o", tmp_path / "a.sg")
     assert "Balanced accuracy on 6" in said
@@ -184,6 +185,7 @@ def shifted(samples):
 
 
 @pytest.mark.filterwarnings("ignore::streamguard.StreamGuardWarning")
+@pytest.mark.slow
 def test_adapt_mends_a_shifted_cap_and_the_proof_stays_true(proven, tmp_path):
     first, later = (changed(shifted, synthetic(7, session, 240)) for session in (4, 5))
     plain, adapted = (streamguard.calibrate(proven, [first], adapt=adapt) for adapt in (False, True))
@@ -269,6 +271,7 @@ def test_init_drafts_a_paradigms_settings(data, tmp_path, pattern, options, band
 
 @pytest.mark.filterwarnings("ignore::streamguard.StreamGuardWarning")
 @pytest.mark.parametrize("size_uv", [0.2, 60])
+@pytest.mark.slow
 def test_an_electrode_that_was_already_broken_in_the_last_calibration_can_be_left_out(proven, size_uv):
     samples = TODAY.samples.copy()
     samples[:, 4] = np.random.default_rng(0).normal(0, size_uv, len(samples))

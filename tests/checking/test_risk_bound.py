@@ -68,6 +68,7 @@ def test_an_attempt_with_no_score_is_no_evidence_of_safety():
 
 
 @pytest.mark.parametrize("kind", ["proven", "spelling", "wheelchair"])
+@pytest.mark.slow
 def test_no_attack_within_the_guarantee_brings_a_lead_above_its_reach(request, kind):
     bundle = request.getfixturevalue(kind)
     recording = {"proven": synthetic(7, 2, 50), "spelling": speller(7, 2, 31), "wheelchair": flicker(7, 2, 34)}[kind]

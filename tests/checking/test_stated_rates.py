@@ -96,6 +96,7 @@ def test_the_three_answers_are_in_the_users_terms(stated, checked):
     assert poor.rates.could_risk > 0.05
 
 
+@pytest.mark.slow
 def test_a_minute_of_rest_is_answered_with_the_minutes_still_needed(wheelchair):
     rest = replace(synthetic(7, 4, 60, sfreq=256), channels=flicker().channels, events=())
     guard = streamguard.tune(wheelchair, {"policy.false_per_hour": 1, "quality.check_head": False})
@@ -105,6 +106,7 @@ def test_a_minute_of_rest_is_answered_with_the_minutes_still_needed(wheelchair):
     assert f"record {check.rates.more_rest_minutes:g} more minutes of rest" in check.why
 
 
+@pytest.mark.slow
 def test_rest_cues_are_no_commands(wheelchair):
     recording = flicker(7, 2, 240)
     tally = streamguard.verify(wheelchair, [recording]).commands
@@ -112,6 +114,7 @@ def test_rest_cues_are_no_commands(wheelchair):
     assert tally.rest_minutes > 0.5
 
 
+@pytest.mark.slow
 def test_a_speller_is_judged_by_its_characters(spelling):
     check = streamguard.verify(spelling, [speller(7, 2, 67)])
     assert (check.verdict, check.commands.attempts, check.commands.wrong) == ("go", 5, 0)
@@ -122,6 +125,7 @@ def test_a_speller_is_judged_by_its_characters(spelling):
     assert given == [letter for letter in "WATER" if letter in given]
 
 
+@pytest.mark.slow
 def test_a_real_speller_that_spells_well_is_no_no_go(data):
     train, test = (
         streamguard.read_recording(data / "bnci2015-003/s9.mat", SourceSettings(stream=run))
@@ -133,6 +137,7 @@ def test_a_real_speller_that_spells_well_is_no_no_go(data):
     assert check.verdict != "no_go"
 
 
+@pytest.mark.slow
 def test_mending_cures_a_dead_electrode_and_checks_on_other_cues(stated):
     recording = synthetic(7, 3, 400)
     samples = recording.samples.copy()
@@ -156,6 +161,7 @@ def test_the_commands_of_a_morning(stated, tmp_path):
     assert streamguard.load_config(tmp_path / "c.toml").policy.risk == 0.1
 
 
+@pytest.mark.slow
 def test_fit_scores_every_cue_and_gives_counts(tmp_path):
     succeed("init", "synthetic:1", "--paradigm", "mi", "-o", tmp_path / "c.toml")
     config = (tmp_path / "c.toml").read_text().replace("[training]", "[training]\nsteps = 60")

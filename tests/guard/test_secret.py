@@ -132,6 +132,7 @@ def test_a_stimulus_that_the_bound_does_not_cover_is_refused(spelling, settings,
 
 
 @pytest.mark.parametrize("kind", ["lights", "secret_spelling"])
+@pytest.mark.slow
 def test_evaluate_finds_that_only_the_insider_wins(request, kind, tmp_path):
     bundle = request.getfixturevalue(kind)
     recording = coded(7, 2, 24) if kind == "lights" else speller(7, 2, 43)
@@ -144,6 +145,7 @@ def test_evaluate_finds_that_only_the_insider_wins(request, kind, tmp_path):
     assert "Proven for any signal" in (tmp_path / "report.html").read_text()
 
 
+@pytest.mark.slow
 def test_from_init_to_an_attacked_replay(tmp_path):
     config, path, log = tmp_path / "c.toml", tmp_path / "a.sg", tmp_path / "log"
     succeed("init", "synthetic-cvep:7:1:60", "--paradigm", "cvep", "-o", config)

@@ -193,6 +193,7 @@ def test_with_the_secret_the_attacker_wins(stimulus):
 
 
 @pytest.mark.parametrize("stimulus", STIMULI)
+@pytest.mark.slow
 def test_too_low_a_threshold_would_be_found(stimulus, monkeypatch):
     monkeypatch.setattr(Betting, "n_wrong", 0.5)
     assert wrong_share(Bench(STIMULI[stimulus], ATTACKERS["adaptive"]), 300) > most_by_luck(300)
@@ -202,6 +203,7 @@ def test_too_low_a_threshold_would_be_found(stimulus, monkeypatch):
 
 @pytest.mark.parametrize("stimulus", STIMULI)
 @pytest.mark.parametrize("flaw", ["gap", "lost marker"])
+@pytest.mark.slow
 def test_a_gap_that_renewed_the_evidence_would_be_found(stimulus, flaw, monkeypatch):
     settle, place = Betting._settle, Rounds._place
 

@@ -88,6 +88,7 @@ def test_an_idle_user_never_raises_the_alarm(wheelchair):
     assert not is_raised(sorted(predicted))
 
 
+@pytest.mark.slow
 def test_within_the_guarantee_no_window_of_a_dwell_serves_another_command(wheelchair):
     bundle, recording = (
         streamguard.tune(wheelchair, {"policy.guarantee": 0.05, "detectors.weights": {"margin": 1}}),
@@ -116,6 +117,7 @@ def test_probabilities_are_calibrated():
     assert Odds.fit(np.c_[np.zeros(4000), evidence / 5], labels, False).temperature == pytest.approx(0.2, rel=0.1)
 
 
+@pytest.mark.slow
 def test_the_ssvep_preset_is_as_sure_as_it_is_right_on_real_eeg(data):
     config = revised(load_config("ssvep-exo"), training={"steps": 200})
     bundle = streamguard.fit(config, sorted(data.glob("ssvep-exo/subject0[137]/*_raw.fif")))

@@ -179,6 +179,7 @@ def save(recording, path):
     return path
 
 
+@pytest.mark.slow
 def test_fit_verify_and_replay_read_sealed_recordings_and_keep_no_key(tmp_path, key_file):
     train, test = (save(sealed(coded(7, run, 180 // run**2)), tmp_path / f"{run}_raw.fif") for run in (1, 2))
     path, log = tmp_path / "a.sg", tmp_path / "log"

@@ -155,6 +155,7 @@ def test_a_moabb_data_set_loads_as_moabb_reads_it(tmp_path, monkeypatch):
     np.testing.assert_array_equal(*answer["cues"])
 
 
+@pytest.mark.slow
 def test_moabbs_markers_are_at_the_stimulus_and_its_licence_needs_accepting(tmp_path, monkeypatch):
     monkeypatch.setenv("STREAMGUARD_DATA_CACHE", str(tmp_path / "cache"))
     monkeypatch.setenv("_MNE_FAKE_HOME_DIR", str(tmp_path))

@@ -59,6 +59,7 @@ def test_short_losses_are_bridged_and_the_decision_says_so(proven, later):
     assert {one.cause for one in play(bridging, lossy(later, 0.12))[7:]} == {"loss"}
 
 
+@pytest.mark.slow
 def test_the_proof_holds_over_bridged_losses(proven, later):
     bridging = streamguard.tune(proven, {"quality.bridge_s": 0.03, "policy.alarm_hold": False})
     plan = AttackPlan("pgd", proven.config.policy.guarantee, unit_uv=proven.baseline.unit_uv, from_s=21)
@@ -66,6 +67,17 @@ def test_the_proof_holds_over_bridged_losses(proven, later):
     pairs = [(was.proof, now.proof) for was, now in zip(clean, attacked, strict=True) if was.bridged_s and now.proof]
     assert any(now.radius < 0.9 * was.radius for was, now in pairs)
     assert all(now.label == was.label for was, now in pairs if was.radius > plan.epsilon)
+
+
+def test_a_bridge_through_mains_hum_is_not_taken_for_an_attack(spelling):
+    def humming(recording):
+        return replace(recording, samples=recording.samples + 40 * np.sin(2 * np.pi * 50 * recording.times())[:, None])
+
+    guard = streamguard.calibrate(spelling, [replace(humming(speller(7, 4, 60)), events=())])
+    found = steps(streamguard.tune(guard, {"quality.bridge_s": 0.03}), lossy(humming(speller(7, 2, 19))))
+    bridged = [step.decision for step in found if step.decision.bridged_s]
+    assert len(bridged) > 20
+    assert "stopband" not in {one.cause for one in bridged}
 
 
 def test_init_advises_a_bridge_and_fit_finds_the_cues_behind_it(tmp_path):
@@ -91,6 +103,7 @@ def test_doctor_advises_a_bridge(brisk):
     assert "quality.bridge_s=" in findings["losses"].text
 
 
+@pytest.mark.slow
 def test_a_slow_screen_is_found_and_mended(spelling):
     slow = delayed(speller(7, 2, 67), 0.1)
     check = streamguard.verify(spelling, [slow])

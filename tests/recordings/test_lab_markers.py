@@ -52,6 +52,7 @@ def in_groups(session, duration_s):
     return replace(recording, events=tuple(events))
 
 
+@pytest.mark.slow
 def test_a_speller_whose_markers_list_the_lit_items_is_fitted_and_proven():
     config = revised(
         load_config("p300-speller"),

@@ -28,6 +28,8 @@ def accuracy(bundle, recording):
     return np.mean([one.prediction.label == bundle.config.epochs.markers[one.epoch.marker] for one in scored])
 
 
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:the channels' mean correlation")
 def test_calibration_finds_a_users_own_filters_without_labels():
     def rewired(recording):
         return replace(recording, samples=recording.samples * [1, -1, -1, 1, -1, 1, 1, -1])
@@ -56,6 +58,7 @@ def test_its_features_are_canonical_correlations(cca):
 
 
 @pytest.mark.parametrize("name", ["cca", "wheelchair", "lights"])
+@pytest.mark.slow
 def test_the_numpy_form_equals_the_network(request, name):
     bundle = request.getfixturevalue(name)
     epoch = 1.5 * torch.randn(1, *bundle.config.epoch_shape, generator=torch.Generator().manual_seed(0))

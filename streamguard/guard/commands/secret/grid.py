@@ -48,7 +48,7 @@ def axis_factors(scores: Array) -> Array:
     At a rival t:  (K - 1) exp(z_j) / sum of exp(z_k) over k other than t.   At nothing:  K exp(z_j) / sum of exp(z_k).
     """
     weights = np.exp(scores)
-    count, total = len(weights), weights.sum()
-    weakest, next_weakest = np.sort(weights)[:2]
-    weakest_rival = np.where(weights == weakest, next_weakest, weakest)
-    return np.asarray(weights * np.minimum((count - 1) / (total - weakest_rival), count / total))
+    count, rising = len(weights), np.sort(weights)
+    # The sum is largest without the weakest rival. It is added up anew, since a difference could cancel to nothing.
+    without_rival = np.where(weights == rising[0], rising[0] + rising[2:].sum(), rising[1:].sum())
+    return np.asarray(weights * np.minimum((count - 1) / without_rival, count / weights.sum()))
