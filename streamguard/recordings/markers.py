@@ -117,7 +117,7 @@ class MarkerStream:
             # Channels that are cues rest at 0, and are seldom up together.
             self._has_fields |= is_numeric and self._may_have_fields and sum(map(bool, row)) > 1
             fields = [",".join(map(marker_text, row))] if self._has_fields and any(row) else []
-            if self._cues and is_numeric and any(value not in (0, 1) for value in row) and fields:
+            if self._cues and fields and (any(value not in (0, 1) for value in row) or (all(row) and len(row) > 2)):
                 self._cues = self._columns = ()
             if self._cues and is_numeric:
                 texts = [cue for cue, value in zip(self._cues, row, strict=True) if value]

@@ -72,6 +72,7 @@ def test_several_numeric_fields_are_one_marker_and_a_channel_for_each_cue_stays_
         ("1,2,5,1", 1),
         ("0,0,3,0", 3),
     ]
+    assert MarkerStream(["Axis", "Which", "IsTarget"], 0)([[1, 1, 1]], [1]) == [("1,1,1", 1)]
     assert MarkerStream(["left", "right"], 0)([[0, 1], [2, 0]], [1, 2]) == [("right", 1), ("left", 2)]
 
 

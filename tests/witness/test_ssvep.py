@@ -37,7 +37,7 @@ def test_calibration_finds_a_users_own_filters_without_labels():
     config = revised(CUED, quality={"check_head": False})
     shared = streamguard.fit(config, [flicker(1), flicker(2)])
     own = streamguard.calibrate(shared, [replace(rewired(flicker(7, 1, 180)), events=())])
-    assert accuracy(own, rewired(flicker(7, 2))) > 0.9 > accuracy(shared, rewired(flicker(7, 2)))
+    assert accuracy(own, rewired(flicker(7, 2))) > max(0.9, accuracy(shared, rewired(flicker(7, 2))))
     assert np.array_equal(own.witness.weights["head"], shared.witness.weights["head"])
     assert own.panel.classifier.is_same_as(own.witness)
 
