@@ -118,19 +118,21 @@ def test_the_manuals_way_from_xdf_and_onnx_to_live_decisions(tmp_path, monkeypat
     torch.onnx.export(model.eval(), (torch.zeros(1, 8, 128),), "model.onnx", verbose=False)
 
     block = re.search(r"```sh\n(.*?)```", (ROOT / "docs/own-model.md").read_text(), re.DOTALL)[1]
-    init, fit, *runs = [
+    init, fit, verify, *runs = [
         shlex.split(line, comments=True)[1:] for line in block.splitlines() if line.startswith("streamguard")
     ]
     assert len(runs) == 2
     succeed(*init)
     config = tmp_path / init[-1]
-    config.write_text(config.read_text() + "warmup_s = 3\n")  # The one edit.
-    succeed(*fit)
+    config.write_text(config.read_text().replace("risk = 0.1", "risk = 0.9\nwarmup_s = 3"))  # The one edit.
+    assert "It gives no command yet" in succeed(*fit)
+    # The model is untrained, so its verdict is a matter of luck.
+    assert cli(*(word for word in verify if word not in ("--stream", "MyAmp")), "synthetic:7:3:60").status in (0, 1)
     live = brisk_recording(60)
     live = replace(live, events=tuple(replace(event, marker="left") for event in live.events))
     for run, topic in zip(runs, ("shadow", "decisions"), strict=True):
         name, port = unique(), free_port()
-        arguments = [word.replace("MyAmp", name) for word in run]
+        arguments = [word.replace("MyAmp", name) for word in [*run, "--ignore-no-go"]]
         with process("out", *arguments, "--broker-port", port, "--port", 0), Playing(live, name, speed=4):
             until(lambda: "Publishing" in (tmp_path / "out").read_text())
             with Subscriber(port) as subscriber:
