@@ -94,8 +94,9 @@ def test_a_plain_outlet_with_every_channel_reversed(real):
             for event in recording.crop(start, start + 256).events:
                 markers.push_sample([event.marker], stamps[start + event.sample])
             time.sleep(0.02)
-        until(lambda: len(live.decisions) == len(expected))
-    assert [one.command for one in live.decisions] == [one.command for one in expected]
+        until(lambda: len(live.decisions) >= len(expected))
+    # A last cue whose epoch outlasts the recording is rejected when the guard stops.
+    assert [one.command for one in live.decisions[: len(expected)]] == [one.command for one in expected]
 
 
 def test_the_embedded_broker_shadow_mode_and_ctrl_c(brisk_path, tmp_path):
