@@ -1,6 +1,5 @@
 """A commented config, drafted from recordings and perhaps a model."""
 
-import json
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,6 +14,7 @@ from streamguard.fitting.examples import cued, stacked
 from streamguard.fitting.frequencies import find_lights, with_harmonics
 from streamguard.fitting.template_lights import light_lines
 from streamguard.fitting.template_markers import counts_of, flashes_of, likely_cues, no_cues
+from streamguard.fitting.toml_text import as_toml
 from streamguard.preprocessing.path.bridge import advised_bridge_s
 from streamguard.preprocessing.recorded.survey import prepare_alone
 from streamguard.recordings import Recording
@@ -56,10 +56,6 @@ class _Model:
     untrusted: tuple[str, ...] = ()
 
 
-def _toml(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
-
-
 def _look_at(path: Path) -> _Model:
     if not path.is_file():
         raise StreamGuardError(f"model file {path} does not exist")
@@ -99,11 +95,11 @@ def draft_config(
     channels = [name for name in first.channels if canonical(name) in shared]
     if not channels:
         raise StreamGuardError("the recordings have no EEG channel in common")
-    stated = [f"{key} = {_toml(value)}" for key, value in given.model_dump(exclude_defaults=True).items()]
+    stated = [f"{key} = {as_toml(value)}" for key, value in given.model_dump(exclude_defaults=True).items()]
     head = [
         "# StreamGuard config. Check each line marked CHECK; docs/config.md describes every setting.",
         "format = 1",
-        f"name = {_toml(destination.stem)}",
+        f"name = {as_toml(destination.stem)}",
         "",
         *(["[source]", *stated, ""] if stated else []),
     ]
@@ -127,7 +123,7 @@ def draft_config(
         "[signal]",
         f"# CHECK: the channels, in the order that {source}."
         + (f" The model takes {n_channels}; these are {len(channels)}." if n_channels else ""),
-        f"channels = {_toml(channels)}",
+        f"channels = {as_toml(channels)}",
         f"# CHECK: the rate and causal band-pass that {source} ([] for no filter).",
         f"rate_hz = {rate:g}",
         f"band_hz = [{min(usual.band_hz[0], high / 4):g}, {high:g}]",
@@ -143,7 +139,7 @@ def draft_config(
         *_epoch_lines(recordings, model, markers, spacing_s),
         "",
         "[model]",
-        f"file = {_toml(Path(os.path.relpath(model_file, destination.parent)).as_posix())}"
+        f"file = {as_toml(Path(os.path.relpath(model_file, destination.parent)).as_posix())}"
         if model_file
         else f'architecture = "{usual.architecture}"  # or another of those in docs/architecture.md',
         *_trust_lines(model),
@@ -179,7 +175,7 @@ def _cue_markers(recordings: Sequence[Recording], model: _Model) -> list[str]:
 
 def _trust_lines(model: _Model) -> list[str]:
     advice = "# CHECK: the model runs this code, so it was not opened. If you trust all of it, uncomment the line."
-    return [advice, f"# trusted_types = {_toml(model.untrusted)}"] if model.untrusted else []
+    return [advice, f"# trusted_types = {as_toml(model.untrusted)}"] if model.untrusted else []
 
 
 def _flash_lines(flashes: dict[str, list[str]]) -> list[str]:
@@ -189,7 +185,7 @@ def _flash_lines(flashes: dict[str, list[str]]) -> list[str]:
         "",
         "# CHECK: the items that each flash lights. The recordings give only the codes, so this layout is a guess.",
         "[commands.flashes]",
-        *(f"{_toml(code)} = {_toml(lit)}" for code, lit in flashes.items()),
+        *(f"{as_toml(code)} = {as_toml(lit)}" for code, lit in flashes.items()),
     ]
 
 
@@ -207,7 +203,7 @@ def _epoch_lines(recordings: Sequence[Recording], model: _Model, chosen: list[st
     excluded, unlisted = no_cues(recordings), len(set(counts) - set(listed))
     return [
         "# CHECK: a name for each of the classifier's outputs, in order.",
-        f"classes = {_toml(classes)}",
+        f"classes = {as_toml(classes)}",
         "# Markers closer than this are one cue. Keep it below the cues' spacing.",
         f"cue_gap_s = {max(round(min(spacing_s / 2, _USUAL_CUE_GAP_S), 3), 0.001):g}",
         "# Judge sliding windows this far apart, instead of cues:",
@@ -216,7 +212,7 @@ def _epoch_lines(recordings: Sequence[Recording], model: _Model, chosen: list[st
         "# CHECK: which markers are cues, and their classes.",
         "[epochs.markers]",
         *(
-            f"{'' if marker in mapped else '# '}{_toml(marker)} = {_toml(mapped.get(marker, classes[0]))}"
+            f"{'' if marker in mapped else '# '}{as_toml(marker)} = {as_toml(mapped.get(marker, classes[0]))}"
             f"  # {counts[marker]} in the recordings{f'; {excluded[marker]}' if marker in excluded else ''}"
             for marker in listed
         ),
@@ -252,8 +248,8 @@ def _frequency_lines(
     return [
         "# CHECK: each light's frequency, with its double and triple. Add any that was missed, and drop any for rest.",
         *(
-            f"#   marker {_toml(marker)}: {f'{lights[label]:.1f} Hz' if label in lights else 'no light found'}"
+            f"#   marker {as_toml(marker)}: {f'{lights[label]:.1f} Hz' if label in lights else 'no light found'}"
             for label, marker in enumerate(markers)
         ),
-        f"frequencies_hz = {_toml([round(hz, 1) for hz in found])}",
+        f"frequencies_hz = {as_toml([round(hz, 1) for hz in found])}",
     ]

@@ -1,11 +1,11 @@
 """A commented config for coded lights, drafted from the blocks in recordings."""
 
-import json
 from collections.abc import Sequence
 
 import numpy as np
 
 from streamguard.config import StreamGuardError
+from streamguard.fitting.toml_text import as_toml
 from streamguard.recordings import Recording
 from streamguard.recordings.markers import bits_of
 
@@ -31,7 +31,7 @@ def light_lines(recordings: Sequence[Recording], channels: Sequence[str]) -> lis
     return [
         "[signal]",
         "# CHECK: the channels. Those over the back of the head matter most.",
-        f"channels = {_listed(channels)}",
+        f"channels = {as_toml(channels)}",
         f"rate_hz = {rate_hz:g}",
         f"band_hz = [3, {min(45, round(0.4 * rate_hz, 1)):g}]",
         "filter_order = 2",
@@ -65,11 +65,7 @@ def light_lines(recordings: Sequence[Recording], channels: Sequence[str]) -> lis
         "[commands]",
         "secret = true  # your program must draw its bits at random: docs/secret.md",
         "# CHECK: the lights that are commands.",
-        f"items = {_listed(list(lights))}",
-        f"# CHECK: the markers that begin a selection. The recording also has {_listed(others[:20])}.",
-        f"start_markers = {_listed(starts)}",
+        f"items = {as_toml(list(lights))}",
+        f"# CHECK: the markers that begin a selection. The recording also has {as_toml(others[:20])}.",
+        f"start_markers = {as_toml(starts)}",
     ]
-
-
-def _listed(texts: Sequence[str]) -> str:
-    return json.dumps(list(texts), ensure_ascii=False).replace("\x7f", "\\u007f")

@@ -78,7 +78,6 @@ class Condition:
     """The detectors that cannot run at the source's rate."""
     broken_channel: str | None
     hold: Hold | None
-    check_expires_at: float
     stimulus_problem: str | None
 
 
@@ -142,7 +141,6 @@ class Pipeline:
             self._judge.dropped,
             policy.broken_channel,
             policy.standing.hold,
-            policy.standing.expires_at,
             self._rule.problem,
         )
 

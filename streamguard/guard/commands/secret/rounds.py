@@ -92,7 +92,9 @@ class Rounds:
         # With no risk to spend and no round to fall out of step with, lights can go on at once.
         may_resume = self._is_self_paced and self._size == 1
         is_pause = cue.time - self._last_time > self._settings.pause_s
-        if may_resume if is_loss else start is not None or is_pause:
+        is_border = start is not None or is_pause
+        begins_selection = may_resume if is_loss else is_border
+        if begins_selection:
             self._selection, self._round = Selection(cue.time), None
         self._last_time = cue.time
 
