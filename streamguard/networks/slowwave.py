@@ -1,4 +1,4 @@
-"""A linear read-out of slow potentials, small enough to train robustly on a few subjects."""
+"""A linear read-out of slow potentials, kept for old bundles and as an attacker's small substitute."""
 
 import torch
 from torch import Tensor, nn
