@@ -7,6 +7,7 @@ from streamguard.checking.estimates import estimate
 from streamguard.checking.rule import LEAST_ACCEPTED_SHARE, LEAST_CUES, Aims, Outcome, bounds
 from streamguard.config import Config, revised
 from streamguard.guard.commands.registry import rule_for
+from streamguard.guard.promise_text import stated
 from streamguard.guard.provenance import CommandTally, Rates
 from streamguard.guard.stored_check import StoredCheck
 
@@ -20,14 +21,6 @@ _MOST_RISK = 0.5
 class RatesOutcome:
     outcome: Outcome
     rates: Rates
-
-
-def stated(risk: float | None, false_per_hour: float | None) -> str:
-    """The rates in words."""
-    parts = [] if risk is None else [f"a risk of {risk:g}"]
-    if false_per_hour is not None:
-        parts.append(f"{false_per_hour:g} false command{'' if false_per_hour == 1 else 's'} an hour")
-    return " and ".join(parts)
 
 
 def attempts_name(config: Config) -> str:

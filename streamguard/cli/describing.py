@@ -6,10 +6,11 @@ import numpy as np
 
 from streamguard.checking.estimates import ESTIMATED, estimate
 from streamguard.checking.rule import bounds, effective_trials
-from streamguard.checking.verdicts import attempts_name, stated
+from streamguard.checking.verdicts import attempts_name
 from streamguard.config import Config
 from streamguard.guard.bundle import Bundle
 from streamguard.guard.commands.registry import rule_for
+from streamguard.guard.promise_text import stated
 from streamguard.guard.provenance import Check
 from streamguard.guard.scorecard import Scorecard, frontier_lines
 from streamguard.guard.standing import promise_of, unchecked

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from streamguard.checking.verdicts import stated
 from streamguard.guard.bundle import Bundle
+from streamguard.guard.promise_text import stated
 from streamguard.guard.standing import promise_of
 from streamguard_offline.redteam.whole import Whole
 
