@@ -76,8 +76,9 @@ class Condition:
     alarm: AlarmState
     dropped: list[str]
     """The detectors that cannot run at the source's rate."""
-    broken_channel: str | None
     hold: Hold | None
+    expires_at: float
+    """The Unix time at which the check stops counting, which may be never."""
     stimulus_problem: str | None
 
 
@@ -134,14 +135,14 @@ class Pipeline:
 
     @property
     def condition(self) -> Condition:
-        policy = self._policy
+        standing = self._policy.standing
         return Condition(
-            self._judge.is_warm,
-            policy.alarm,
-            self._judge.dropped,
-            policy.broken_channel,
-            policy.standing.hold,
-            self._rule.problem,
+            is_warm=self._judge.is_warm,
+            alarm=self._policy.alarm,
+            dropped=self._judge.dropped,
+            hold=standing.hold,
+            expires_at=standing.expires_at,
+            stimulus_problem=self._rule.problem,
         )
 
     def switch_to(self, source: Format) -> None:
@@ -158,6 +159,10 @@ class Pipeline:
 
     def samples_until_due(self, count: int) -> list[int]:
         return self._stream.samples_until_due(count)
+
+    def signal_problem(self) -> Problem | None:
+        """What would spoil an epoch that ended now. Changes no decision."""
+        return self._stream.history.newest_problem()
 
     def fork(self) -> "Pipeline":
         """An independent pipeline in the same state."""

@@ -21,7 +21,6 @@ class Policy:
         self._alarm = Alarm(config)
         self._blamed: tuple[str | None, float] = None, 0.0
         """The channel that has spoilt the latest epochs, and the start of the first."""
-        self.broken_channel: str | None = None
 
     @property
     def alarm(self) -> AlarmState:
@@ -55,7 +54,6 @@ class Policy:
         if verdict.reason == "bad_signal" or verdict.prediction:
             if verdict.channel != self._blamed[0]:
                 self._blamed = verdict.channel, start
-            self.broken_channel = verdict.channel if abs(start - self._blamed[1]) >= _BROKEN_S else None
-        if verdict.channel and self.broken_channel:
+        if verdict.channel and abs(start - self._blamed[1]) >= _BROKEN_S:
             return replace(verdict, detail=f"{verdict.detail}; {advice_without(verdict.channel)}")
         return verdict

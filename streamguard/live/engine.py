@@ -5,24 +5,25 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import pylsl
 
 from streamguard.arrays import Array
 from streamguard.config import StreamGuardError
-from streamguard.guard.pipeline import Pipeline, Step
+from streamguard.guard.pipeline import Condition, Pipeline, Step
 from streamguard.live.clock import Clock
 from streamguard.live.feed import Feed, Markers, Samples
 from streamguard.live.lsl.reader import Delivery, Link, Schedule
 from streamguard.live.outputs.log import DecisionLog
 from streamguard.live.outputs.scope import Scope
+from streamguard.live.signal_watch import SignalWatch
 from streamguard.messages import Decision
 from streamguard.preprocessing.epoching.history import Window
 from streamguard.preprocessing.epoching.stream import Format
-from streamguard.preprocessing.soundness.quality import advice_without
+from streamguard.preprocessing.soundness.quality import Problem
 from streamguard.recordings.markers import Triggers
-from streamguard_client.status import AlarmState, State
+from streamguard_client.status import State
 
 _LONGEST_TICK_S = 0.125
 _EPOCHS_AHEAD = 4
@@ -45,12 +46,13 @@ class Snapshot:
     """On the monotonic clock. An old snapshot means that the engine is stuck."""
     state: State
     detail: str
-    problems: dict[str, str] = field(default_factory=dict)
-    alarm: AlarmState = field(default_factory=AlarmState)
-    counts: dict[str, int] = field(default_factory=dict)
-    traces: Array | None = None
+    problems: dict[str, str]
+    condition: Condition
+    counts: dict[str, int]
+    signal_problem: Problem | None
+    """What would spoil an epoch that ended now."""
+    traces: Array | None
     """(n, channels): the last seconds of filtered signal, in robust SDs."""
-    is_held: bool = False
 
 
 class Engine(threading.Thread):
@@ -77,6 +79,7 @@ class Engine(threading.Thread):
         self._hears_triggers, self._had_markers = hears_triggers, False
         """Whether there has been a marker stream decides whether trigger channels count."""
         self._scope = Scope(pipeline.bundle, pipeline.source)
+        self._watch = SignalWatch()
         self._counts: Counter[str] = Counter()
         self._heard = 0.0
         self._scoring_problem: str | None = None
@@ -93,6 +96,8 @@ class Engine(threading.Thread):
                 if (now := pylsl.local_clock()) - ticked >= self._tick_s:
                     ticked = now
                     self._issue(self._feed.tick(now))
+                    if self._watch.wants_look(self._signal_s):
+                        self._watch.observe(self._pipeline.signal_problem(), self._signal_s)
                     if self._log:
                         self._log.retry()
                     self.snapshot = self._take_snapshot()
@@ -101,12 +106,16 @@ class Engine(threading.Thread):
         except Exception as error:  # The service goes offline, which consumers take as a stop.
             self._fail(error)
 
+    @property
+    def _signal_s(self) -> float:
+        return self._n_samples / self._pipeline.source.sfreq
+
     def _handle(self, delivery: Delivery) -> None:
         if isinstance(delivery, Samples):
             self._heard = time.monotonic()
             self._scope.push(delivery.values)
-            self._issue(self._feed.samples(delivery, pylsl.local_clock()))
             self._n_samples += len(delivery.stamps)
+            self._issue(self._feed.samples(delivery, pylsl.local_clock()))
             self.schedule.due_counts = [
                 self._n_samples + more for more in self._pipeline.samples_until_due(_EPOCHS_AHEAD)
             ]
@@ -133,6 +142,7 @@ class Engine(threading.Thread):
             self._n_samples = 0
             self.schedule.due_counts = ()
             self._scope = Scope(self._pipeline.bundle, link.format)
+            self._watch = SignalWatch()
             self._pipeline.interrupt()
             self._feed.clock.restart()
 
@@ -142,6 +152,8 @@ class Engine(threading.Thread):
             issued.append(one := Issued(step.decision, step.decision.to_json(), step.window))
             self._emit(one)
             self._counts[one.decision.reason] += 1
+            if one.window:
+                self._watch.observe(one.window.problem, self._signal_s)
             if one.window and not one.window.problem:
                 self._scoring_problem = one.decision.detail if one.decision.reason == "error" else None
         if issued and self.deliveries.empty():
@@ -164,7 +176,7 @@ class Engine(threading.Thread):
             detail += "".join(
                 f"; {name} is skipped until `calibrate` is run at this rate" for name in condition.dropped
             )
-        broken = condition.broken_channel
+        is_flowing = state in ("running", "warming_up")
         lacks_cues = markers and markers.state != "connected" and not self._feed.triggers
         problems = {
             "markers": markers.detail if markers and lacks_cues else self._feed.marker_problem,
@@ -172,10 +184,16 @@ class Engine(threading.Thread):
             "clock": self._feed.clock.problem if link.state == "connected" else None,
             "log": self._log.problem if self._log else None,
             "scoring": self._scoring_problem,
-            "channel": broken and f"{broken} spoils every epoch; {advice_without(broken)}",
+            **(self._watch.problems() if is_flowing else {}),
             "check": condition.hold.why if condition.hold else self._pipeline.bundle.provenance.failure,
         }
-        is_watched = now < self.traces_wanted_until and state in ("running", "warming_up")
-        traces = self._scope.traces() if is_watched else None
-        found = {part: problem for part, problem in problems.items() if problem}
-        return Snapshot(now, state, detail, found, condition.alarm, dict(self._counts), traces, bool(condition.hold))
+        return Snapshot(
+            taken=now,
+            state=state,
+            detail=detail,
+            problems={part: problem for part, problem in problems.items() if problem},
+            condition=condition,
+            counts=dict(self._counts),
+            signal_problem=self._watch.problem,
+            traces=self._scope.traces() if is_flowing and now < self.traces_wanted_until else None,
+        )

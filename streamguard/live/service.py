@@ -95,7 +95,7 @@ class Service:
     @property
     def is_held(self) -> bool:
         """Whether the bundle's check keeps every command back."""
-        return self.engine.snapshot.is_held
+        return self.engine.snapshot.condition.hold is not None
 
     def status(self) -> Status:
         snapshot = self.engine.snapshot
@@ -110,7 +110,7 @@ class Service:
             detail="scoring or the log is holding up the guard" if is_stuck else snapshot.detail,
             problems=own | {part: problem for part, problem in problems.items() if problem},
             promise=self._pipeline.promise,
-            alarm=snapshot.alarm,
+            alarm=snapshot.condition.alarm,
             counts=snapshot.counts,
             issued_at=time.time(),
             started_at=self._started_at,

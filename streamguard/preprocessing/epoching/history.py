@@ -174,6 +174,13 @@ class History:
         restart = oldest + int(restarts[-1]) if len(restarts) else _NEVER
         return Window(index, self.epoch(index), filtered, float(clearances.min()), problem, first, restart, bridged_s)
 
+    def newest_problem(self) -> Problem | None:
+        """What would spoil an epoch that ended now. Nothing, until there are enough samples for one."""
+        if self.produced < self.n_times:
+            return None
+        window = self.cut(self.produced - self.n_times)
+        return window if isinstance(window, Problem) else window.problem
+
     def epoch(self, index: int) -> Array:
         """The classifier's input, (channels, times)."""
         epoch = np.ascontiguousarray(self.standardised[index : index + self.n_times].T)
