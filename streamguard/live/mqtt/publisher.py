@@ -143,6 +143,7 @@ class Publisher:
     async def _publish(self, client: aiomqtt.Client, topic: str, payload: str, retain: bool = False) -> None:
         self._echoes.sent(topic)
         await client.publish(topic, payload, qos=1, retain=retain)
+        self._echoes.acknowledged(topic)
 
     def _offline(self, detail: str) -> str:
         return replace(self._status(), state="offline", detail=detail, problems={}).to_json()
