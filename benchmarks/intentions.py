@@ -15,7 +15,15 @@ def guards(data, output, dataset, preset):
 def show(title, guards, settings):
     tuned = [(streamguard.tune(bundle, settings), later) for bundle, later in guards]
     scored = score_commands(played(bundle, recording) for bundle, later in tuned for recording in later)
-    print(title, *(f"\n  {name}: {value}" for name, value in scored.rows()), flush=True)
+    print(
+        title,
+        *(
+            f"\n  {name}: {value}"
+            for name, value in scored.headline() + scored.details()
+            if name not in ("Wanted", "Given")
+        ),
+        flush=True,
+    )
 
 
 def speller(data, output):

@@ -7,7 +7,8 @@ from typing import Annotated
 import typer
 
 from streamguard.cli import options, outputs
-from streamguard.cli.output import plain
+from streamguard.cli.output import plain, show_rows
+from streamguard.config import StreamGuardError
 from streamguard.config.files import write_atomically
 from streamguard_client.sealing import KEY_BYTES
 
@@ -25,6 +26,8 @@ def replay(
     force: options.Force = False,
 ) -> None:
     """Put a recording through the guard at full speed, with no network."""
+    from streamguard.reporting.log import Log
+    from streamguard.reporting.report import score
     from streamguard.simulator import replay as replaying
 
     outputs.check_output(log, (outputs.REPLAY_LOG,), force, bundle, recording, truth, *(mischief.attack_data or ()))
@@ -38,4 +41,9 @@ def replay(
     write_atomically(log, "".join(decision.to_json() + "\n" for decision in decisions).encode())
     if truth:
         scenario.truth.save(truth)
-    print(plain(f"Wrote {len(decisions)} decisions to {log}; {sum(one.accepted for one in decisions)} accept."))
+    print(plain(f"Wrote {len(decisions)} decisions to {log}."))
+    try:
+        report = score(Log(decisions, []), scenario.truth)
+    except StreamGuardError:  # A fault has moved the clock so far that no decision meets its cue.
+        report = score(Log(decisions, []), None)
+    show_rows([*(("Note", note) for note in report.notes), *report.headline()])

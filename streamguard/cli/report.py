@@ -19,7 +19,8 @@ def report(
     as_json: options.Json = False,
     force: options.Force = False,
 ) -> None:
-    """Score a log: attacks caught, false rejects, and wrong commands with and without the guard."""
+    """Score a log: right and wrong commands against the promise, and the incidents."""
+    from streamguard.reporting.incidents import gravest
     from streamguard.reporting.log import Log
     from streamguard.reporting.report import score
     from streamguard.simulator.truth import Truth
@@ -34,8 +35,11 @@ def report(
     if as_json:
         print(json.dumps(result.to_dict(), allow_nan=False))
     else:
-        rows = [("Incident", str(one)) for one in result.incidents[:_MOST_INCIDENTS]]
-        if more := result.incidents[_MOST_INCIDENTS:]:
-            rows.append(("", f"and {len(more)} lesser ones; see -o or --json"))
-        rows += [*(("Run", str(run)) for run in result.runs), *result.rows()]
-        show_rows([*rows, *(("Note", note) for note in result.notes)])
+        shown = gravest(result.incidents, _MOST_INCIDENTS)
+        rows = [("Incident", str(one)) for one in shown]
+        if more := len(result.incidents) - len(shown):
+            rows.append(("", f"and {more} lesser ones; see -o or --json"))
+        rows += [("Run", str(run)) for run in result.runs]
+        show_rows([*result.headline(), *(("Note", note) for note in result.notes)])
+        print()
+        show_rows([*rows, *result.details()])

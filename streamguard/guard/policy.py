@@ -51,9 +51,9 @@ class Policy:
 
     def _advised(self, verdict: Verdict, start: float) -> Verdict:
         """One channel that spoils every epoch for some seconds is broken."""
-        if verdict.reason == "bad_signal" or verdict.prediction:
-            if verdict.channel != self._blamed[0]:
-                self._blamed = verdict.channel, start
+        has_looked = verdict.reason == "bad_signal" or verdict.prediction is not None
+        if has_looked and verdict.channel != self._blamed[0]:
+            self._blamed = verdict.channel, start
         if verdict.channel and abs(start - self._blamed[1]) >= _BROKEN_S:
             return replace(verdict, detail=f"{verdict.detail}; {advice_without(verdict.channel)}")
         return verdict

@@ -133,4 +133,4 @@ def _flag_detail(fused: Fused) -> str:
 def _proof_detail(proof: Proof, label: str, guarantee: float) -> str:
     if proof.label != label:
         return f"the classifier says {label}, but the witness {proof.label}"
-    return f"{label} is proven to a radius of {proof.radius:.3g}, and the guarantee needs {needed_radius(guarantee):g}"
+    return f"{label} is proven for only {math.floor(100 * proof.radius / needed_radius(guarantee))}% of the guarantee"

@@ -4,10 +4,15 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from streamguard.preprocessing.soundness.quality import Problem
-from streamguard_client.decision import Prediction, Proof, Reading, Reason
+from streamguard_client.decision import Decision, Prediction, Proof, Reading, Reason
 
 UNPROVEN, IDLE, PENDING = "unproven", "idle", "pending"
 UNSURE, UNCHECKED, NO_GO = "unsure", "unchecked", "no_go"
+
+
+def is_waiting(decision: Decision) -> bool:
+    """An epoch that only finds the user idle, or a command unfinished, has passed every check. People see no reject."""
+    return decision.cause in (IDLE, PENDING)
 
 
 @dataclass(frozen=True)

@@ -5,16 +5,18 @@ from pathlib import Path
 import numpy as np
 from sklearn import metrics
 
-from streamguard.guard.verdict import IDLE, PENDING
+from streamguard.guard.verdict import is_waiting
 from streamguard.messages import Decision
 from streamguard.reporting import pages
-from streamguard.reporting.incidents import Run, by_run, is_replay, when
+from streamguard.reporting.incidents import alarm_spans, gravest
 from streamguard.reporting.log import Log
 from streamguard.reporting.pairs import Pair, checked_pairs, sides, suspicion
 from streamguard.reporting.report import Report
+from streamguard.reporting.runs import Run, by_run, is_replay, when
 from streamguard.simulator.truth import Truth
 
 _MARKS = {
+    "waiting": ("#cbd5e1", "_"),
     "warming_up": ("#94a3b8", "."),
     "ok": ("#15803d", "o"),
     "low_confidence": ("#d97706", "v"),
@@ -26,13 +28,17 @@ _MARKS = {
     "alarm": ("#9f1239", "^"),
 }
 """The later ones are drawn on top."""
-_MOST_PANELS, _MOST_ROWS = 8, 200
+_LABELS = {"ok": "command", "attack": "flagged", "alarm": "held by the alarm"}
+_MOST_PANELS = 8
+_MOST_INCIDENTS = 50
+_MOST_ROWS = 200
 
 
 def write_report(path: Path, name: str, truth_name: str | None, log: Log, truth: Truth | None, report: Report) -> None:
     pairs, runs = checked_pairs(log.decisions, truth) if truth else [], by_run(log.decisions)
     scored = {pair.decision.run for pair in pairs}
-    rejects = [one for one in log.decisions if not one.accepted and one.cause not in (IDLE, PENDING)]
+    rejects = [one for one in log.decisions if not one.accepted and not is_waiting(one)]
+    commands = [one for one in log.decisions if one.accepted]
     pages.write_page(
         path,
         "streamguard.reporting",
@@ -40,9 +46,10 @@ def write_report(path: Path, name: str, truth_name: str | None, log: Log, truth:
         name=name,
         truth_name=truth_name,
         report=report,
+        incidents=gravest(report.incidents, _MOST_INCIDENTS),
+        commands=[(when(one), one) for one in commands[-_MOST_ROWS:]],
         timelines=[
-            (Run.of(run), _timeline(run, truth if run[0].run in scored else None, report))
-            for run in runs[-_MOST_PANELS:]
+            (Run.of(run), _timeline(run, truth if run[0].run in scored else None)) for run in runs[-_MOST_PANELS:]
         ],
         roc=_roc(pairs, truth, report) if truth and report.auc.get("fused") is not None else None,
         rejects=[(when(one), one) for one in rejects[-_MOST_ROWS:]],
@@ -50,7 +57,7 @@ def write_report(path: Path, name: str, truth_name: str | None, log: Log, truth:
     )
 
 
-def _timeline(run: list[Decision], truth: Truth | None, report: Report) -> bytes:
+def _timeline(run: list[Decision], truth: Truth | None) -> bytes:
     """Against the recording's time where that is known. Otherwise against the wall clock, which no source can reset."""
     drawing = pages.figure(9, 2.8)
     axes = drawing.subplots()
@@ -60,25 +67,26 @@ def _timeline(run: list[Decision], truth: Truth | None, report: Report) -> bytes
     else:
         times = np.array([one.issued_at - run[0].issued_at for one in run]) / 60
         axes.set_xlabel(f"minutes after {when(run[0])}")
-    at, reasons = {one.seq: time for one, time in zip(run, times, strict=True)}, np.array([one.reason for one in run])
-    alarms = [
-        (at.get(one.first_seq), at.get(one.last_seq)) for one in report.incidents if one.alarm and one.run == run[0].run
-    ]
-    for label, colour, spans in (
-        ("under attack", "#fee2e2", truth.attack.spans if truth and truth.attack else []),
-        ("injected fault", "#ede9fe", [(fault.start, fault.end) for fault in truth.faults] if truth else []),
-        ("alarm raised", "#fca5a5", [] if truth else alarms),
+    at = {one.seq: time for one, time in zip(run, times, strict=True)}
+    reasons = np.array(["waiting" if is_waiting(one) else one.reason for one in run])
+    alarms = [(at[first.seq], at[last.seq]) for first, last in alarm_spans(run)]
+    # The alarm is a strip along the top, so that it hides no attack.
+    for label, colour, bottom, spans in (
+        ("under attack", "#fee2e2", 0, truth.attack.spans if truth and truth.attack else []),
+        ("injected fault", "#ede9fe", 0, [(fault.start, fault.end) for fault in truth.faults] if truth else []),
+        ("alarm stands", "#dc2626", 0.96, alarms),
     ):
-        for number, (start, end) in enumerate(spans):
-            start, end = np.clip([start, end], min(times.min(), 0), times.max() + np.ptp(times) / 50)
-            axes.axvspan(start, end, color=colour, lw=2, label=None if number else label)
+        for number, span in enumerate(spans):
+            start, end = np.clip(span, min(times.min(), 0), times.max() + np.ptp(times) / 50)
+            axes.axvspan(start, end, ymin=bottom, color=colour, lw=2, label=None if number else label)
     heights = np.array([np.log10(one.p_value) if one.p_value else 0.3 for one in run])
     for reason, (colour, marker) in _MARKS.items():
         if (own := reasons == reason).any():
             size = 18 if len(run) < 1000 or reason in ("attack", "alarm") else 4
-            axes.scatter(times[own], heights[own], size, colour, marker=marker, label=reason)
+            axes.scatter(times[own], heights[own], size, colour, marker=marker, label=_LABELS.get(reason, reason))
     axes.set_yticks([0.3, 0, -1, -2, -3], ["unscored", "1", "0.1", "0.01", "0.001"])
-    axes.set_ylabel("fused p-value")
+    axes.set_ylim(top=0.6)
+    axes.set_ylabel("p-value of the detectors")
     drawing.legend(loc="outside right upper", frameon=False)
     return pages.png(drawing)
 

@@ -1,47 +1,37 @@
-"""A log as a record of what happened: its runs, and the stretches in which something was wrong."""
+"""The stretches of a log in which something was wrong."""
 
+import statistics
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from itertools import groupby, pairwise
 
-from streamguard_client.decision import REPLAY_PREFIX, Decision
+from streamguard.reporting.pairs import Pair
+from streamguard.reporting.runs import by_run, seconds, when
+from streamguard_client.decision import Decision
 
-_KINDS = {"attack": "attack", "alarm": "attack"} | {one: one for one in ("error", "stream_gap", "late", "bad_signal")}
-"""By reason, the gravest first."""
+_TITLES = {
+    "attack": "Detectors flagged the signal",
+    "error": "Scoring failed",
+    "stream_gap": "The stream was lost or broken",
+    "late": "Epochs came too late",
+    "bad_signal": "Bad signal",
+    "silence": "No decisions",
+}
 _LEAST_EPOCHS = 3
 _MOST_BETWEEN = 2
 """An incident goes on over so many other epochs."""
+_SILENT_SPACINGS = 3
+_LEAST_OUTAGE_S = 2.0
+_LEAST_SILENCE_S = 20.0
+"""A shorter one, with no sign of a break, is a pause between cues."""
 
 
-@dataclass(frozen=True)
-class Run:
-    run: str
-    guard: str
-    bundle: str
-    mode: str
-    start: str
-    end: str
-    decisions: int
-    accepted: int
-
-    @classmethod
-    def of(cls, own: Sequence[Decision]) -> "Run":
-        first, accepted = own[0], sum(one.accepted for one in own)
-        return cls(first.run, first.guard, first.bundle, first.mode, when(first), when(own[-1]), len(own), accepted)
-
-    def __str__(self) -> str:
-        return (
-            f"{self.start} to {self.end}: guard {self.guard}, {self.mode}, bundle {self.bundle}; "
-            f"{self.accepted} of {self.decisions} accepted"
-        )
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Incident:
     run: str
     what: str
-    alarm: bool
+    alarm: bool = False
     start: str
     end: str
     first_seq: int
@@ -50,53 +40,91 @@ class Incident:
     blamed: list[str]
     """The channels, detectors or causes, the commonest first."""
     detail: str
-
-    @classmethod
-    def of(cls, own: Sequence[Decision], what: str) -> "Incident":
-        first, last = own[0], own[-1]
-        blamed = Counter(name for one in own if (name := one.channel or one.cause) and name != "alarm")
-        alarm = what == "attack" and any(one.alarm or one.reason == "alarm" for one in own)
-        names = [name for name, _ in blamed.most_common(3)]
-        return cls(first.run, what, alarm, when(first), when(last), first.seq, last.seq, len(own), names, first.detail)
+    alarm_start: str | None = None
+    alarm_end: str | None = None
+    attacked: bool | None = None
+    """For `attack`: whether the truth file has one there. Without a truth file, nobody knows."""
 
     @property
     def title(self) -> str:
-        return self.what.replace("_", " ") + ", ALARM raised" * self.alarm
+        title = _TITLES[self.what]
+        if self.attacked is not None:
+            title += " during the attack" if self.attacked else ", falsely: it was not attacked"
+        return f"{title}; ALARM raised" if self.alarm else title
+
+    @property
+    def account(self) -> str:
+        parts = [self.detail]
+        if self.epochs:
+            parts = [f"{self.epochs} epochs ({', '.join(self.blamed) or self.what}); the first: {self.detail}"]
+        if self.alarm:
+            parts.append(f"The alarm stood from {self.alarm_start} to {self.alarm_end}")
+        return ". ".join(parts)
 
     def __str__(self) -> str:
-        return (
-            f"{self.start} to {self.end}: {self.title}, {self.epochs} epochs ({', '.join(self.blamed) or self.detail})"
-        )
+        return f"{self.start} to {self.end}, run {self.run}: {self.title}. {self.account}"
 
 
-def is_replay(decision: Decision) -> bool:
-    return decision.run.startswith(REPLAY_PREFIX)
+def incidents(decisions: Sequence[Decision], pairs: Sequence[Pair] = ()) -> list[Incident]:
+    """In the log's order. `pairs` say which epochs were really attacked."""
+    known = {(pair.decision.run, pair.decision.seq): pair.truth.attacked or pair.truth.contaminated for pair in pairs}
+    found: list[Incident] = []
+    for run in by_run(decisions):
+        found += _silences(run)
+        for what in _TITLES:
+            for stretch in _stretches([one for one in run if what in _kinds(one)]):
+                if _is_lasting(stretch, what):
+                    truths = {known[one.run, one.seq] for one in stretch if (one.run, one.seq) in known}
+                    found.append(_incident(stretch, what, truths))
+    places = {(one.run, one.seq): place for place, one in enumerate(decisions)}
+    return sorted(found, key=lambda one: places[one.run, one.first_seq])
 
 
-def when(decision: Decision) -> str:
-    """By the wall clock, which no source can reset. A replay has only the recording's."""
-    if is_replay(decision) or not 0 <= decision.issued_at < 1e11:
-        return f"{decision.epoch.end:.1f} s"
-    return datetime.fromtimestamp(decision.issued_at, UTC).astimezone().isoformat(" ", "seconds")
+def gravest(found: Sequence[Incident], count: int) -> list[Incident]:
+    """Alarms, silences and then the longest, still in order."""
+    ranked = sorted(range(len(found)), key=lambda at: (not found[at].alarm, found[at].epochs > 0, -found[at].epochs))
+    return [found[at] for at in sorted(ranked[:count])]
 
 
-def by_run(decisions: Sequence[Decision]) -> list[list[Decision]]:
-    runs: dict[tuple[str, ...], list[Decision]] = {}
-    for one in decisions:
-        runs.setdefault((one.guard, one.run, one.mode), []).append(one)
-    return list(runs.values())
+def alarm_spans(run: Sequence[Decision]) -> list[tuple[Decision, Decision]]:
+    """The first and the last decision of each stretch in which the alarm stood."""
+    stretches = [list(own) for has_alarm, own in groupby(run, _has_alarm) if has_alarm]
+    return [(own[0], own[-1]) for own in stretches]
 
 
-def incidents(decisions: Sequence[Decision]) -> list[Incident]:
-    """Alarms first, and then the longest."""
-    found = [
-        Incident.of(stretch, what)
-        for run in by_run(decisions)
-        for what in dict.fromkeys(_KINDS.values())
-        for stretch in _stretches([one for one in run if _KINDS.get(one.reason) == what])
-    ]
-    lasting = [one for one in found if one.epochs >= _LEAST_EPOCHS or one.alarm or one.what == "error"]
-    return sorted(lasting, key=lambda one: (not one.alarm, -one.epochs))
+def _has_alarm(decision: Decision) -> bool:
+    """The first release's logs have only the reason."""
+    return decision.alarm or decision.reason == "alarm"
+
+
+def _kinds(decision: Decision) -> set[str]:
+    return {decision.reason, "attack"} if _has_alarm(decision) else {decision.reason}
+
+
+def _is_lasting(stretch: Sequence[Decision], what: str) -> bool:
+    has_alarm = what == "attack" and any(map(_has_alarm, stretch))
+    return len(stretch) >= _LEAST_EPOCHS or has_alarm or what == "error"
+
+
+def _incident(own: Sequence[Decision], what: str, truths: Collection[bool]) -> Incident:
+    rejects = [one for one in own if one.reason == what] or own
+    blamed = Counter(name for one in rejects if (name := one.channel or one.cause) and name != "alarm")
+    alarms = [one for one in own if _has_alarm(one)] if what == "attack" else []
+    return Incident(
+        run=own[0].run,
+        what=what,
+        alarm=bool(alarms),
+        start=when(own[0]),
+        end=when(own[-1]),
+        first_seq=own[0].seq,
+        last_seq=own[-1].seq,
+        epochs=len(own),
+        blamed=[name for name, _ in blamed.most_common(3)],
+        detail=own[0].detail,
+        alarm_start=when(alarms[0]) if alarms else None,
+        alarm_end=when(alarms[-1]) if alarms else None,
+        attacked=any(truths) if what == "attack" and truths else None,
+    )
 
 
 def _stretches(rejects: Sequence[Decision]) -> Iterator[list[Decision]]:
@@ -108,3 +136,25 @@ def _stretches(rejects: Sequence[Decision]) -> Iterator[list[Decision]]:
         stretch.append(one)
     if stretch:
         yield stretch
+
+
+def _silences(run: Sequence[Decision]) -> Iterator[Incident]:
+    """While its stream is away, a guard has no epochs to decide on, and the log only shows a hole."""
+    steps_s = [seconds(after) - seconds(before) for before, after in pairwise(run)]
+    usual_s = statistics.median_low(steps_s) if steps_s else 0.0
+    for (before, after), step_s in zip(pairwise(run), steps_s, strict=True):
+        has_broken = any(one.reason == "stream_gap" or one.cause == "settling" for one in (before, after))
+        if step_s < max(_SILENT_SPACINGS * usual_s, _LEAST_OUTAGE_S if has_broken else _LEAST_SILENCE_S):
+            continue
+        why = "" if has_broken else ": the stream was lost, the cues paused, or the guard was frozen"
+        yield Incident(
+            run=before.run,
+            what="stream_gap" if has_broken else "silence",
+            start=when(before),
+            end=when(after),
+            first_seq=before.seq,
+            last_seq=after.seq,
+            epochs=0,
+            blamed=[],
+            detail=f"Nothing was decided for {step_s:.0f} s{why}",
+        )

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from streamguard.config import StreamGuardError
 from streamguard.guard.commands.intentions import intention_at
-from streamguard.guard.verdict import IDLE, PENDING
+from streamguard.guard.verdict import is_waiting
 from streamguard.messages import Decision
-from streamguard.reporting.incidents import by_run
+from streamguard.reporting.runs import by_run
 from streamguard.simulator.truth import TrueEpoch, Truth
 from streamguard_client.decision import REPLAY_PREFIX
 
@@ -26,8 +26,7 @@ class Pair:
 
     @property
     def is_rejected(self) -> bool:
-        """An epoch that only finds the user idle, or a command unfinished, has passed every check."""
-        return not self.decision.accepted and self.decision.cause not in (IDLE, PENDING)
+        return not self.decision.accepted and not is_waiting(self.decision)
 
 
 def pair_up(decisions: list[Decision], truth: Truth) -> list[Pair]:
@@ -84,6 +83,16 @@ def _objection(run: list[Decision], pairs: list[Pair], truth: Truth) -> str | No
     if len(cued) > len(dict(cued)):
         return "the log's markers contradict the truth file's labels"
     return None
+
+
+def unanswered(pairs: list[Pair], truth: Truth) -> list[float]:
+    """The starts of the truth's epochs that have no decision.
+
+    The sliding windows of a guard that joined late lie between the truth's. Each stands for the one before it.
+    """
+    starts = sorted({epoch.start for epoch in truth.epochs})
+    answered = {bisect(starts, pair.truth.start) - 1 for pair in pairs}
+    return [start for place, start in enumerate(starts) if place not in answered]
 
 
 def is_faulty(epoch: TrueEpoch, truth: Truth) -> bool:

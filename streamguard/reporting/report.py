@@ -1,19 +1,29 @@
 """A log, scored against what the simulator really did."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
+from streamguard.guard.promise_text import stated
 from streamguard.reporting.commands import Commands, score_commands
-from streamguard.reporting.incidents import Incident, Run, by_run, incidents
+from streamguard.reporting.incidents import Incident, incidents
 from streamguard.reporting.log import Log
-from streamguard.reporting.pairs import checked_pairs, is_faulty, sides, suspicion
+from streamguard.reporting.pairs import Pair, checked_pairs, is_faulty, sides, suspicion, unanswered
+from streamguard.reporting.runs import Run, by_run
 from streamguard.reporting.statistics import Share, auc, balanced_accuracy
 from streamguard.simulator.truth import Truth
+from streamguard_client.decision import Decision, needed_radius
+from streamguard_client.promise import Promise
 
 _NOTHING = Share.among([])
+_KINDS_OF_RUN = {
+    "enforce": "published for a device, if one was listening",
+    "shadow": "in shadow mode, where no device listens",
+    "replay": "in a replay, with no device",
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,6 +39,9 @@ class Report:
     causes: dict[str, int]
     latency_ms: dict[str, float]
     radius_uv: dict[str, float]
+    promise: Promise | None
+    """None if the runs differ in theirs."""
+    guarantee_uv: float | None
     attack: dict[str, Any] | None = None
     recording: str | None = None
     contaminated: int = 0
@@ -49,108 +62,145 @@ class Report:
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
 
-    def rows(self) -> list[tuple[str, str]]:
-        reasons = ", ".join(f"{count} {reason}" for reason, count in self.reasons.items())
-        rows = [("Decisions", f"{self.decisions}: {reasons}" if reasons else "0")]
-        for mode, where in (("enforce", "Accepts sent to the device"), ("shadow", "Accepts in shadow mode")):
-            if own := [run for run in self.runs if run.mode == mode]:
-                rows.append((where, f"{sum(run.accepted for run in own)} of {sum(run.decisions for run in own)}"))
-        if self.causes:
-            rows.append(("Causes of rejects", ", ".join(f"{count} {cause}" for cause, count in self.causes.items())))
+    def headline(self) -> list[tuple[str, str]]:
+        """What the device got, against what was promised."""
+        given = [
+            f"{sum(run.accepted for run in own)} {where}"
+            for kind, where in _KINDS_OF_RUN.items()
+            if (own := [run for run in self.runs if run.kind == kind])
+        ]
+        rows = [("Commands", "; ".join(given) or "0")]
+        if self.commands:
+            rows += self.commands.headline(self.promise or Promise())
+        elif self.accepted:
+            rows.append(("Right or wrong", "unknown, without a truth file that says what the user wanted"))
+        if self.runs:
+            rows.append(("Promise", self._promised()))
         if self.data != "unknown":
-            rows += [("Data", f"{self.data} EEG, {self.recording}"), ("Clean epochs rejected", str(self.false_rejects))]
+            rows.append(("Data", f"{self.data} EEG, {self.recording}"))
+        if self.attack:
+            size_uv = np.median(list(self.attack["bound_uv"].values()))
+            attack = "{name} at the {inject}, epsilon {epsilon:g}".format(**self.attack)
+            rows.append(("Attack", f"{attack} (about {size_uv:.3g} uV)"))
+        return rows
+
+    def details(self) -> list[tuple[str, str]]:
+        rows = self.commands.details() if self.commands else []
+        if self.radius_uv:
+            median, least = (self.radius_uv[name] / needed_radius(1.0) for name in ("median", "least"))
+            rows.append(("Guarantee that commands meet", f"median {median:.2g} uV, least {least:.2g} uV"))
+        rows.append(("Epochs", f"{self.decisions}: {_counts(self.reasons)}" if self.reasons else "0"))
+        if self.causes:
+            rows.append(("Why an epoch gave no command", _counts(self.causes)))
         left_out = {"missing from the log": self.missing, "contaminated": self.contaminated, "faulted": self.faulted}
         if any(left_out.values()):
-            rows.append(("Epochs left out", ", ".join(f"{count} {why}" for why, count in left_out.items() if count)))
+            rows.append(("Epochs left out", _counts(left_out)))
+        shares = {
+            "Clean epochs rejected": self.false_rejects,
+            "Attacked epochs rejected": self.attacks_caught,
+            "Attacked epochs predicted wrongly": self.wrong_without_guard,
+            "Attacked epochs wrong and accepted": self.wrong_with_guard,
+        }
+        rows += [(label, str(share)) for label, share in shares.items() if share.of]
         if self.clean_balanced_accuracy is not None:
             rows.append(("Clean balanced accuracy", f"{self.clean_balanced_accuracy:.2f}"))
-        if self.attack:
-            bound = f"about {np.median(list(self.attack['bound_uv'].values())):.3g} uV"
-            rows += [
-                (
-                    "Attack",
-                    f"{'{name} at the {inject}, epsilon {epsilon:g}'.format(**self.attack)} ({bound})",
-                ),
-                ("Attacked epochs rejected", str(self.attacks_caught)),
-            ]
-        if self.wrong_with_guard.of:
-            rows += [
-                ("Wrong commands, no guard", str(self.wrong_without_guard)),
-                ("Wrong commands, guarded", str(self.wrong_with_guard)),
-            ]
-        if self.wrong_accepts.of:
-            rows.append(("Wrong accepts, all epochs", str(self.wrong_accepts)))
-        rows += self.commands.rows() if self.commands else []
-        if self.radius_uv:
-            rows.append(
-                (
-                    "Accepts' proven radius",
-                    f"median {self.radius_uv['median']:.2g} uV, least {self.radius_uv['least']:.2g} uV",
-                )
-            )
         if self.latency_ms:
             rows.append(("Latency", f"median {self.latency_ms['p50']:.1f} ms, p99 {self.latency_ms['p99']:.1f} ms"))
         return rows
 
+    def _promised(self) -> str:
+        if self.promise is None:
+            return "it differs between the runs"
+        parts = []
+        if rates := stated(self.promise.risk, self.promise.false_per_hour):
+            parts.append(f"{rates}, for any signal" if self.promise.any_signal else rates)
+        if self.promise.guarantee:
+            size = f"{self.guarantee_uv:.2g} uV" if self.guarantee_uv else f"epsilon {self.promise.guarantee:g}"
+            parts.append(f"no command is turned into another by tampering of up to {size}")
+        return "; ".join(parts) or "none is stated"
+
+
+def _counts(counts: dict[str, int]) -> str:
+    return ", ".join(f"{count} {name}" for name, count in counts.items() if count)
+
 
 def score(log: Log, truth: Truth | None) -> Report:
     decisions = log.decisions
+    pairs = checked_pairs(decisions, truth) if truth else []
     latencies = [decision.latency_ms for decision in decisions if decision.prediction]
     radii = [one.own_proof.radius_uv for one in decisions if one.accepted and one.own_proof]
+    scored = [pair.decision for pair in pairs] or decisions
+    promises = {one.promise for one in scored}
+    notes = [
+        f"Line {number} of the log is torn or holds only NUL bytes, and was passed over." for number in log.torn_lines
+    ]
     report = Report(
         data="unknown",
         decisions=len(decisions),
         accepted=sum(decision.accepted for decision in decisions),
         runs=[Run.of(own) for own in by_run(decisions)],
-        incidents=incidents(decisions),
+        incidents=incidents(decisions, pairs),
         reasons=dict(Counter(str(decision.reason) for decision in decisions).most_common()),
         causes=dict(Counter(decision.cause for decision in decisions if decision.cause).most_common()),
         radius_uv={"median": float(np.median(radii)), "least": min(radii)} if radii else {},
+        promise=promises.pop() if len(promises) == 1 else None,
+        guarantee_uv=_guarantee_uv(scored),
         latency_ms={f"p{q}": float(np.percentile(latencies, q)) for q in (50, 99) if latencies},
-        notes=[
-            f"Line {number} of the log is torn or holds only NUL bytes, and was passed over."
-            for number in log.torn_lines
-        ]
-        + ([] if decisions else ["The log holds no decisions."]),
+        notes=notes if decisions else [*notes, "The log holds no decisions."],
     )
-    if truth is None:
-        return report
-    pairs, notes = checked_pairs(decisions, truth), list(report.notes)
-    if missing := len({epoch.start for epoch in truth.epochs} - {pair.truth.start for pair in pairs}):
-        notes.append(f"{missing} of the truth file's {len(truth.epochs)} epochs have no decision in the log.")
-    if truth.attack and not truth.attack.spans:
-        notes.append("The attack touched no epoch: --attack-from may lie past the recording's end.")
-    if truth.used_for:
-        what = "its training file" if truth.used_for == "fitted" else "its calibration file"
-        notes.append(f"The guard was {truth.used_for} on {truth.recording}, and {what} flatters it.")
-    if len(pairs) < len(decisions):
-        notes.append(f"{len(decisions) - len(pairs)} decisions fall on no epoch of the truth file and are not scored.")
-    if not any(epoch.label for epoch in truth.epochs):
-        notes.append(
-            "The truth file has no labels (no annotations, or no --bundle), so wrong commands are not counted."
-        )
+    return _against_truth(report, pairs, truth) if truth else report
+
+
+def _guarantee_uv(decisions: list[Decision]) -> float | None:
+    """A proof gives its radius both in epsilon and in microvolts, and so the factor between them."""
+    sizes = [
+        one.promise.guarantee * one.proof.radius_uv / one.proof.radius
+        for one in decisions
+        if one.promise.guarantee and one.proof and one.proof.radius > 0
+    ]
+    return min(sizes, default=None)
+
+
+def _against_truth(report: Report, pairs: list[Pair], truth: Truth) -> Report:
+    def labelled(some: list[Pair]) -> list[Pair]:
+        return [] if truth.is_selection else [pair for pair in some if pair.truth.label is not None]
+
     clean, attacked = sides(pairs, truth)
-    # A flash is no command.
-    labelled, aimed = (
-        [p for p in some if p.truth.label is not None and not truth.is_selection] for some in (pairs, attacked)
-    )
     scored = [(p.truth.label, p.decision.prediction.label) for p in clean if p.truth.label and p.decision.prediction]
-    benign, hostile = suspicion(clean), suspicion(attacked)
+    hostile = suspicion(attacked)
+    missing = unanswered(pairs, truth)
     return replace(
         report,
         data="synthetic" if truth.synthetic else "real",
         attack=truth.attack.model_dump(exclude={"spans"}) if truth.attack else None,
         contaminated=sum(pair.truth.contaminated for pair in pairs),
         faulted=sum(is_faulty(pair.truth, truth) for pair in pairs),
-        missing=missing,
+        missing=len(missing),
         recording=truth.recording,
-        wrong_accepts=Share.among(pair.is_wrong and pair.decision.accepted for pair in labelled),
+        wrong_accepts=Share.among(pair.is_wrong and pair.decision.accepted for pair in labelled(pairs)),
         attacks_caught=Share.among(pair.is_rejected for pair in attacked),
         false_rejects=Share.among(pair.is_rejected for pair in clean),
-        wrong_without_guard=Share.among(pair.is_wrong for pair in aimed),
-        wrong_with_guard=Share.among(pair.is_wrong and pair.decision.accepted for pair in aimed),
+        wrong_without_guard=Share.among(pair.is_wrong for pair in labelled(attacked)),
+        wrong_with_guard=Share.among(pair.is_wrong and pair.decision.accepted for pair in labelled(attacked)),
         clean_balanced_accuracy=balanced_accuracy([label for label, _ in scored], [guess for _, guess in scored]),
-        auc={name: auc(values, hostile.get(name, [])) for name, values in benign.items()},
+        auc={name: auc(values, hostile.get(name, [])) for name, values in suspicion(clean).items()},
         commands=score_commands([(pairs, truth)]),
-        notes=notes,
+        notes=[*report.notes, *_caveats(pairs, truth, missing, report.decisions)],
     )
+
+
+def _caveats(pairs: list[Pair], truth: Truth, missing: list[float], n_decisions: int) -> Iterator[str]:
+    if missing:
+        joined_s = min((pair.truth.start for pair in pairs), default=0.0)
+        earlier = sum(start < joined_s for start in missing)
+        joined = f" {earlier} of them came before the guard joined, at {joined_s:.0f} s." if earlier else ""
+        yield f"{len(missing)} of the truth file's {len(truth.epochs)} epochs have no decision in the log.{joined}"
+    if truth.attack and not truth.attack.spans:
+        yield "The attack touched no epoch: --attack-from may lie past the recording's end."
+    if truth.used_for:
+        what = "its training file" if truth.used_for == "fitted" else "its calibration file"
+        yield f"The guard was {truth.used_for} on {truth.recording}, and {what} flatters it."
+    if len(pairs) < n_decisions:
+        yield f"{n_decisions - len(pairs)} decisions fall on no epoch of the truth file and are not scored."
+    if not any(epoch.label for epoch in truth.epochs):
+        yield "The truth file has no labels (no annotations, or no --bundle), so wrong commands are not counted."

@@ -21,7 +21,10 @@ class Share:
     @classmethod
     def among(cls, flags: Iterable[object]) -> "Share":
         found = [bool(flag) for flag in flags]
-        count, total = sum(found), len(found)
+        return cls.counted(sum(found), len(found))
+
+    @classmethod
+    def counted(cls, count: int, total: int) -> "Share":
         if not total:
             return cls(0, 0, None, None, None)
         interval = stats.binomtest(count, total).proportion_ci(method="wilson")
@@ -33,6 +36,15 @@ class Share:
     @property
     def interval(self) -> str:
         return "n/a" if self.value is None else f"{self.value:.0%} [{self.low:.0%}, {self.high:.0%}]"
+
+    def of_all(self, things: str) -> str:
+        return f"{self.count} of {self.of} {things}: {self.value:.0%} ({self.low:.0%} to {self.high:.0%})"
+
+
+def rate_interval(count: int, duration: float) -> tuple[float, float]:
+    """The exact 95% interval of a Poisson rate (Garwood 1936)."""
+    low = stats.gamma.ppf(0.025, count) if count else 0.0
+    return float(low / duration), float(stats.gamma.ppf(0.975, count + 1) / duration)
 
 
 def auc(clean: Sequence[float], attacked: Sequence[float]) -> float | None:

@@ -42,7 +42,8 @@ class Whole:
     forgeries: list[Forgery]
 
     def lines(self, kind: str) -> Iterator[str]:
-        yield f"Whole commands on clean {kind} EEG. " + " ".join(f"{a}: {b}." for a, b in self.clean.rows())
+        rows = self.clean.headline() + self.clean.details()
+        yield f"Whole commands on clean {kind} EEG. " + " ".join(f"{label}: {value}." for label, value in rows)
         for one in self.forgeries:
             size = "the guarantee" if one.at_guarantee else f"epsilon {one.epsilon:g}"
             yield (
