@@ -78,7 +78,7 @@ def evaluate(
             attack_named(name, guard.config)
     practice, attacked = (recordings_for(guard.config, some, guard.rebuilt) for some in (attack_data, recordings))
     plan = Plan(sizes, names, inject, tuple(practice), trials, sustained, effort, seed, aim)
-    return run_evaluation(guard, attacked, plan, progress)
+    return run_evaluation(guard, attacked, plan, progress, None if isinstance(bundle, Bundle) else Path(bundle))
 
 
 def benchmark(

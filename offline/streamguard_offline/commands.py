@@ -74,12 +74,13 @@ def evaluate(
     loaded = options.load_bundle(bundle, hop)
     read = partial(source.read, config=loaded.config, unread=loaded.rebuilt)
     result = streamguard_offline.evaluate(
-        loaded,
+        bundle,
         read(recordings),
         attacks=attack,
         epsilons=epsilon,
         inject=inject.value,
         aim=aim,
+        hop_s=hop,
         attack_data=read(attack_data),
         trials=trials,
         effort=effort,

@@ -3,7 +3,7 @@
 import json
 import math
 import platform
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
 from importlib.metadata import version
 from itertools import islice
@@ -23,7 +23,7 @@ from streamguard_offline.paper.download import download
 from streamguard_offline.paper.estimate import estimate_s
 from streamguard_offline.paper.folds import leave_one_out, load_subjects, paper_config, plugins_among
 from streamguard_offline.paper.measurements import Row, from_csv, measure, to_csv
-from streamguard_offline.paper.profiles import Profile
+from streamguard_offline.paper.profiles import UNCAPPED, Profile
 from streamguard_offline.paper.running import cached, run_units
 from streamguard_offline.paper.stream import StreamRow
 from streamguard_offline.paper.tables import latex_document, make_tables, stream_table
@@ -83,6 +83,8 @@ def run_benchmark(
     with progress("reading subjects", len(found)) as advance:
         subjects = load_subjects(found, config, advance)
     units = [Unit(config, profile, fold, m, seed) for fold in leave_one_out(subjects)[: profile.folds] for m in targets]
+    for shortcut in _shortcuts(units[0]):
+        say(shortcut)
     todo = [unit for unit in units if not cached(unit, output / "cache").is_file()]
     kept = len(units) - len(todo)
     say(f"{profile.name} profile: {len(subjects)} subjects, {len(units)} units, {kept} of them cached.")
@@ -125,6 +127,18 @@ def _described(unit: Unit) -> dict[str, object]:
     }
 
 
+def _shortcuts(unit: Unit) -> Iterator[str]:
+    """How the run falls short of the whole protocol."""
+    if unit.profile.name != "paper":
+        yield "This profile trains and attacks less than the paper does."
+    if unit.substitute_steps < UNCAPPED:
+        yield f"Each of a substitute's two rounds is cut to at most {unit.substitute_steps} batches."
+    if unit.training_examples < UNCAPPED:
+        yield f"The detectors are trained on at most {unit.training_examples} attacked epochs."
+    if not unit.profile.stream_trials:
+        yield "This profile omits Table VII, the attack on a live stream, which these detectors do not stop."
+
+
 def _write(
     output: Path,
     units: list[Unit],
@@ -161,5 +175,6 @@ def _write(
         "figures": drawn,
         "manifest": manifest,
         "paper": units[0].config.benchmark,
+        "shortcuts": list(_shortcuts(units[0])),
     }
     write_page(output / "report.html", "streamguard_offline", "benchmark.html", **values)

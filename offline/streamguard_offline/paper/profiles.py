@@ -4,23 +4,23 @@ from dataclasses import dataclass
 
 from streamguard.attacks.cw import CarliniWagner
 
-_ALL = 10**9
+UNCAPPED = 10**9
 
 
 @dataclass(frozen=True)
 class Profile:
     name: str
-    subjects: int = _ALL
+    subjects: int = UNCAPPED
     """The most subjects that are read."""
-    folds: int = _ALL
-    target_steps: int = _ALL
+    folds: int = UNCAPPED
+    target_steps: int = UNCAPPED
     """A cap on the batches that the config's passes come to."""
-    batch_size: int = _ALL
-    substitute_steps: int = _ALL
+    batch_size: int = UNCAPPED
+    substitute_steps: int = UNCAPPED
     """A cap on the batches of each of the substitute's two rounds of 100 passes."""
-    training_examples: int = _ALL
+    training_examples: int = UNCAPPED
     """Training epochs attacked to train and tune the detectors."""
-    test_examples: int = _ALL
+    test_examples: int = UNCAPPED
     mahalanobis_steps: tuple[float, ...] = (1e-5, 1e-4, 1e-3, 1e-2)
     cw: CarliniWagner = CarliniWagner()  # noqa: RUF009
     stream_trials: int = 0

@@ -20,8 +20,9 @@ from streamguard_offline.redteam.whole import attack_plans, attack_whole
 
 
 def run_evaluation(
-    bundle: Bundle, recordings: Sequence[Recording], plan: Plan, progress: Progress = silent
+    bundle: Bundle, recordings: Sequence[Recording], plan: Plan, progress: Progress = silent, path: Path | None = None
 ) -> Evaluation:
+    """`path` is the bundle's file, for the advice."""
     if bundle.config.commands.secret:
         return _of_secret(bundle, recordings, plan, progress)
     if not bundle.config.epochs.markers:
@@ -52,7 +53,7 @@ def run_evaluation(
         *(statement.findings(cued, summary, kind, is_weak) if summary else ()),
         *whole.lines(kind),
     ]
-    advice = statement.advice(bundle, summary, frontier) if summary else [statement.SPELLER_ADVICE]
+    advice = statement.advice(bundle, summary, frontier, path) if summary else [statement.SPELLER_ADVICE]
     names = [Path(recording.name).name for recording in recordings]
     return Evaluation(said, advice, frontier, whole, is_weak, kind, summary, Setting(bundle, plan, names))
 

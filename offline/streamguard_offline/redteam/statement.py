@@ -1,5 +1,6 @@
 """An evaluation in sentences: what to doubt, what gets through, and what to do next."""
 
+import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -32,7 +33,9 @@ def caveats(
             "queries. The result is a weaker bound: an attacker who studies the model will do better."
         )
     if "adaptive" not in plan.attacks:
-        yield "The adaptive attack was left out, so these figures flatter the guard."
+        where = "tried only at the guarantee" if plan.tests_guarantee(bundle) else "left out"
+        which = "the figures for other sizes" if plan.tests_guarantee(bundle) else "these figures"
+        yield f"The adaptive attack was {where}, so {which} flatter the guard."
     if blind := [name for name, one in bundle.panel.detectors.items() if not one.differentiable]:
         yield f"The adaptive attack cannot follow the score of {', '.join(blind)}, so these figures flatter the guard."
     if plan.effort < 1:
@@ -57,18 +60,19 @@ def findings(bundle: Bundle, summary: Summary, kind: str, is_weak: bool) -> Iter
     clean, guarantee = summary.clean, bundle.config.policy.guarantee
     accuracy = "n/a" if clean.balanced_accuracy is None else f"{clean.balanced_accuracy:.2f}"
     yield f"Clean {kind} EEG: balanced accuracy {accuracy} (chance {clean.chance:.2f}); {clean.rejected} rejected."
+    sample = f"the {summary.unattacked_wrong_accepts.of} epochs sampled for attack"
     if tried := summary.at_guarantee:
         yield (
             f"Proven: nothing within {guarantee * bundle.least_unit_uv:.3g} uV (epsilon {guarantee:g} of the "
             "calibration) "
             f"turns an accepted command into another. At that size the adaptive attack turned {tried.turned} and "
             "stopped "
-            f"{tried.stopped}; wrong accepted commands among all cues went from {summary.unattacked_wrong_accepts} to "
-            f"{measured(tried.wrong_accepts_of_all)}."
+            f"{tried.stopped}. Among {sample}, wrong accepted commands went from "
+            f"{summary.unattacked_wrong_accepts} to {measured(tried.wrong_accepts_of_all)}."
         )
     if not summary.targets:
         yield (
-            f"None of the {summary.unattacked_wrong_accepts.of} epochs chosen for attack is accepted with the right "
+            f"None of {sample} is accepted with the right "
             "command when clean, so there was none to turn; --trials chooses more."
         )
     for worst in (point for point in summary.points if point.attack == "worst" and summary.targets):
@@ -78,7 +82,7 @@ def findings(bundle: Bundle, summary: Summary, kind: str, is_weak: bool) -> Iter
             f"At epsilon {worst.epsilon:g} ({worst.epsilon_uv:.3g} uV), right commands turned into wrong, accepted "
             "ones: "
             f"{measured(worst.wrong_accepts)}{f'; {best.attack} does most' if best.wrong_accepts.count else ''}. "
-            f"Wrong and accepted among all cues: {measured(worst.wrong_accepts_of_all)}."
+            f"Wrong and accepted among {sample}: {measured(worst.wrong_accepts_of_all)}."
         )
     for point in summary.state_attacks if summary.targets else []:
         yield (
@@ -94,7 +98,8 @@ def findings(bundle: Bundle, summary: Summary, kind: str, is_weak: bool) -> Iter
         yield f"With no bound, splicing in the user's own EEG of another class succeeds on {summary.splice_accepted}."
 
 
-def advice(bundle: Bundle, summary: Summary, frontier: Sequence[Price]) -> list[str]:
+def advice(bundle: Bundle, summary: Summary, frontier: Sequence[Price], path: Path | None) -> list[str]:
+    """`path` is the bundle's file, if it came from one."""
     if summary.clean.above_chance_p > _SIGNIFICANCE:
         return ["First make sure that the decoder works: run `streamguard verify` on a longer cued recording."]
     if not frontier:
@@ -114,7 +119,7 @@ def advice(bundle: Bundle, summary: Summary, frontier: Sequence[Price]) -> list[
     kept = f"keeps {best.right_accepted / (plain or 1):.0%} of the right commands"
     if best.guarantee == own:
         return [f"Keep the guarantee of {own:g}: it {kept}, and the next larger one keeps under {_AFFORDABLE:.0%}."]
-    return [
-        f"A guarantee of {best.guarantee:g} ({best.guarantee_uv:.3g} uV) {kept}. To take it: "
-        f"`streamguard tune BUNDLE policy.guarantee={best.guarantee:g} -o BUNDLE`"
-    ]
+    how = f'streamguard.tune(bundle, {{"policy.guarantee": {best.guarantee:g}}})'
+    if path:
+        how = shlex.join(["streamguard", "tune", str(path), f"policy.guarantee={best.guarantee:g}", "-o", str(path)])
+    return [f"A guarantee of {best.guarantee:g} ({best.guarantee_uv:.3g} uV) {kept}. To take it: `{how}`"]
