@@ -10,9 +10,11 @@ from pathlib import Path
 
 from streamguard.cli.describing import proof_line
 from streamguard.cli.output import plain, progress, show_rows
+from streamguard.cli.showcase_story import Perturbation, Takeover
 from streamguard.cli.watching import View, run_loop, watch
 from streamguard.config import Config, StreamGuardError, load_config
 from streamguard.config.settings import SourceSettings
+from streamguard.dashboard.story import Story
 from streamguard.fitting.calibration import calibrate
 from streamguard.fitting.fit import fit, with_model
 from streamguard.guard.bundle import Bundle
@@ -25,15 +27,10 @@ from streamguard.recordings import Recording, read_recording
 from streamguard.recordings.reading import recordings_in
 from streamguard.recordings.synthetic import GENERATORS
 from streamguard.reporting.log import Log
-from streamguard.reporting.pairs import commands_by_occasion, occasion, pair_up
 from streamguard.reporting.report import score
-from streamguard.reporting.statistics import Share
 from streamguard.simulator.injection import AttackPlan
 from streamguard.simulator.outlet import Player
-from streamguard.simulator.replay import replay
 from streamguard.simulator.scenario import Scenario
-from streamguard.simulator.script import Script
-from streamguard.simulator.truth import Truth
 from streamguard_client.sealing import KEY_BYTES
 
 _SYNTHETIC = {
@@ -62,54 +59,17 @@ def showcase(config_name: str, data: Path | None, duration_s: float, headless: b
     print(proof_line(bundle), flush=True)
     configure_lsl(network=False)
     scenario = Scenario.of(played, bundle, plan)
-    show = _Show(bundle, scenario, plan, played.duration_s / duration_s, headless)
+    attack = (Takeover if config.commands.secret else Perturbation)(bundle, played, plan, scenario.truth)
+    show = _Show(bundle, scenario, plan.from_s, attack, played.duration_s / duration_s, headless)
     try:
         run_loop(show.run())
     finally:
         show.view.close()
     print("\nWhat an MQTT subscriber received:")
-    show_rows(score(Log(show.received, []), show.truth).rows())
-    if config.commands.secret:
-        _tell_of_secret(bundle, played, plan, show)
-        return
-    before = commands_by_occasion(pair_up(list(replay(bundle, Script.of(played), 0)), scenario.truth), show.truth)
-    pairs = pair_up(show.received, show.truth)
-    after, attacked = (
-        commands_by_occasion(pairs, show.truth),
-        {occasion(p, show.truth) for p in pairs if p.truth.attacked},
-    )
-    turned = Share.among(after.get(one, was) != was for one, was in before.items() if one in attacked)
-    if rule_for(config).selects:
-        wanted = "".join(one.label for one in show.truth.intentions)
-        print(plain(f"Wanted {wanted}; spelt {_spelt(show.received, show.truth)}."))
-    if turned.of:
-        print(f"The attacker knows the guard. Commands that it turned into another accepted one: {turned}.")
-    if guarantee:
-        print(
-            "No attacker of this size can turn one accepted command into another. One can stop commands, or get a "
-            "wrong one accepted where there was none: see docs/proof.md."
-        )
-
-
-def _spelt(decisions: list[Decision], truth: Truth) -> str:
-    given = commands_by_occasion(pair_up(decisions, truth), truth)
-    return "".join(given.get(place, "_") for place in range(len(truth.intentions)))
-
-
-def _tell_of_secret(bundle: Bundle, played: Recording, plan: AttackPlan, show: "_Show") -> None:
-    """Beside the guarded device, the same decoder and the same attacker with a stimulus that anyone can know."""
-    public = Scenario.of(played, bundle, replace(plan, name="insider"))
-    unguarded = replay(bundle.run_with(policy={"alarm_hold": False}), public.script, 0)
-    count = sum(one.start < plan.from_s for one in show.truth.intentions)
-    print(plain(f"\nThe attacker took over the stream after {count} letters, and wanted {plan.aim}."))
-    show_rows(
-        [
-            ("The user wanted", "".join(one.label for one in show.truth.intentions)),
-            ("With public codes, as in most BCIs", _spelt(list(unguarded), public.truth)),
-            ("With the secret stimulus", _spelt(show.received, show.truth)),
-        ]
-    )
-    print("An attacker who owns the signal can stop commands (_), but cannot choose one: see docs/secret.md.")
+    show_rows(score(Log(show.received, []), show.truth).headline())
+    print()
+    show_rows(attack.ending(show.received, show.truth))
+    print(attack.moral)
 
 
 def _recordings(
@@ -141,12 +101,24 @@ def _recordings(
 
 
 class _Show:
-    def __init__(self, bundle: Bundle, scenario: Scenario, plan: AttackPlan, speed: float, headless: bool) -> None:
+    def __init__(
+        self,
+        bundle: Bundle,
+        scenario: Scenario,
+        from_s: float,
+        attack: Takeover | Perturbation,
+        speed: float,
+        headless: bool,
+    ) -> None:
         name, self._stop = f"streamguard-demo-{os.getpid()}", threading.Event()
         key = secrets.token_bytes(KEY_BYTES) if bundle.config.commands.secret else None
         self._service = Service(bundle, Options(name, broker_port=0, guard_id="demo", seed=0, key=key, is_sped_up=True))
         self._player = Player(scenario.script, name, speed, self._stop, key)
-        self._plan, self._headless, self._announced = plan, headless, False
+        self._from_s = from_s
+        self._attack = attack
+        self._headless = headless
+        kind = "synthetic" if scenario.truth.synthetic else "real"
+        self._story = Story(f"The user works undisturbed, on {kind} EEG. An attack will follow.")
         self.truth, self.view = scenario.truth, View()
         self.received: list[Decision] = []
         self._tasks: list[asyncio.Task[None]] = []
@@ -154,7 +126,7 @@ class _Show:
     async def run(self) -> None:
         self._service.listeners.append(self._announce)
         try:
-            await watch(self._service, self.view, 0, None, self._started)
+            await watch(self._service, self.view, 0, None, self._started, self._story)
         finally:
             self._stop.set()
             for task in self._tasks:
@@ -179,6 +151,9 @@ class _Show:
             self.view.say("--- Clean EEG ---", "bold")
             await asyncio.to_thread(self._player.play, self._set_origin, sent=self._finish)
             self._tasks[-1].cancel()
+            self._story.line = f"The attack is over. {self._attack.moral}"
+            self._story.is_attack = False
+            self._story.ending = self._attack.ending(self.received, self.truth)
 
     def _finish(self) -> None:
         self._service.ended = "Demo finished"
@@ -187,6 +162,8 @@ class _Show:
         self.truth = self.truth.model_copy(update={"origin": origin})
 
     def _announce(self, issued: Issued) -> None:
-        if not self._announced and issued.decision.epoch.start - self.truth.origin >= self._plan.from_s:
-            self._announced = True
-            self.view.say(f"--- {self._plan.name} attack on the stream, epsilon {self._plan.epsilon:g} ---", "bold")
+        has_begun = issued.decision.epoch.start - self.truth.origin >= self._from_s
+        if has_begun and not self._story.is_attack and not self._service.ended:
+            self._story.line = self._attack.opening
+            self._story.is_attack = True
+            self.view.say(f"--- {self._attack.opening} ---", "bold")

@@ -9,13 +9,15 @@ from typing import Any
 
 from streamguard.cli.output import console, plain
 from streamguard.dashboard.server import dashboard
-from streamguard.guard.verdict import IDLE, PENDING
+from streamguard.dashboard.story import Story
+from streamguard.guard.promise_text import guarantee_met_uv
+from streamguard.guard.verdict import is_waiting
 from streamguard.live.engine import Issued
 from streamguard.live.outputs.sinks import Background
 from streamguard.live.service import Service
 from streamguard.messages import Decision, Status
 
-_STYLES = {"ok": "green", "attack": "red", "alarm": "bold red", "error": "bold red", "warming_up": "dim"}
+_STYLES = {"attack": "red", "alarm": "bold red", "error": "bold red", "warming_up": "dim"}
 _WATCH_S = 0.25
 
 
@@ -42,14 +44,19 @@ class View:
 
     def decision(self, issued: Issued) -> None:
         one = issued.decision
-        if one.cause in (IDLE, PENDING) and self._is_routine(one):
+        if is_waiting(one) and self._is_routine(one):
             return
         self._last = one
-        proven = f"  (radius {one.own_proof.radius_uv:.2g} uV)" if one.own_proof else ""
-        what = f"{one.command}{proven}" if one.accepted else f"{one.reason}: {one.detail}"
-        what += f"  [{one.leading.label} {one.leading.nearness:.0%}]" if one.leading and not one.accepted else ""
-        p_value = "" if one.p_value is None else f"p={one.p_value:.3f}"
-        self.say(f"{one.seq:>5}  {one.decision}  {p_value:<7}  {what}", _STYLES.get(one.reason, "yellow"))
+        if one.accepted:
+            met_uv = guarantee_met_uv(one)
+            proven = f"  (meets a guarantee of up to {met_uv:.2g} uV)" if met_uv else ""
+            self.say(f"{one.seq:>5}  accept  {one.command}{proven}", "green")
+            return
+        building = f"  [{one.leading.label} {one.leading.nearness:.0%}]" if one.leading else ""
+        if is_waiting(one):
+            self.say(f"{one.seq:>5}  wait    {one.detail}{building}", "dim")
+        else:
+            self.say(f"{one.seq:>5}  reject  {one.reason}: {one.detail}{building}", _STYLES.get(one.reason, "yellow"))
 
     def _is_routine(self, one: Decision) -> bool:
         """While a command builds up, only a change in who leads, or by a fifth, is worth a line."""
@@ -75,6 +82,7 @@ async def watch(
     port: int | None,
     duration_s: float | None,
     started: Callable[[str | None], None] = lambda url: None,
+    story: Story | None = None,
 ) -> None:
     """Run until the time is up, a signal comes or `service.finished` is set. `port` is the dashboard's."""
     loop = asyncio.get_running_loop()
@@ -82,11 +90,12 @@ async def watch(
         signal.signal(number, lambda *_: loop.call_soon_threadsafe(service.end))
     async with AsyncExitStack() as stack:
         service.listeners.append(view.decision)
-        await stack.enter_async_context(service.running())
+        guarding = await stack.enter_async_context(AsyncExitStack())
+        await guarding.enter_async_context(service.running())
         view.say(f"Publishing on {service.endpoint}, topic {service.topics.decisions(service.options.mode)}")
         url = None
         if port is not None:
-            url = await stack.enter_async_context(dashboard(service, port))
+            url = await stack.enter_async_context(dashboard(service, port, story))
             view.say(f"Dashboard: {url}")
         started(url)
         end = time.monotonic() + (duration_s or float("inf"))
@@ -97,6 +106,7 @@ async def watch(
                 await asyncio.wait_for(service.finished.wait(), _WATCH_S)
         if not service.finished.is_set():
             service.end()
+        await guarding.aclose()
 
 
 def run_loop(main: Coroutine[Any, Any, None]) -> None:

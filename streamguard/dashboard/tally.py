@@ -1,0 +1,77 @@
+"""What became of the epochs after warm-up."""
+
+from collections import Counter, deque
+from dataclasses import dataclass
+
+from streamguard.guard.verdict import UNPROVEN, UNSURE, is_waiting
+from streamguard_client.decision import Decision
+
+_RECENT = 50
+_SUSPECTS = 4
+_RUN_EPOCHS = 3
+_RUN_S = 2.0
+"""So many faults in a row, over so long, are no blink."""
+_UNSURE_EPOCHS = 10
+_UNSURE_S = 30.0
+
+
+@dataclass
+class _Rejects:
+    """In a row."""
+
+    first: Decision
+    last: Decision
+    count: int = 0
+    faults: int = 0
+    """Those that were more than unsure."""
+
+
+class Tally:
+    def __init__(self) -> None:
+        self.overall: Counter[str] = Counter()
+        self.recent: deque[str] = deque(maxlen=_RECENT)
+        self._rejects: _Rejects | None = None
+        self._suspects: deque[str] = deque(maxlen=_SUSPECTS)
+        """For each of the last scored epochs until the alarm rose, the detector that objected most."""
+        self._was_alarm = False
+
+    def observe(self, decision: Decision) -> None:
+        if decision.reason == "warming_up":
+            return
+        if decision.detectors and not self._was_alarm:
+            self._suspects.append(_loudest(decision))
+        self._was_alarm = decision.alarm
+        if decision.accepted or is_waiting(decision):
+            outcome = "passed"
+            self._rejects = None
+        else:
+            outcome = decision.cause if decision.cause in (UNPROVEN, UNSURE) else decision.reason
+            self._rejects = self._rejects or _Rejects(decision, decision)
+            self._rejects.last = decision
+            self._rejects.count += 1
+            self._rejects.faults += decision.reason != "low_confidence"
+        self.overall[outcome] += 1
+        self.recent.append(outcome)
+
+    @property
+    def alarm_cause(self) -> str | None:
+        """The detector that did most to raise the alarm."""
+        latest = list(reversed(self._suspects))
+        return Counter(latest).most_common(1)[0][0] if latest else None
+
+    @property
+    def blocker(self) -> Decision | None:
+        """The last reject, if nothing has passed for a while."""
+        if (run := self._rejects) is None:
+            return None
+        span_s = abs(run.last.epoch.start - run.first.epoch.start)
+        is_faulty = run.faults >= _RUN_EPOCHS and span_s >= _RUN_S - 0.01
+        is_unsure = run.count >= _UNSURE_EPOCHS and span_s >= _UNSURE_S
+        return run.last if is_faulty or is_unsure else None
+
+
+def _loudest(decision: Decision) -> str:
+    """A short calibration puts a floor under every p-value, so the guard's own verdict goes first."""
+    if decision.cause in decision.detectors:
+        return decision.cause
+    return min(decision.detectors, key=lambda name: decision.detectors[name].p_value)

@@ -1,0 +1,181 @@
+"""What the dashboard's routes answer."""
+
+import asyncio
+import json
+import math
+import time
+from collections import Counter
+from dataclasses import asdict, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from aiohttp import web
+
+from streamguard.arrays import Array
+from streamguard.checking.causes import MOST_SCALE_CHANGE
+from streamguard.dashboard.outlook import Outlook, outlook
+from streamguard.dashboard.promise import how_met, promise_sentence
+from streamguard.dashboard.record import Epoch, Record, thinned
+from streamguard.dashboard.story import Story
+from streamguard.dashboard.tally import Tally
+from streamguard.guard.commands.registry import rule_for
+from streamguard.live.engine import Issued
+from streamguard.live.outputs.metrics import Metrics
+from streamguard.live.service import Service
+from streamguard_client.status import Status
+
+_MOST_CHANNELS = 22
+_TRACES_WANTED_S = 2.0
+_STEPS_PER_SD = 20
+
+
+class Views:
+    def __init__(self, service: Service, story: Story | None) -> None:
+        self._service = service
+        self._story = story
+        self._channels = service.bundle.config.signal.channels
+        self._metrics = Metrics()
+        self._tally = Tally()
+        self._record = Record(service.bundle.amplitude_uv)
+        self.polled = -math.inf
+        """When a page last asked."""
+        self.is_final = False
+        """Whether the last decision has been made."""
+        self.handed_over = asyncio.Event()
+        """Set once a page has taken its copy of the last epochs."""
+
+    def observe(self, issued: Issued) -> None:
+        self._metrics.observe(issued)
+        self._tally.observe(issued.decision)
+        self._record.add(issued)
+
+    def look(self) -> tuple[Status, Outlook]:
+        """How things stand. Each look also keeps the incidents up to date."""
+        status = self._service.status()
+        seen = outlook(self._service, status, self._tally)
+        self._record.note(seen, is_over=bool(self._service.ended))
+        if self._story and self._story.is_attack and seen.tone == "good":
+            seen = replace(seen, headline="Guarding, under attack", tone="warn")
+        return status, seen
+
+    async def state(self, request: web.Request) -> web.Response:
+        """A page says what it has of which run, and gets the rest."""
+        status, seen = self.look()
+        self.polled = time.monotonic()
+        self._service.engine.traces_wanted_until = self.polled + _TRACES_WANTED_S
+
+        def asked(name: str, otherwise: int = 0) -> int:
+            text = request.query.get(name, "")
+            is_usable = request.query.get("run") == status.run and text.isdecimal() and len(text) < 18
+            return int(text) if is_usable else otherwise
+
+        bundle = self._service.bundle
+        is_secret = bundle.config.commands.secret
+        state = {
+            **self._constants,
+            **self._signal(request.query.get("channel")),
+            "status": status.to_dict(),
+            "outlook": asdict(seen),
+            "promise": promise_sentence(bundle, status.promise, self._service.engine.snapshot.condition),
+            "story": self._story and asdict(self._story),
+            "ended": bool(self._service.ended),
+            "final": self.is_final,
+            "tally": {"recent": Counter(self._tally.recent), "overall": self._tally.overall},
+            "n_commands": self._record.n_commands,
+            "commands": [
+                {
+                    "number": number,
+                    "label": one.label,
+                    "issued_at": one.issued_at,
+                    "how": how_met(status.promise, is_secret, one.guarantee_met_uv),
+                }
+                for number, one in self._record.commands(asked("command")).items()
+            ],
+            "incidents": [
+                {"number": number, **vars(one)} for number, one in self._record.incidents(asked("incident")).items()
+            ],
+        }
+        # The decisions are JSON already.
+        decisions = ",".join(self._record.decisions(asked("after", -1) + 1))
+        text = f'{json.dumps(state)[:-1]}, "decisions": [{decisions}]}}'
+        return web.Response(text=text, content_type="application/json")
+
+    async def epoch(self, request: web.Request) -> web.Response:
+        seq = int(request.match_info["seq"])
+        traces = next((self._traces(one) for one in self._record.listed if one.seq == seq), None)
+        if traces is None:
+            raise web.HTTPNotFound(text="that epoch had no samples, or is no longer held")
+        return web.json_response(traces)
+
+    async def last_epochs(self, request: web.Request) -> web.Response:
+        """All at once, for a page that will outlive the server. While the guard runs, that would hold it up."""
+        if not self.is_final:
+            raise web.HTTPNotFound(text="the run is not over")
+        reply = web.json_response({one.seq: self._traces(one) for one in self._record.listed})
+        self.handed_over.set()
+        return reply
+
+    async def metrics(self, request: web.Request) -> web.Response:
+        return web.Response(
+            body=self._metrics.render(self._service.status()),
+            headers={"Content-Type": "text/plain; version=0.0.4; charset=utf-8"},
+        )
+
+    async def health(self, request: web.Request) -> web.Response:
+        status, seen = self.look()
+        return web.json_response(status.to_dict() | {"headline": seen.headline}, status=200 if seen.is_well else 503)
+
+    @cached_property
+    def _constants(self) -> dict[str, Any]:
+        bundle = self._service.bundle
+        config = bundle.config
+        check = bundle.provenance.last_check
+        return {
+            "name": config.name,
+            "synthetic": bundle.provenance.synthetic,
+            "channels": self._channels,
+            "budget": config.policy.false_reject_budget,
+            "check": check and {"verdict": check.verdict, "summary": check.summary},
+            "is_secret": config.commands.secret,
+            "has_rule": config.commands.has_rule,
+            "spells": rule_for(config).selects,
+            "phrases": {name: one.phrase for name, one in bundle.panel.detectors.items()},
+            "max_ratio": config.quality.max_ratio,
+            "skipped": bundle.skipped,
+        }
+
+    def _signal(self, chosen: str | None) -> dict[str, Any]:
+        """The live traces, on the page of the chosen channel, or else of one that is at fault."""
+        snapshot = self._service.engine.snapshot
+        blamed = snapshot.signal_problem.channel if snapshot.signal_problem else None
+        if snapshot.traces is None:
+            return {"blamed": blamed, "first": 0, "traces": None, "rms": None}
+        traces = snapshot.traces.T
+        ratios = np.nan_to_num(traces[:, traces.shape[1] // 2 :]).std(axis=1)
+        oddness = np.abs(np.log(ratios.clip(1e-9)))
+        if blamed is None and oddness.max() > math.log(MOST_SCALE_CHANGE):
+            blamed = self._channels[oddness.argmax()]
+        shown = self._page_of(chosen or blamed)
+        return {
+            "blamed": blamed,
+            "first": shown.start,
+            "traces": _integers(thinned(traces[shown]), _STEPS_PER_SD),
+            "rms": _integers(ratios, 100),
+        }
+
+    def _traces(self, epoch: Epoch) -> dict[str, Any] | None:
+        if epoch.signal is None:
+            return None
+        shown = self._page_of(epoch.channel)
+        return {"traces": _integers(epoch.signal[shown], _STEPS_PER_SD), "first": shown.start, "blamed": epoch.channel}
+
+    def _page_of(self, channel: str | None) -> slice:
+        place = self._channels.index(channel) if channel in self._channels else 0
+        first = place - place % _MOST_CHANNELS
+        return slice(first, first + _MOST_CHANNELS)
+
+
+def _integers(values: Array, factor: int) -> Any:
+    """Whole numbers are several times quicker to write as JSON."""
+    return (np.nan_to_num(values).clip(-1000, 1000) * factor).round().astype(int).tolist()
