@@ -8,9 +8,10 @@ from pathlib import Path
 import pytest
 import torch
 from hypothesis import HealthCheck, settings
+from playwright.sync_api import expect, sync_playwright
 
 import streamguard
-from rig import Mosquitto, brisk_config, brisk_recording, lacking
+from rig import QUIET, Mosquitto, brisk_config, brisk_recording, lacking, program
 from streamguard.config import load_config, revised
 from streamguard.live.lsl.lsl_config import configure_lsl
 from streamguard.recordings.synthetic import coded, flicker, speller, synthetic
@@ -75,6 +76,13 @@ def brisk_path(brisk, tmp_path_factory):
     path = tmp_path_factory.mktemp("bundle") / "brisk.sg"
     brisk.save(path)
     return path
+
+
+@pytest.fixture(scope="module")
+def browser():
+    expect.set_options(timeout=30_000)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program("chromium"), args=QUIET)
 
 
 @pytest.fixture

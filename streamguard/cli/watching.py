@@ -49,7 +49,7 @@ class View:
         self._last = one
         if one.accepted:
             met_uv = guarantee_met_uv(one)
-            proven = f"  (meets a guarantee of up to {met_uv:.2g} uV)" if met_uv else ""
+            proven = f"  (meets a guarantee of {met_uv:.2g} uV)" if met_uv else ""
             self.say(f"{one.seq:>5}  accept  {one.command}{proven}", "green")
             return
         building = f"  [{one.leading.label} {one.leading.nearness:.0%}]" if one.leading else ""

@@ -42,7 +42,8 @@ def outlook(service: Service, status: Status, tally: Tally) -> Outlook:
     if status.alarm.raised:
         return Outlook("Alarm", "bad", _alarm_detail(service, is_shadow, tally.alarm_cause), False)
     if (last := tally.blocker) and not _is_mended(last, service):
-        return Outlook(f"Every epoch is rejected: {last.reason.replace('_', ' ')}", "bad", last.detail, False)
+        why = "detectors flag it" if last.reason == "attack" else last.reason.replace("_", " ")
+        return Outlook(f"Every epoch is rejected: {why}", "bad", last.detail, False)
     if "log" in problems:
         headline = "Decisions are not logged" if is_shadow else "Commands pass, but are not logged"
         return Outlook(headline, "warn", problems["log"], False)

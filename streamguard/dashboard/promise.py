@@ -22,8 +22,9 @@ def promise_sentence(bundle: Bundle, promise: Promise, condition: Condition) -> 
         against = f"the decoder's own errors and {tampering}" if promise.guarantee else "the decoder's own errors only"
         return f"{rates}, against {against}, {_until(condition.expires_at)}."
     if promise.guarantee:
+        command = "window's accepted class" if bundle.config.commands.dwell_s else "accepted command"
         return (
-            f"For as long as it runs, no command is turned into another by {tampering}. "
+            f"For as long as it runs, no {command} is turned into another by {tampering}. "
             "The decoder's own errors are not bounded."
         )
     return "Nothing is promised. Detectors reject what looks tampered with, and a skilled attacker gets past them."
@@ -32,9 +33,9 @@ def promise_sentence(bundle: Bundle, promise: Promise, condition: Condition) -> 
 def how_met(promise: Promise, is_secret: bool, guarantee_met_uv: float | None) -> str:
     ways = []
     if promise.risk is not None or promise.false_per_hour is not None:
-        ways.append("matched the stimulus beyond chance" if is_secret else "sure enough for the stated rate")
+        ways.append("matched the stimulus" if is_secret else "sure enough for the stated rate")
     if promise.guarantee and guarantee_met_uv is not None:
-        ways.append(f"meets a guarantee of up to {guarantee_met_uv:.2g} µV")
+        ways.append(f"meets a guarantee of {guarantee_met_uv:.2g} µV")
     return "; ".join(ways) or "passed the detectors"
 
 

@@ -116,7 +116,7 @@ class Report:
             parts.append(f"{rates}, for any signal" if self.promise.any_signal else rates)
         if self.promise.guarantee:
             size = f"{self.guarantee_uv:.2g} uV" if self.guarantee_uv else f"epsilon {self.promise.guarantee:g}"
-            parts.append(f"no command is turned into another by tampering of up to {size}")
+            parts.append(f"no accepted command is turned into another by tampering of up to {size}")
         return "; ".join(parts) or "none is stated"
 
 

@@ -98,11 +98,11 @@ def test_init_survives_any_marker_and_leads_to_a_guard(tmp_path):
 def test_the_demo_accepts_and_then_rejects(tmp_path):
     command = [sys.executable, "-m", "streamguard", "demo", "--headless", "--config", "synthetic", "--duration", "5"]
     ran = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, check=True)
-    clean, attacked = ran.stdout.split("--- adaptive attack")
+    clean, attacked = ran.stdout.split("--- The attack has begun")
     assert clean.count(" accept ") >= 6
     assert "Proven by a rhythm witness" in clean
     assert "low_confidence" in attacked
-    assert re.search(r"another accepted one: 0% \(0 of ([4-9]|10)\)", attacked)
+    assert re.search(r"turned into another +0% \(0 of ([4-9]|10)\)", attacked)
     assert list(tmp_path.iterdir()) == []
 
 

@@ -1,14 +1,20 @@
 """A log as an incident record, and against its truth file, on synthetic EEG."""
 
 import json
+import re
 from dataclasses import replace
 from datetime import datetime
 
 import pytest
+from scipy import stats
 
-from rig import cli, play, succeed
+from browsing import look
+from rig import cli, play, read_log, succeed
 from streamguard.reporting import html, pages
+from streamguard.reporting.statistics import rate_interval
+from streamguard.simulator.scenario import Scenario
 from streamguard_client.decision import EpochSpan
+from streamguard_client.promise import Promise
 
 NOON = datetime(2026, 3, 2, 12).timestamp()
 
@@ -37,18 +43,19 @@ def live_log(bundle, later, tmp_path_factory):
     return path
 
 
-def test_a_live_log_leads_with_incidents_and_keeps_its_runs_apart(live_log):
+def test_a_live_log_tells_its_incidents_in_order_and_keeps_its_runs_apart(live_log):
     report, said = json.loads(succeed("report", live_log, "--json")), " ".join(succeed("report", live_log).split())
     assert [(run["mode"], run["decisions"], run["start"][:19]) for run in report["runs"]] == [
         ("shadow", 10, "2026-03-02 12:00:00"),
         ("enforce", 3600, "2026-03-03 12:00:00"),
     ]
     assert [(one["what"], one["alarm"], one["blamed"], one["start"][11:19]) for one in report["incidents"]] == [
-        ("attack", True, ["subspace"], "12:59:20"),
         ("bad_signal", False, ["Cz"], "12:10:00"),
+        ("attack", True, ["subspace"], "12:59:20"),
     ]
-    assert said.startswith("Incident 2026-03-03 12:59:20")
-    assert "Accepts in shadow mode 10 of 10" in said
+    assert "12:11:39" in said.split("run bb: Bad signal")[0]
+    assert "The alarm stood from 2026-03-03 12:59:24" in said
+    assert said.startswith("Commands 2307 published for a device, if one was listening; 10 in shadow mode")
 
 
 def test_each_run_is_drawn_in_order_of_time_with_a_mark_for_each_reason(live_log, tmp_path, monkeypatch):
@@ -56,9 +63,11 @@ def test_each_run_is_drawn_in_order_of_time_with_a_mark_for_each_reason(live_log
     monkeypatch.setattr(pages, "png", lambda drawing: drawn.append(drawing.axes[0]) or png(drawing))
     succeed("report", live_log, "-o", tmp_path / "report.html")
     minutes = {one.get_label(): one.get_offsets()[:, 0] for one in drawn[1].collections}
-    assert (len(drawn), minutes["attack"].min() > 59, minutes["ok"].max() < 59.4) == (2, True, True)
+    assert (len(drawn), minutes["flagged"].min() > 59, minutes["command"].max() < 59.4) == (2, True, True)
+    (band,) = drawn[1].patches
+    assert (60 * band.get_x(), 60 * band.get_width()) == pytest.approx((3564, 35))
     assert (
-        len({marker for _, marker in html._MARKS.values()}) == len({colour for colour, _ in html._MARKS.values()}) == 9
+        len({marker for _, marker in html._MARKS.values()}) == len({colour for colour, _ in html._MARKS.values()}) == 10
     )
     assert "ALARM raised" in (tmp_path / "report.html").read_text().split("<h2>Runs")[0]
 
@@ -93,7 +102,7 @@ def test_what_is_left_out_is_said(bundle_path, tmp_path):
         "9 missing from the log",
         "contaminated",
         "faulted",
-        "Wrong accepts, all epochs",
+        "Attacked epochs wrong and accepted",
         "9 of the truth file's 19",
     ):
         assert part in said
@@ -109,3 +118,93 @@ def test_an_attack_that_begins_past_the_end_is_pointed_out(bundle_path, tmp_path
         in cli("replay", bundle_path, "synthetic:7:2:30", *files, "--attack", "pgd", "--attack-from", 99).err
     )
     assert "touched no epoch" in succeed("report", tmp_path / "log", "--truth", tmp_path / "truth")
+
+
+def words(*arguments):
+    return " ".join(succeed(*arguments).split())
+
+
+def rewrite(log, decisions):
+    log.write_text("".join(json.dumps(one) + "\n" for one in decisions))
+
+
+def test_the_headline_counts_commands_against_the_promise(bundle_path, tmp_path):
+    log, truth = replayed(bundle_path, tmp_path, "a")
+    labels = [one["label"] for one in json.loads(truth.read_text())["epochs"]]
+    decisions, other = read_log(log), {"left": "right", "right": "left"}
+    for place, (one, label) in enumerate(zip(decisions, labels, strict=True)):
+        command = other[label] if place < 4 else label if place < 9 else None
+        one |= {
+            "command": command,
+            "decision": "accept" if command else "reject",
+            "reason": "ok" if command else "late",
+        }
+
+    def said_under(risk):
+        rewrite(log, [one | {"promise": vars(Promise(risk=risk))} for one in decisions])
+        return words("report", log, "--truth", truth)
+
+    assert said_under(0.05).startswith(
+        "Commands 9 in a replay, with no device Right commands 5 of 19 attempts: 26% (12% to 49%) "
+        "Wrong commands 4 of 19 attempts: 21% (9% to 43%); CLEARLY ABOVE the promised 5% "
+        "Undecided 10 of 19 attempts: 53% (32% to 73%) Wrong, of those sent 4 of 9 commands: 44% (19% to 73%)"
+    )
+    assert "above the promised 10%, which may be chance" in said_under(0.1)
+    assert "within the promised 25%" in said_under(0.25)
+
+
+def test_a_rates_interval_leaves_a_fortieth_in_each_tail():
+    low, high = rate_interval(3, 0.5)
+    assert (stats.poisson.sf(2, low * 0.5), stats.poisson.cdf(3, high * 0.5)) == pytest.approx((0.025, 0.025))
+    assert rate_interval(0, 1) == pytest.approx((0, 3.689), abs=1e-3)
+
+
+def test_a_lost_stream_is_an_incident(bundle_path, live_log, tmp_path):
+    log, _ = replayed(bundle_path, tmp_path, "a", "--hop", 1, "--fault", "restart@20+60", recording="synthetic:7:2:100")
+    assert re.search(
+        r"The stream was lost or broken\. (Nothing was decided for \d\d s|6\d epochs)", words("report", log)
+    )
+    rewrite(log, [one for one in read_log(live_log)[10:400] if not 100 <= one["seq"] < 160])
+    assert "run bb: No decisions. Nothing was decided for 61 s" in words("report", log)
+
+
+def test_a_flag_is_called_an_attack_only_if_there_was_one(bundle_path, tmp_path):
+    log, truth = replayed(bundle_path, tmp_path, "a", "--attack", "noise", "--epsilon", 0.5, "--attack-from", 40)
+    flag = {"decision": "reject", "command": None, "reason": "attack", "cause": "lid"}
+    rewrite(log, [one | flag if one["seq"] in (4, 5, 6) else one for one in read_log(log)])
+    first, second = (line for line in succeed("report", log, "--truth", truth).splitlines() if "flagged" in line)
+    assert ("falsely: it was not attacked" in first, "during the attack" in second) == (True, True)
+    assert not re.search(r"(?i)incident.*attack", succeed("report", log))
+
+
+def test_a_guard_that_joined_late_lacks_only_what_came_before(bundle, later, tmp_path):
+    sliding, skipped = bundle.with_hop(0.5), round(20.2 * later.sfreq)
+    Scenario.of(later, sliding, None).truth.save(tmp_path / "truth")
+    rest = replace(later.crop(skipped, len(later.samples)), events=())
+    rewrite(tmp_path / "log", [one.to_dict() for one in play(sliding, rest, stamps=later.times()[skipped:])])
+    report = json.loads(succeed("report", tmp_path / "log", "--truth", tmp_path / "truth", "--json"))
+    assert 40 <= report["missing"] <= 44
+    assert "came before the guard joined" in report["notes"][0]
+
+
+@pytest.mark.parametrize(
+    ("guard", "recording", "attack", "shown"),
+    [
+        ("proven", "synthetic:7:2:90", ("noise", "--epsilon", 0.5), "no accepted command is turned into another"),
+        ("spelling", "synthetic-speller:7:2:67", ("insider", "--aim", "X", "--epsilon", 1), "Wanted WATER Given WA"),
+        ("lights", "synthetic-cvep:7:2:52", ("forge", "--aim", "T"), "a risk of 0.01, for any signal"),
+    ],
+)
+def test_replay_ends_with_the_headline_that_the_page_leads_with(
+    guard, recording, attack, shown, browser, request, tmp_path
+):
+    request.getfixturevalue(guard).save(tmp_path / "guard.sg")
+    log, truth = tmp_path / "log", tmp_path / "truth"
+    files = ("--log", log, "--truth", truth)
+    said = words("replay", tmp_path / "guard.sg", recording, *files, "--attack-from", 40, "--attack", *attack)
+    succeed("report", log, "--truth", truth, "-o", tmp_path / "report.html")
+    page = browser.new_page()
+    page.goto((tmp_path / "report.html").as_uri())
+    headline = " ".join(page.locator("table").first.inner_text().split())
+    assert (said.endswith(headline), shown in headline) == (True, True)
+    look(page, f"report-{guard}")

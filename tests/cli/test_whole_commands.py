@@ -1,10 +1,12 @@
 """Attacking and scoring whole commands from the command line, on synthetic EEG."""
 
 import json
+import re
 from dataclasses import replace
 
 import pytest
 
+from browsing import look
 from rig import cli, process, read_log, succeed
 from streamguard.recordings import Event
 from streamguard.recordings.synthetic import synthetic
@@ -78,7 +80,7 @@ def test_sliding_windows_take_their_truth_from_annotations(bundle):
     ("guard", "recording"), [("spelling", SPELT), pytest.param("wheelchair", DRIVEN, marks=pytest.mark.slow)]
 )
 @pytest.mark.slow
-def test_evaluate_attacks_whole_commands(guard, recording, request, tmp_path):
+def test_evaluate_attacks_whole_commands(guard, recording, browser, request, tmp_path):
     request.getfixturevalue(guard).save(tmp_path / "guard.sg")
     quick = ("--attack", "adaptive", "--epsilon", 0.5, "--effort", 0.2, "--trials", 2, "--no-sustained")
     said = succeed("evaluate", tmp_path / "guard.sg", recording, "-o", tmp_path / "out", *quick)
@@ -88,7 +90,10 @@ def test_evaluate_attacks_whole_commands(guard, recording, request, tmp_path):
     assert not proven["changed"]["count"]
     assert large["commands"]["forged"]["count"]
     assert "bits a minute" in said
-    assert "bits a minute" in (tmp_path / "out/report.html").read_text()
+    page = browser.new_page()
+    page.goto((tmp_path / "out/report.html").as_uri())
+    assert re.search("bits a minute.*The price of a guarantee.*this guard", page.inner_text("body"), re.DOTALL)
+    look(page, f"evaluation-{guard}")
 
 
 @pytest.mark.slow
@@ -96,4 +101,4 @@ def test_evaluate_attacks_whole_commands(guard, recording, request, tmp_path):
 def test_the_demo_shows_the_wheelchair(tmp_path):
     with process(tmp_path / "out", "demo", "--headless", "--config", "ssvep-wheelchair", "--duration", 10) as demo:
         assert demo.wait(200) == 0
-    assert "False activations" in (tmp_path / "out").read_text()
+    assert "False at rest" in (tmp_path / "out").read_text()

@@ -4,10 +4,10 @@ import socket
 from dataclasses import replace
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 import streamguard
-from rig import QUIET, Playing, brisk_config, brisk_recording, get, process, program, read_log, unique, until
+from rig import Playing, brisk_config, brisk_recording, get, process, read_log, unique, until
 from streamguard.config import revised
 from streamguard.recordings.synthetic import synthetic
 from streamguard.simulator.injection import AttackPlan, inject
@@ -35,36 +35,35 @@ def served(tmp_path):
         yield guard, name, until(lambda: re.search(r"Dashboard: (\S+)", (tmp_path / "out").read_text()))[1]
 
 
-def test_the_page_through_clean_eeg_an_attack_and_a_dead_guard(served):
+def test_the_page_through_clean_eeg_an_attack_and_a_dead_guard(browser, served):
     guard, name, url = served
     recording = inject(hostile(brisk_recording(90)), None, AttackPlan("noise", 0.3, from_s=15)).recording
-    expect.set_options(timeout=30_000)
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=program("chromium"), args=QUIET).new_page()
-        errors, requests = [], []
-        page.on("pageerror", errors.append)
-        page.on("request", lambda request: requests.append(request.url))
-        page.goto(url)
-        expect(page.locator("#headline")).to_have_text("Waiting for EEG")
-        with Playing(recording, name, speed=2):
-            expect(page.locator("#headline")).to_have_text("Guarding")
-            expect(page.locator("#decisions button.good").first).to_contain_text("accept")
-            expect(page.locator("#quality .good").first).to_contain_text(HOSTILE)
-            expect(page.locator("#detectors")).to_contain_text("mahalanobis")
-            expect(page.locator("#headline")).to_have_text("Alarm")
+    page = browser.new_page()
+    errors, requests = [], []
+    page.on("pageerror", errors.append)
+    page.on("request", lambda request: requests.append(request.url))
+    page.goto(url)
+    expect(page.locator("#headline")).to_have_text("Waiting for EEG")
+    with Playing(recording, name, speed=2):
+        expect(page.locator("#headline")).to_have_text("Guarding")
+        expect(page.locator("#decisions button.good").first).to_contain_text("accept")
+        expect(page.locator("#commands")).to_contain_text(HOSTILE)
+        expect(page.locator("#quality .good").first).to_contain_text(HOSTILE)
+        expect(page.locator("#detectors")).to_contain_text("mahalanobis")
+        expect(page.locator("#headline")).to_have_text("Alarm")
 
-            page.locator("#decisions button.bad").first.dispatch_event("click")
-            expect(page.locator("#inspector-why")).to_contain_text(re.compile(f"of calibration.*Marker: {HOSTILE}"))
-            drawn = "document.querySelector('#inspector-traces').toDataURL().length"
-            until(lambda: page.evaluate(drawn) > 20_000)
-            page.get_by_role("button", name="Close").click()
-            page.set_viewport_size({"width": 375, "height": 700})
-            assert page.evaluate("document.documentElement.scrollWidth") <= 375
+        page.locator("#decisions button.bad").first.dispatch_event("click")
+        expect(page.locator("#inspector-why")).to_contain_text(re.compile(f"of calibration.*Marker: {HOSTILE}"))
+        drawn = "document.querySelector('#inspector-traces').toDataURL().length"
+        until(lambda: page.evaluate(drawn) > 20_000)
+        page.get_by_role("button", name="Close").click()
+        page.set_viewport_size({"width": 375, "height": 700})
+        assert page.evaluate("document.documentElement.scrollWidth") <= 375
 
-            guard.kill()
-            expect(page.locator("#headline")).to_have_text("The guard is silent")
-        assert (page.evaluate("window.hacked"), page.locator("script").count(), errors) == (None, 1, [])
-        assert all(request.startswith(url) for request in requests)
+        guard.kill()
+        expect(page.locator("#headline")).to_have_text("The guard is silent")
+    assert (page.evaluate("window.hacked"), page.locator("script").count(), errors) == (None, 1, [])
+    assert all(request.startswith(url) for request in requests)
 
 
 def test_health_metrics_strangers_and_a_stuck_browser(served, tmp_path):

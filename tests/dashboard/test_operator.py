@@ -1,66 +1,27 @@
 """What the dashboard tells an operator, in a real browser on a real guard, on synthetic EEG."""
 
 import json
-import os
 import re
-from contextlib import contextmanager
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 import streamguard
-from rig import QUIET, Playing, brisk_config, brisk_recording, get, outlet, process, program, unique, until
+from browsing import look, running, says, watched
+from rig import Playing, brisk_config, brisk_recording, outlet, read_log, unique, until
 from streamguard.config import revised
-from streamguard.recordings.synthetic import synthetic
+from streamguard.recordings.synthetic import speller, synthetic
 from streamguard.simulator.injection import AttackPlan, inject
 from streamguard.simulator.script import Script
 
 pytestmark = pytest.mark.realtime
 
-
-@pytest.fixture(scope="module")
-def browser():
-    expect.set_options(timeout=30_000)
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program("chromium"), args=QUIET)
-
-
-@contextmanager
-def watched(browser, folder, *arguments):
-    """A command that serves the dashboard, and a page on it."""
-    with process(folder / "out", *arguments) as guard:
-        page, errors = browser.new_page(viewport={"width": 1280, "height": 900}), []
-        page.on("pageerror", errors.append)
-        page.goto(until(lambda: re.search(r"Dashboard: (\S+)", (folder / "out").read_text()), 90)[1])
-        yield guard, page
-        page.close()
-    assert not errors
-
-
-def running(browser, bundle, folder, name, *options):
-    bundle.save(folder / "guard.sg")
-    broker = () if "--mqtt" in options else ("--broker-port", 0)
-    return watched(
-        browser, folder, "run", folder / "guard.sg", "--stream", name, "--dashboard", "--port", 0, *broker, *options
-    )
-
-
-def says(page, headline, health):
-    expect(page.locator("#headline")).to_contain_text(headline)
-    assert get(page.url + "healthz")[0] == health
-
-
-def look(page, name):
-    """Pictures for a person to judge, if STREAMGUARD_TEST_PICTURES names a folder."""
-    for width in (360, 1280):
-        page.set_viewport_size({"width": width, "height": 900})
-        assert page.evaluate("document.documentElement.scrollWidth") <= width
-        if folder := os.environ.get("STREAMGUARD_TEST_PICTURES"):
-            page.wait_for_timeout(400)
-            page.screenshot(path=Path(folder) / f"{name}-{width}.png", full_page=True)
+WATCH_FOR_SILENCE = """{
+    const look = () => { if (document.body.classList.contains("silent")) window.wasSilent = true; };
+    new MutationObserver(look).observe(document.body, { attributes: true });
+}"""
 
 
 @pytest.mark.slow
@@ -77,6 +38,10 @@ def test_the_banner_without_cues_or_a_broker(browser, brisk, mosquitto, tmp_path
         sources.clear()
         with Playing(recording, name):
             says(page, "Guarding", 200)
+            mosquitto.freeze()
+            said = set()
+            until(lambda: said.add(page.inner_text("#detail")) or any("no connection" in one for one in said))
+            assert ("does not answer" in str(said), "ACL" in str(said)) == (True, False)
             mosquitto.kill()
             says(page, "No broker", 503)
             mosquitto.start()
@@ -97,13 +62,14 @@ def test_shadow_mode_the_list_the_culprit_and_a_normal_end(browser, tmp_path):
             says(page, "Alarm", 503)
             expect(page.locator("#mode")).to_be_visible()
             assert "ALARM" in page.title()
+            expect(page.locator("#detail")).to_contain_text(re.compile(r"would be held\. The \w+ detector raised it"))
 
             page.check("#only-rejects")
             page.hover("#decisions")
-            expect(page.locator("#held")).to_contain_text("held still")
+            expect(page.locator("#decisions-back")).to_contain_text("more")
             row = page.locator("#decisions button:visible").first
             seq, shown = row.locator("span").first, row.inner_text()
-            assert re.match(r"#\d{4}\s+\d\d:\d\d:\d\d\s+reject\s+attack: ", shown)
+            assert re.match(r"#\d{4}\s+\d\d:\d\d:\d\d\s+reject\s+flagged: ", shown)
             assert seq.evaluate("node => node.scrollWidth <= node.clientWidth")
             page.wait_for_timeout(600)
             assert row.inner_text() == shown
@@ -111,14 +77,15 @@ def test_shadow_mode_the_list_the_culprit_and_a_normal_end(browser, tmp_path):
             expect(page.locator("#inspector-title")).to_contain_text(seq.inner_text())
             culprit = page.locator("#inspector-detectors .reading.bad").last
             assert culprit.locator("span").first.inner_text() == shown.split()[-1]
-            assert culprit.locator("small").inner_text()
+            assert culprit.locator("small").inner_text().startswith("found: ")
+            assert page.inner_text("#inspector-detectors").count("found: ") == 1
             page.get_by_role("button", name="Close").click()
             page.mouse.move(0, 0)
             look(page, "alarm")
 
             page.set_viewport_size({"width": 360, "height": 640})
-            row.scroll_into_view_if_needed()
-            assert row.bounding_box()["height"] >= 44
+            # Rows come and go, so this is one step.
+            assert row.evaluate("node => { node.scrollIntoView(); return node.offsetHeight; }") >= 44
             expect(page.locator("#headline")).to_be_in_viewport()
         says(page, "Waiting for EEG", 503)
         page.uncheck("#only-rejects")
@@ -155,7 +122,7 @@ def test_a_bad_channel_among_64_comes_into_view(browser, tmp_path):
         until(lambda: json.loads(page.get_attribute("#inspector-traces", "data-channels")))
         page.get_by_role("button", name="Close").click()
         page.mouse.move(0, 0)
-        says(page, "Every epoch is rejected: bad signal", 503)
+        says(page, "Bad signal", 503)
         expect(page.locator("#quality .bad")).to_have_text([re.compile("E50 0.0")])
         expect(page.locator("#quality .good")).to_have_count(63)
         expect(page.locator("#detectors-of")).to_contain_text("was not scored")
@@ -173,16 +140,91 @@ def test_a_bad_channel_among_64_comes_into_view(browser, tmp_path):
 
 
 @pytest.mark.slow
-def test_the_spellers_demo_shows_its_proof_and_progress_and_says_when_it_is_over(browser, tmp_path):
-    with watched(browser, tmp_path, "demo", "--headless", "--config", "p300-speller", "--duration", 20) as (demo, page):
-        expect(page.locator("#leading")).to_have_text(re.compile(r"[WATER] \d+%"))
-        expect(page.locator("#proof")).to_contain_text("µV")
-        expect(page.locator("#guarantee")).to_contain_text("a guarantee of")
-        expect(page.locator("#check-summary")).to_contain_text("verify")
+def test_the_demo_says_when_its_attack_begins_and_how_it_ended(browser, tmp_path):
+    with watched(browser, tmp_path, "demo", "--headless", "--duration", 14) as (demo, page):
+        expect(page.locator("#story")).to_contain_text("An attack will follow")
+        expect(page.locator("#promise")).to_contain_text("1% of selections give a wrong command, whatever an attacker")
+        expect(page.locator("#commands")).to_contain_text("matched the stimulus")
+        expect(page.locator("#story")).to_contain_text("The attack has begun")
+        expect(page.locator("#banner")).not_to_have_class("good")
         assert "clock" not in page.inner_text("#problems")
-        look(page, "speller")
+        look(page, "lights")
         assert demo.wait(90) == 0
         page.wait_for_timeout(1500)
         expect(page.locator("#headline")).to_have_text("Demo finished")
-    said = (tmp_path / "out").read_text()
-    assert ("Wanted WATER; spelt WA" in said, "stalled" in said.split("--- adaptive")[1]) == (True, False)
+        expect(page.locator("#ending tr").last).to_contain_text(page.inner_text("#text") + "_")
+        look(page, "lights-end")
+    assert "stalled" not in (tmp_path / "out").read_text().split("The attack has begun")[1]
+
+
+@pytest.mark.slow
+def test_a_speller_at_its_own_pace_shows_its_text_and_keeps_it(browser, spelling, tmp_path):
+    name, log = unique(), tmp_path / "log"
+    with running(browser, spelling, tmp_path, name, "--log", log) as (guard, page):
+        with Playing(speller(7, 2, 67), name):
+            expect(page.locator("#leading")).to_have_text(re.compile(r"\w \d+%"))
+            expect(page.locator("#text")).to_have_text("WA", timeout=60_000)
+            given = next(one["seq"] for one in read_log(log) if one["command"])
+            until(lambda: len(read_log(log)) > given + 210)
+            page.reload()
+            expect(page.locator("#text")).to_contain_text("WA")
+            first = page.locator("#commands li").last.inner_text()
+            promised_uv = float(re.search(r"up to (\S+) µV", page.inner_text("#promise"))[1])
+            assert float(re.fullmatch(r"\d\d:\d\d:\d\dWmeets a guarantee of (\S+) µV", first)[1]) >= promised_uv
+            assert not re.search("pending|no command yet", page.inner_text("#decisions"))
+            look(page, "speller")
+            guard.terminate()
+            assert guard.wait(20) == 0
+        # The flashes that still waited are rejected on the way out.
+        last = read_log(log)[-1]
+        assert last["reason"] == "stream_gap"
+        expect(page.locator("#cause")).to_contain_text(f"#{last['seq']} ")
+        page.locator("#decisions button.good").last.click()
+        until(lambda: json.loads(page.get_attribute("#inspector-traces", "data-channels")), 5)
+
+
+@pytest.mark.slow
+def test_the_signal_is_judged_while_the_cues_pause(browser, brisk, tmp_path):
+    name, recording = unique(), brisk_recording(90)
+    script = Script.of(replace(recording, events=recording.events[:10]))
+    script.samples[128 * 5 : 128 * 18, 2] = 0
+    script.samples[128 * 30 : 128 * 40] = 0
+    with running(browser, brisk, tmp_path, name) as (_, page), Playing(script, name, speed=3):
+        says(page, "Bad signal", 503)
+        expect(page.locator("#quality .bad")).to_contain_text(recording.channels[2])
+        says(page, "Guarding", 200)
+        expect(page.locator("#quality .bad")).to_have_count(0)
+        assert recording.channels[2] not in page.inner_text("#problems")
+        says(page, "Bad signal", 503)
+        expect(page.locator("#detail")).to_contain_text("flat")
+        look(page, "cued")
+        says(page, "Guarding", 200)
+        page.reload()
+        expect(page.locator("#incidents li", has_text="Bad signal")).to_have_count(2)
+        assert "now" not in page.locator("#incidents time").first.inner_text()
+
+
+@pytest.mark.slow
+def test_the_keyboard_a_slow_browser_and_a_full_disk_in_shadow_mode(browser, brisk, tmp_path):
+    name, options = unique(), ("--mode", "shadow", "--hop", 0.25, "--log", "/dev/full")
+    with running(browser, brisk, tmp_path, name, *options) as (_, page), Playing(brisk_recording(90), name):
+        says(page, "Decisions are not logged", 503)
+        expect(page.locator("#commands-title")).to_contain_text("would have given")
+        top = page.locator("#decisions button").first
+        expect(top).to_be_visible()
+        page.focus("#only-rejects")
+        page.keyboard.press("Tab")
+        expect(page.locator("#decisions button:focus")).to_have_count(1)
+        shown = top.inner_text()
+        expect(page.locator("#decisions-back")).to_contain_text(re.compile(r"\([3-9] more"))
+        assert top.inner_text() == shown
+        page.locator("#decisions").evaluate("list => { list.style.height = '1rem'; list.scrollTop = 10; }")
+        page.press("#decisions-back", "Enter")
+        assert page.locator("#decisions").evaluate("list => list.scrollTop") == 0
+        assert top.inner_text() != shown
+
+        page.evaluate(WATCH_FOR_SILENCE)
+        for _ in range(2):
+            page.evaluate("{ const end = performance.now() + 1500; while (performance.now() < end); }")
+            page.wait_for_timeout(300)
+        assert page.evaluate("window.wasSilent") is None

@@ -177,6 +177,6 @@ def test_the_demo_shows_an_attacker_who_gets_nothing(tmp_path):
     with process(tmp_path / "out", "demo", "--headless", "--duration", 6) as demo:
         assert demo.wait(200) == 0
     lines = (tmp_path / "out").read_text().splitlines()
-    wanted, public, secret = (line.split()[-1] for line in lines[-4:-1])
+    wanted, _, public, secret = (line.split()[-1] for line in lines[-5:-1])
     assert public.count("T") >= 4
     assert secret.rstrip("_") == wanted[: len(secret.rstrip("_"))] != ""

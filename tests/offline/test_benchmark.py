@@ -26,7 +26,10 @@ from streamguard_offline.paper.stream import ROWS, StreamRow
 from streamguard_offline.paper.tables import Table, latex_document, make_tables, stream_table
 from streamguard_offline.paper.unit import Unit, run_unit
 
-CONFIG = revised(load_config("synthetic"), benchmark={"length_s": 0.75, "epsilon": 0.3})
+CONFIG = revised(
+    load_config("synthetic"),
+    benchmark={"length_s": 0.75, "epsilon": 0.3, "substitute_steps": 200, "training_examples": 500},
+)
 TINY = Profile(
     "quick",
     5,
@@ -71,6 +74,12 @@ def test_a_tiny_run_gives_every_output(plain):
     assert (plain / "report.html").read_text().count("data:image/png") == 2
     for unit in json.loads((plain / "manifest.json").read_text())["units"]:
         assert sorted([unit["test"], *unit["substitutes"], *unit["training"]]) == [f"synthetic{s}" for s in range(1, 6)]
+
+
+def test_the_page_names_the_caps_that_applied_and_the_table_that_it_lacks(plain):
+    page = (plain / "report.html").read_text()
+    assert re.findall(r"at most (\d+)", page) == ["3", "16"]
+    assert "omits Table VII" in page
 
 
 def test_tables_show_the_papers_figure_and_say_when_examples_are_too_few(plain):

@@ -1,9 +1,12 @@
 import json
+import re
+import shlex
 
 import numpy as np
 import pytest
 import torch
 
+from browsing import look
 from rig import essence, play, succeed
 from streamguard.attacks.registry import ATTACKS, perturb
 from streamguard.simulator.injection import added
@@ -46,7 +49,7 @@ def test_evaluate_owns_up_to_flattering_data(bundle_path, tmp_path):
     assert "adaptive attack was left out" in said
 
 
-def test_evaluate_prices_and_tries_the_guarantee(proven_path, tmp_path):
+def test_evaluate_prices_and_tries_the_guarantee(proven_path, browser, tmp_path):
     options = ("--attack=fgsm", "--attack=noise", "--epsilon=0.2", "--epsilon=30", "--no-sustained", "--trials=10")
     said = succeed("evaluate", proven_path, "synthetic:7:2:60", "-o", tmp_path, *options)
     result = json.loads((tmp_path / "evaluation.json").read_text())
@@ -58,4 +61,12 @@ def test_evaluate_prices_and_tries_the_guarantee(proven_path, tmp_path):
     assert large["flipped"]["count"] >= small["flipped"]["count"] > 0
     assert large["wrong_accepts_of_all"]["of"] == 10 > large["wrong_accepts"]["of"] - 1
     assert "Proven: nothing within" in said
+    assert ("adaptive attack was tried only at the guarantee" in said, "left out" in said) == (True, False)
+    assert ("among the 10 epochs sampled" in said, "all cues" in said) == (True, False)
+    advised = re.search(r"To take it: `streamguard (.*)`", said)[1]
+    assert shlex.split(advised)[:2] == ["tune", str(proven_path)]
+    page = browser.new_page()
+    page.goto((tmp_path / "report.html").as_uri())
+    assert (advised in page.inner_text("body"), "all cues" in page.inner_text("body")) == (True, False)
+    look(page, "evaluation-cued")
     assert (tmp_path / "report.html").read_text().count("data:image/png") == 2

@@ -17,7 +17,7 @@ export const lastDecision = () => latest.at(-1);
 function outcome({ command, reason, cause }) {
   if (command !== null) return command;
   if (reason === "warming_up") return "warming up";
-  if (reason === "low_confidence") return cause === "pending" ? "waiting for more" : words(cause);
+  if (reason === "low_confidence") return cause === "pending" ? "no command yet" : words(cause);
   return (reason === "attack" ? "flagged" : words(reason)) + (cause && cause !== reason ? `: ${words(cause)}` : "");
 }
 
@@ -36,7 +36,7 @@ function showReadings(id, decision) {
     const hasRejected = name === decision.cause, phrase = state.phrases[name];
     return reading(name, one.p_value, hasRejected, phrase ? `${hasRejected ? "found" : "checks for"}: ${phrase}` : "");
   });
-  const fused = reading("together", decision.p_value, decision.p_value <= state.budget, "past the mark, the epoch is rejected", state.budget);
+  const fused = reading("together", decision.p_value, decision.p_value <= state.budget, "rejects if it passes the mark", state.budget);
   byId(id).replaceChildren(fused, ...each);
 }
 
@@ -99,9 +99,8 @@ export function showDecisions(news) {
   if (news.decisions.length === 0 && latest.length > 0) return;
   latest = latest.concat(news.decisions).slice(-MOST_LATEST);
   const last = latest.at(-1), scored = latest.filter((decision) => decision.p_value !== null);
-  const verdict = !last ? "none yet" : isRoutine(last) ? outcome(last) : `${last.decision}: ${outcome(last)}`;
-  say("last", verdict, last ? toneOf(last) : "");
-  say("cause", last ? `#${last.seq} at ${clock(last.issued_at)}` : "");
+  say("last", !last ? "none yet" : isRoutine(last) ? "waiting" : last.decision, last ? toneOf(last) : "");
+  say("cause", last ? `#${last.seq} at ${clock(last.issued_at)}, ${outcome(last)}` : "");
   const times = scored.map((decision) => decision.latency_ms).sort((a, b) => a - b);
   say("latency", times.length ? `${times[times.length >> 1].toFixed(1)} / ${times.at(-1).toFixed(1)} ms` : "n/a");
   say("latency-of", times.length ? `of the last ${times.length} scored epochs` : "");
