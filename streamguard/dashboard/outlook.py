@@ -6,7 +6,6 @@ from typing import Literal
 from streamguard.dashboard.tally import Tally
 from streamguard.live.service import Service
 from streamguard.recordings.sealed import REFUSED
-from streamguard_client.decision import Decision
 from streamguard_client.status import Status
 
 _STATES = {"waiting": "Waiting for EEG", "stalled": "No decisions: stalled", "refused": "Stream refused"}
@@ -41,7 +40,7 @@ def outlook(service: Service, status: Status, tally: Tally) -> Outlook:
         return Outlook("Commands are held until a check passes", "bad", problems.get("check", ""), False)
     if status.alarm.raised:
         return Outlook("Alarm", "bad", _alarm_detail(service, is_shadow, tally.alarm_cause), False)
-    if (last := tally.blocker) and not _is_mended(last, service):
+    if last := tally.blocker:
         why = "detectors flag it" if last.reason == "attack" else last.reason.replace("_", " ")
         return Outlook(f"Every epoch is rejected: {why}", "bad", last.detail, False)
     if "log" in problems:
@@ -52,12 +51,6 @@ def outlook(service: Service, status: Status, tally: Tally) -> Outlook:
     if is_shadow:
         return Outlook("Shadow mode", "idle", "Decisions are published where no device acts on them.", True)
     return Outlook("Guarding", "good", "Commands can reach the device.", True)
-
-
-def _is_mended(reject: Decision, service: Service) -> bool:
-    """Whether its signal was too bad to score, and has become sound since."""
-    was_unsound = reject.reason == "bad_signal" and reject.prediction is None
-    return was_unsound and service.engine.snapshot.signal_problem is None
 
 
 def _alarm_detail(service: Service, is_shadow: bool, cause: str | None) -> str:

@@ -53,6 +53,12 @@ class Tally:
         self.overall[outcome] += 1
         self.recent.append(outcome)
 
+    def observe_sound_signal(self) -> None:
+        """Epochs that were too bad to score no longer stand in the way, though no cue has come to show it."""
+        last = self._rejects.last if self._rejects else None
+        if last and last.reason == "bad_signal" and last.prediction is None:
+            self._rejects = None
+
     @property
     def alarm_cause(self) -> str | None:
         """The detector that did most to raise the alarm."""

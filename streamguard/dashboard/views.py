@@ -53,6 +53,8 @@ class Views:
     def look(self) -> tuple[Status, Outlook]:
         """How things stand. Each look also keeps the incidents up to date."""
         status = self._service.status()
+        if self._service.engine.snapshot.signal_problem is None:
+            self._tally.observe_sound_signal()
         seen = outlook(self._service, status, self._tally)
         self._record.note(seen, is_over=bool(self._service.ended))
         if self._story and self._story.is_attack and seen.tone == "good":
