@@ -1,5 +1,6 @@
 """DeepCNN in NumPy."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +11,8 @@ from streamguard.models.classifier import Masks
 from streamguard.models.frozen.base import Activations, Frozen, folded, joined_kernel, view
 
 _N_BLOCKS = 4
+_PASSES_AT_ONCE = 5
+"""So few that a block's work stays in the processor's cache."""
 
 
 @dataclass(frozen=True)
@@ -20,10 +23,15 @@ class _Block:
     """(taps x maps in, maps out)."""
     shift: Array
 
+    def pooled(self, maps: Array) -> int:
+        """How many times its output has, for an input of (n, times, maps in)."""
+        _, times, width = maps.shape
+        return int(times - len(self.kernel) // width + 1) // 2
+
     def pairs(self, maps: Array) -> Array:
         """(n, times, maps in) to the convolution's outputs as the pool pairs them: (2, n, pooled, maps out)."""
         count, times, width = maps.shape
-        pooled = (times - len(self.kernel) // width + 1) // 2
+        pooled = self.pooled(maps)
         windows = view(maps, (2, count, pooled, len(self.kernel)), (width, times * width, 2 * width, 1))
         return np.asarray(windows.reshape(-1, len(self.kernel)) @ self.kernel).reshape(2, count, pooled, -1)
 
@@ -80,5 +88,10 @@ class FrozenDeepCNN(Frozen):
     def _dropped(self, stem: Array, passes: int, masks: Masks) -> Array:
         maps = self._drop(stem[None], passes, masks)
         for block in self._blocks[1:]:
-            maps = self._drop(block.activated(block.pairs(maps))[0], passes, masks)
+            shape = (passes, block.pooled(maps), len(block.shift))
+            kept = masks.draw(math.prod(shape), self.dropout_rate).reshape(shape)
+            for first in range(0, passes, _PASSES_AT_ONCE):
+                some = slice(first, first + _PASSES_AT_ONCE)
+                kept[some] *= block.activated(block.pairs(maps[some]))[0] / (1 - self.dropout_rate)
+            maps = kept
         return np.asarray(maps.reshape(passes, -1) @ self._head)
