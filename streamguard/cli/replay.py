@@ -1,6 +1,5 @@
 """`streamguard replay`."""
 
-import secrets
 from pathlib import Path
 from typing import Annotated
 
@@ -10,7 +9,6 @@ from streamguard.cli import options, outputs
 from streamguard.cli.output import plain, show_rows
 from streamguard.config import StreamGuardError
 from streamguard.config.files import write_atomically
-from streamguard_client.sealing import KEY_BYTES
 
 
 def replay(
@@ -29,14 +27,15 @@ def replay(
     from streamguard.reporting.log import Log
     from streamguard.reporting.report import score
     from streamguard.simulator import replay as replaying
+    from streamguard.simulator.wire import trial_key
 
     outputs.check_output(log, (outputs.REPLAY_LOG,), force, bundle, recording, truth, *(mischief.attack_data or ()))
     outputs.check_output(truth, (outputs.TRUTH,), force, bundle, recording, *(mischief.attack_data or ()))
     loaded = options.load_bundle(bundle, hop)
     scenario = mischief.scenario(recording, source, loaded)
     key = source.secret_key()
-    if key is None and loaded.config.commands.secret and scenario.truth.attack:
-        key = secrets.token_bytes(KEY_BYTES)  # The attacker must meet the guard as it runs in front of a device.
+    if key is None and scenario.truth.attack:
+        key = trial_key(loaded.config)
     decisions = list(replaying.replay(loaded, scenario.script, seed, scenario.epoch_changes, key))
     write_atomically(log, "".join(decision.to_json() + "\n" for decision in decisions).encode())
     if truth:

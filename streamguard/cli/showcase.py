@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import secrets
 import threading
 import webbrowser
 from dataclasses import replace
@@ -31,7 +30,7 @@ from streamguard.reporting.report import score
 from streamguard.simulator.injection import AttackPlan
 from streamguard.simulator.outlet import Player
 from streamguard.simulator.scenario import Scenario
-from streamguard_client.sealing import KEY_BYTES
+from streamguard.simulator.wire import trial_key
 
 _SYNTHETIC = {
     "cvep": ("synthetic-cvep", 52),
@@ -111,7 +110,7 @@ class _Show:
         headless: bool,
     ) -> None:
         name, self._stop = f"streamguard-demo-{os.getpid()}", threading.Event()
-        key = secrets.token_bytes(KEY_BYTES) if bundle.config.commands.secret else None
+        key = trial_key(bundle.config)
         self._service = Service(bundle, Options(name, broker_port=0, guard_id="demo", seed=0, key=key, is_sped_up=True))
         self._player = Player(scenario.script, name, speed, self._stop, key)
         self._from_s = from_s

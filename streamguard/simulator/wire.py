@@ -3,9 +3,10 @@
 import secrets
 import time
 
+from streamguard.config import Config
 from streamguard.recordings.markers import marker_text
 from streamguard.simulator.script import Marker, Script
-from streamguard_client.sealing import SENDER_BYTES, Cipher, Seal
+from streamguard_client.sealing import KEY_BYTES, SENDER_BYTES, Cipher, Seal
 
 _EARLIER_RUN_S = 3600.0
 
@@ -24,3 +25,8 @@ class Wire:
         unix_time = time.time() - _EARLIER_RUN_S * (marker.fate == "old")
         seal = Seal(self._sender, self._numbers[id(marker)], stamp, unix_time, marker_text(marker.value))
         return self._cipher.close(seal)
+
+
+def trial_key(config: Config) -> bytes | None:
+    """A key for one simulation, so that an attacker meets a secret guard as it runs in front of a device."""
+    return secrets.token_bytes(KEY_BYTES) if config.commands.secret else None

@@ -1,6 +1,5 @@
 """Whole commands: each recording played through the guard's own command rule, clean and under attack."""
 
-import secrets
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -16,7 +15,7 @@ from streamguard.simulator.replay import replay
 from streamguard.simulator.scenario import Scenario
 from streamguard.simulator.takeover import TAKEOVERS
 from streamguard.simulator.truth import Truth
-from streamguard_client.sealing import KEY_BYTES
+from streamguard.simulator.wire import trial_key
 from streamguard_offline.redteam.arena import pipeline_for
 from streamguard_offline.redteam.battery import Plan
 
@@ -85,7 +84,7 @@ def played(
     """With the alarm's hold off under attack, since an attacker may try once and not at every chance."""
     if attack and attack.name in TAKEOVERS:
         scenario = Scenario.of(recording, bundle, attack)
-        key = secrets.token_bytes(KEY_BYTES) if bundle.config.commands.secret else None
+        key = trial_key(bundle.config)
         decisions = replay(bundle.run_with(policy={"alarm_hold": False}), scenario.script, seed, key=key)
         return pair_up(list(decisions), scenario.truth), scenario.truth
     injected = inject(recording, bundle, attack, memo)
