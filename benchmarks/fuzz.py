@@ -21,7 +21,7 @@ import safetensors.torch
 import torch
 
 import streamguard
-from streamguard.guard.bundle import _checksum
+from streamguard.guard.bundle.file import _checksum
 from streamguard.models.loading import adopt
 from streamguard.reporting.log import Log
 from streamguard.reporting.report import score
@@ -83,7 +83,7 @@ def bundle(path):
             tensors[key] = RANDOM.choice(
                 [old.flatten()[:3], old[None], old * torch.nan, old.long(), old * 0, old.half()]
             )
-        header["checksum"] = _checksum(header["manifest"], tensors)
+        header["checksum"] = _checksum(header["manifest"], {name: one.numpy() for name, one in tensors.items()})
         safetensors.torch.save_file(
             {k: v.clone() for k, v in tensors.items()}, path, {"streamguard": json.dumps(header)}
         )

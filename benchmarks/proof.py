@@ -73,8 +73,8 @@ def tight(data, output):
         for number in subjects(data, dataset):
             bundle, (recording, *_) = guard_for(data, output, dataset, number)
             for cue in prepare(recording, bundle.config, bundle.baseline).cues()[1:][::-1][:20:2]:
-                first = max(cue.sample - round(8 * recording.sfreq), 0) // 2 * 2
-                part = recording.crop(first, cue.sample + round(7 * recording.sfreq))
+                first = max(cue.event.sample - round(8 * recording.sfreq), 0) // 2 * 2
+                part = recording.crop(first, cue.event.sample + round(7 * recording.sfreq))
                 start = cue.starts[0] - round(first * bundle.config.signal.rate_hz / recording.sfreq)
                 for share, found in turned.items():
                     found += [one for one in [turns(bundle, part, start, share)] if one is not None]
