@@ -1,4 +1,4 @@
-"""The figures of docs/daily.md: python benchmarks/daily.py DATA [verify] [adapt] [without] [days]"""
+"""Figures of docs/results.md: python benchmarks/daily.py DATA [verify] [adapt] [without] [days]"""
 
 import time
 from collections import Counter

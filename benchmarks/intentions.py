@@ -1,4 +1,4 @@
-"""The figures of docs/intentions.md: python benchmarks/intentions.py DATA [speller] [wheelchair] [forged]"""
+"""Figures of docs/results.md: python benchmarks/intentions.py DATA [speller] [wheelchair] [forged]"""
 
 from subjects import command_line, guard_for, subjects  # isort: skip
 

@@ -1,7 +1,7 @@
 """Signals with no brain in them, and what rejecting them costs: python benchmarks/lifeless.py DATA
 
 Each signal replaces a later recording of real EEG, from 30 s on (a loop: once it has a past to play) or from the
-first sample. The figures of docs/operations.md.
+first sample.
 """
 
 from collections import Counter

@@ -1,4 +1,4 @@
-"""The figures of docs/proof.md: python benchmarks/proof.py DATA [price] [tight] [sound] [copies] [speed]"""
+"""The guarantee's figures: python benchmarks/proof.py DATA [price] [tight] [sound] [copies] [speed]"""
 
 import sys
 import timeit

@@ -1,4 +1,4 @@
-"""The figures of docs/risk.md: python benchmarks/risk.py DATA [holds] [serves] [breaks]"""
+"""Figures of docs/results.md: python benchmarks/risk.py DATA [holds] [serves] [breaks]"""
 
 from subjects import command_line, guard_for, subjects  # isort: skip
 

@@ -1,4 +1,4 @@
-"""The figures of docs/secret.md: python benchmarks/stimulus.py DATA [lights] [speller] [attacks] [yardstick]
+"""Figures of docs/results.md: python benchmarks/stimulus.py DATA [lights] [speller] [attacks] [yardstick]
 
 `yardstick` needs pyntbci, so run it with .peers/bin/python.
 """

@@ -2,6 +2,7 @@
 
 import inspect
 import json
+from collections import Counter
 from pathlib import Path
 from typing import get_args
 
@@ -14,58 +15,77 @@ from streamguard.messages import schemas
 HERE = Path(__file__).parent
 COMMANDS = """# Commands
 
-A mistake exits with status 2 and one message. A recording may also be `synthetic[:SUBJECT[:SESSION[:SECONDS]]]`.
+A mistake exits with status 2 and one message. A recording may also be generated:
+`synthetic[:SUBJECT[:SESSION[:SECONDS]]]`, and likewise `synthetic-speller`, `synthetic-flicker` and `synthetic-cvep`.
 [Security](security.md#attacks) lists the attacks, and [operations](operations.md#testing-an-installation) the faults.
+Defaults are in brackets.
 """
 CONFIG = """# Config
 
 A config is a TOML file with `format = 1`, an optional `name`, and the sections below. An unknown key is an error. The
-presets in [configs/](../configs) work by name wherever a path does: `bci-iv-2a`, `kaggle-ern`, `eegmmidb`,
-`ssvep-exo`, `bci-iv-2b`, `bnci2015-003`, `synthetic`, and the yardsticks `eegmmidb-baseline` and `ssvep-exo-baseline`.
+presets in [configs/](../configs) work by name wherever a path does. Defaults are in brackets.
 
 ## What you will set
 
 `streamguard init` drafts these from a recording. The rest can stay as they are.
+
+- **The signal:** `signal.channels`, `signal.rate_hz` and `signal.band_hz`.
+- **The cues:** `epochs.markers`, `epochs.length_s` and `epochs.starts_s`.
+- **The classifier:** `model.architecture`, or your own `model.file`.
+- **[The promise](promises.md):** `policy.risk`, `policy.false_per_hour` and `policy.guarantee`.
 """
-USUAL = (
-    *("signal.channels", "signal.rate_hz", "signal.band_hz", "epochs.markers", "epochs.length_s", "epochs.starts_s"),
-    *("model.architecture", "model.file", "policy.risk", "policy.false_per_hour", "policy.guarantee"),
-)
+UNLISTED = {"constants": "[settings.py](../streamguard/config/settings.py) describes each."}
 
 
 def commands():
+    """An option that several commands take with one meaning is described once."""
+    every = typer.main.get_command(make_app()).commands
+    options = {name: [one for one in each.params if one.opts[0].startswith("-")] for name, each in every.items()}
+    counts = Counter(option_line(one) for own in options.values() for one in own)
+    shared = {}
+    for line, _ in counts.most_common():
+        if counts[line] > 1:
+            shared.setdefault(line.split("`")[1], line)
     lines = [COMMANDS]
-    for name, command in typer.main.get_command(make_app()).commands.items():
-        options = [one for one in command.params if one.opts[0].startswith("-")]
-        arguments = [one.name.upper() + "..." * (one.nargs == -1) for one in command.params if one not in options]
-        lines += [f"## {name}\n\n`{' '.join(['streamguard', name, *arguments])}`\n\n{command.help}\n"]
-        lines += ["| Option | Default | Meaning |", "|---|---|---|"]
-        for one in options:
-            is_plain = one.default is None or one.default is False
-            default = "required" if one.required else "" if is_plain else f"`{one.default}`"
-            lines.append(f"| `{', '.join(one.opts + one.secondary_opts)}` | {default} | {one.help} |")
-        lines.append("")
-    return "\n".join(lines)
+    for name, command in every.items():
+        arguments = [one.name.upper() + "..." * (one.nargs == -1) for one in command.params if one not in options[name]]
+        lines.append(f"## {name}\n\n`{' '.join(['streamguard', name, *arguments])}`\n\n{command.help}\n")
+        own = [option_line(one) for one in options[name] if option_line(one) not in shared.values()]
+        lines += [*own, ""] if own else []
+        if common := [f"`{one.opts[-1]}`" for one in options[name] if option_line(one) in shared.values()]:
+            lines.append(f"[Shared](#shared-options): {', '.join(common)}.\n")
+    return "\n".join([*lines, "## Shared options\n", *(shared[name] for name in sorted(shared)), ""])
+
+
+def option_line(option):
+    has_default = option.default is not None and option.default is not False
+    return entry(
+        ", ".join(option.opts + option.secondary_opts),
+        option.required,
+        has_default and str(option.default),
+        option.help,
+    )
+
+
+def entry(name, is_required, default, meaning):
+    brackets = " (required)" if is_required else f" (`{default}`)" if default else ""
+    return f"- `{name}`{brackets}: {' '.join(meaning.split())}"
 
 
 def config():
-    lines = [CONFIG, "| Key | Meaning |", "|---|---|"]
-    for section, key in (one.split(".") for one in USUAL):
-        described = Config.model_fields[section].annotation.model_fields[key].description
-        lines.append(f"| `{section}.{key}` | {' '.join(described.split())} |")
-    lines.append("")
+    lines = [CONFIG]
     for name, field in Config.model_fields.items():
         section = next(iter(get_args(field.annotation)), field.annotation)
-        if isinstance(section, type) and issubclass(section, Section):
-            lines += [
-                f"## [{name}]\n\n{inspect.cleandoc(section.__doc__)}\n",
-                "| Key | Default | Meaning |",
-                "|---|---|---|",
-            ]
+        if not (isinstance(section, type) and issubclass(section, Section)):
+            continue
+        lines.append(f"## [{name}]\n\n{inspect.cleandoc(section.__doc__)}\n")
+        if name in UNLISTED:
+            lines.append(UNLISTED[name])
+        else:
             for key, one in section.model_fields.items():
-                default = "required" if one.is_required() else "" if one.default is None else f"`{toml(one.default)}`"
-                lines.append(f"| `{key}` | {default} | {' '.join(one.description.split())} |")
-            lines.append("")
+                has_default = not one.is_required() and one.default not in (None, (), {})
+                lines.append(entry(key, one.is_required(), has_default and toml(one.default), one.description))
+        lines.append("")
     return "\n".join(lines)
 
 

@@ -3,7 +3,7 @@ import runpy
 
 import pytest
 
-from rig import ROOT
+from rig import ROOT, free_port, process, succeed, unique, until
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -27,3 +27,35 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", one).lower().replace(" ", "-") for one in headings], anchor
+
+
+def test_the_manual_stays_short():
+    words = {page.name: len(page.read_text().split()) for page in PAGES}
+    assert words["tutorial.md"] < 1200
+    assert sum(words.values()) <= 21_500
+
+
+@pytest.mark.slow
+@pytest.mark.realtime
+def test_the_tutorial_ends_with_a_device_that_moves(tmp_path, monkeypatch):
+    """Its own commands, on free ports and a stream of the test's own, and sped up."""
+    monkeypatch.chdir(tmp_path)
+    page, port = (ROOT / "docs/tutorial.md").read_text(), free_port()
+    lines = re.findall(r"```sh\n(.*)\n```", page.replace("Headset", unique()))
+    *preparing, run, device, simulate = (line.split()[1:] for line in lines)
+    said = "".join(succeed(*arguments) for arguments in preparing)
+    with (
+        process(tmp_path / "guard", *run, "--broker-port", port, "--port", 0),
+        process(tmp_path / "device", f"mqtt://127.0.0.1:{port}", command=[ROOT / device[0]]),
+    ):
+        with process(tmp_path / "headset", *simulate, "--speed", 10) as headset:
+            assert headset.wait(90) == 0
+        until(lambda: "STOP" in (tmp_path / "device").read_text().rpartition("move")[2])
+    said += (tmp_path / "device").read_text()
+
+    def without_numbers(text):
+        return re.sub(r"\d[\d.]*", "N", text)
+
+    for block in re.findall(r"```text\n(.*?)```", page, re.DOTALL):
+        for line in block.splitlines():
+            assert without_numbers(line) in without_numbers(said)

@@ -302,7 +302,7 @@ class CommandSettings(Section):
     pause_s: float = Field(2.0, gt=0, le=600)
     """A longer pause in the flashes begins a selection too."""
     secret: bool = False
-    """The stimulus is [drawn at random](secret.md) and its markers are sealed, so the stated rate holds for any
+    """The stimulus is [drawn at random](stimulus.md) and its markers are sealed, so the stated rate holds for any
     signal, with no check."""
     items: tuple[Annotated[Name, Field(pattern=r"^[^\s=]+$")], ...] = Field((), max_length=limits.MAX_ITEMS)
     """The coded lights that are commands. Other lights in a marker are ignored."""

@@ -63,7 +63,7 @@ def light_lines(recordings: Sequence[Recording], channels: Sequence[str]) -> lis
         "weights = { margin = 1 }  # rejects nothing; subspace would report attacks, and stop at a noisy electrode",
         "",
         "[commands]",
-        "secret = true  # your program must draw its bits at random: docs/secret.md",
+        "secret = true  # your program must draw its bits at random: docs/stimulus.md",
         "# CHECK: the lights that are commands.",
         f"items = {as_toml(list(lights))}",
         f"# CHECK: the markers that begin a selection. The recording also has {as_toml(others[:20])}.",

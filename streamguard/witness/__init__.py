@@ -1,1 +1,4 @@
-"""Decoders so simple that their distance to a change of mind has a closed form. docs/proof.md derives it."""
+"""Decoders so simple that a formula gives the size below which no perturbation changes their answer.
+
+docs/proof.md derives it.
+"""

@@ -1,4 +1,4 @@
-"""A linear witness, added up over the flashes of one selection: docs/intentions.md has the derivation."""
+"""A linear witness, added up over the flashes of one selection: docs/proof.md has the derivation."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field

@@ -1,4 +1,4 @@
-"""A choice among items, by adding up their flashes. docs/intentions.md has the rule and what it proves."""
+"""A choice among items, by adding up their flashes. docs/proof.md has the rule and what it proves."""
 
 import math
 from collections import deque
