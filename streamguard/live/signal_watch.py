@@ -34,7 +34,10 @@ class SignalWatch:
             self._faulty_since_s = now_s
         if problem is None or problem.channel != self.channel:
             self._blamed_since_s = now_s
-        self.problem = problem
+        # A detail may hold a figure that changes at every look, and each change is a line on the terminal.
+        is_same = problem and self.problem and (problem.cause, problem.channel) == (self.problem.cause, self.channel)
+        if not is_same:
+            self.problem = problem
         self._seen_s = now_s
 
     def problems(self) -> dict[str, str]:

@@ -88,6 +88,9 @@ def test_shadow_mode_the_list_the_culprit_and_a_normal_end(browser, tmp_path):
             assert row.evaluate("node => { node.scrollIntoView(); return node.offsetHeight; }") >= 44
             expect(page.locator("#headline")).to_be_in_viewport()
         says(page, "Waiting for EEG", 503)
+        given, rows = int(page.inner_text("#commands-title").split()[-1]), page.locator("#commands li")
+        assert rows.count() == 200 < given
+        until(lambda: rows.last.evaluate("row => row.scrollIntoView()") or rows.count() == given)
         page.uncheck("#only-rejects")
         guard.terminate()
         assert guard.wait(20) == 0

@@ -23,9 +23,13 @@ export function element(tag, className, ...children) {
 
 export const tableRow = (tone, ...cells) => element("tr", tone, ...cells.map((cell) => element("td", "", cell)));
 
+const ROWS_AT_ONCE = 200;
+
 // A list with the newest row on top. It holds still while it is pointed at, scrolled, touched or has the keyboard.
+// Older rows are made only as they are scrolled to, so that a long run does not slow the page.
 export class Feed {
   #waiting = [];
+  #released = [];
   #isPointedAt = false;
   #touchedAt = -Infinity;
 
@@ -34,6 +38,7 @@ export class Feed {
     this.list.onpointerenter = (event) => { this.#isPointedAt = event.pointerType === "mouse"; };
     this.list.onpointerleave = () => { this.#isPointedAt = false; };
     this.list.ontouchstart = () => { this.#touchedAt = performance.now(); };
+    this.list.onscroll = () => this.#showOlder();
     this.back.onclick = () => {
       this.list.scrollTop = 0;
       this.#touchedAt = -Infinity;
@@ -56,11 +61,22 @@ export class Feed {
 
   clear() {
     this.#waiting = [];
+    this.#released = [];
     this.list.replaceChildren();
   }
 
   #release() {
-    this.list.prepend(...this.#waiting.splice(0).map(this.makeRow).reverse());
-    while (this.list.children.length > this.most) this.list.lastChild.remove();
+    const fresh = this.#waiting.splice(0);
+    if (fresh.length === 0) return;
+    this.#released = this.#released.concat(fresh).slice(-this.most);
+    this.list.prepend(...fresh.slice(-ROWS_AT_ONCE).map(this.makeRow).reverse());
+    while (this.list.children.length > ROWS_AT_ONCE) this.list.lastChild.remove();
+  }
+
+  #showOlder() {
+    const { scrollTop, scrollHeight, clientHeight, children } = this.list;
+    if (scrollHeight - scrollTop > 3 * clientHeight) return;
+    const older = this.#released.slice(0, -children.length).slice(-ROWS_AT_ONCE);
+    this.list.append(...older.map(this.makeRow).reverse());
   }
 }
