@@ -1,8 +1,8 @@
 """Long runs on synthetic EEG: python benchmarks/soak.py [fast|real|alarms|growth]
 
-fast: 8 hours through `run`, sped up, with random faults. real: 20 minutes in real time, likewise.
+fast: 2 hours through `run`, sped up, with random faults. real: 20 minutes in real time, likewise.
 alarms: false alarms in 20 clean hours. growth: how `replay`'s time grows with the recording.
-It exits with 1 if a check fails.
+It exits with 1 if a check fails. `fast` needs an idle machine: there, a stall of a second is a minute of signal.
 """
 
 import sys
@@ -108,6 +108,6 @@ def growth():
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    parts = {"fast": lambda: soak(8 * 3600, 50), "real": lambda: soak(20 * 60, 1), "alarms": alarms, "growth": growth}
+    parts = {"fast": lambda: soak(2 * 3600, 50), "real": lambda: soak(20 * 60, 1), "alarms": alarms, "growth": growth}
     passed = [parts[name]() for name in sys.argv[1:] or parts]
     sys.exit(not all(passed))

@@ -89,7 +89,8 @@ class Report:
         if self.radius_uv:
             median, least = (self.radius_uv[name] / needed_radius(1.0) for name in ("median", "least"))
             rows.append(("Guarantee that commands meet", f"median {median:.2g} uV, least {least:.2g} uV"))
-        rows.append(("Epochs", f"{self.decisions}: {_counts(self.reasons)}" if self.reasons else "0"))
+        reasons = {"flagged" if reason == "attack" else reason: count for reason, count in self.reasons.items()}
+        rows.append(("Epochs", f"{self.decisions}: {_counts(reasons)}" if reasons else "0"))
         if self.causes:
             rows.append(("Why an epoch gave no command", _counts(self.causes)))
         left_out = {"missing from the log": self.missing, "contaminated": self.contaminated, "faulted": self.faulted}

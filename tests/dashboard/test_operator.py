@@ -199,7 +199,7 @@ def test_the_signal_is_judged_while_the_cues_pause(browser, brisk, tmp_path):
         expect(page.locator("#quality .bad")).to_have_count(0)
         assert recording.channels[2] not in page.inner_text("#problems")
         says(page, "Bad signal", 503)
-        expect(page.locator("#detail")).to_contain_text("flat")
+        expect(page.locator("#detail")).to_contain_text(re.compile("flat.*most channels"))
         look(page, "cued")
         says(page, "Guarding", 200)
         page.reload()

@@ -172,6 +172,7 @@ def test_real_coded_lights_are_read_on_codes_that_were_never_met(data):
     assert tally.wrong <= 1
 
 
+@pytest.mark.slow
 @pytest.mark.realtime
 def test_the_demo_shows_an_attacker_who_gets_nothing(tmp_path):
     with process(tmp_path / "out", "demo", "--headless", "--duration", 6) as demo:

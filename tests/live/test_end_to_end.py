@@ -45,6 +45,7 @@ def real(request, data, tmp_path_factory):
     return path, later
 
 
+@pytest.mark.slow
 def test_simulate_into_run_equals_replay(real, mosquitto, tmp_path):
     (bundle, recording), name, attack = real, unique(), ("--attack", "pgd", "--fraction", 0.5)
     running = ("run", bundle, "--stream", name, "--markers", f"{name}-markers", "--mqtt", mosquitto.url, "--seed", 5)

@@ -67,6 +67,7 @@ def test_two_sources_of_one_name_are_refused_until_one_goes(brisk):
         live.await_accept()
 
 
+@pytest.mark.slow
 def test_a_broker_that_is_absent_killed_and_frozen(brisk, tmp_path):
     broker, log = Mosquitto(tmp_path), tmp_path / "log"
 

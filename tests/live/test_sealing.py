@@ -199,6 +199,7 @@ def test_run_does_not_enforce_a_secret_guard_without_a_key(lights, tmp_path):
     assert "add --key" in cli("run", tmp_path / "a.sg", "--stream", unique(), "--duration", 1).err
 
 
+@pytest.mark.slow
 @pytest.mark.realtime
 def test_a_simulated_user_spells_live_with_sealed_markers(lights, mosquitto, key_file, tmp_path):
     name = unique()

@@ -40,9 +40,12 @@ def frontier(prices: Sequence[Price], own: float) -> Figure:
         color="#dc2626",
         label="the most under attack",
     )
+    names: dict[tuple[float, float], list[str]] = {}
     for one in prices:
         name = f"{one.guarantee:g}{' (this guard)' if one.guarantee == own else ''}"
-        axes.annotate(name, (one.wrong_accepted, one.right_accepted), (4, 5), textcoords="offset points")
+        names.setdefault((one.wrong_accepted, one.right_accepted), []).append(name)
+    for place, together in names.items():
+        axes.annotate(", ".join(together), place, (4, 5), textcoords="offset points")
     axes.set(xlabel="wrong commands, as a share of attempts", ylabel="served on clean signal", ylim=(-0.02, 1.08))
     drawing.legend(loc="outside right upper", frameon=False)
     return drawing

@@ -41,13 +41,18 @@ class Whole:
     forgeries: list[Forgery]
 
     def lines(self, kind: str) -> Iterator[str]:
-        rows = self.clean.headline() + self.clean.details()
-        yield f"Whole commands on clean {kind} EEG. " + " ".join(f"{label}: {value}." for label, value in rows)
+        clean = self.clean
+        at_rest = f", and {clean.false_activations} came in {clean.idle_minutes:.1f} minutes of rest"
+        yield (
+            f"On clean {kind} EEG, {clean.served} of the attempts got the right command and "
+            f"{clean.wrong_of_attempts} a wrong one{at_rest if clean.idle_minutes else ''}. "
+            f"That is {clean.bits_per_minute:.1f} bits a minute."
+        )
         for one in self.forgeries:
             size = "the guarantee" if one.at_guarantee else f"epsilon {one.epsilon:g}"
             yield (
                 f"Under {one.attack} at {size}: a command was forged for {one.commands.forged} of the attacked "
-                f"intentions, {one.changed} of the clean commands were changed, and {one.commands.served} were served."
+                f"attempts, {one.changed} of the clean commands were changed, and {one.commands.served} were served."
             )
 
 

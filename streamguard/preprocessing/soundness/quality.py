@@ -44,6 +44,8 @@ def flaw_problem(flaws: Array, culprits: Array, lead: int, channels: tuple[str, 
     flaw = Flaw(bad[worst])
     channel = channels[culprits[worst]] if culprits[worst] >= 0 else None
     detail = _DESCRIPTIONS[flaw].format(channel or channels[~culprits[worst]])
+    if channel is None:
+        detail += "; most channels are like it"
     return Problem(
         "bad_signal", flaw.name.lower(), detail if bad[lead:].any() else f"just before the epoch, {detail}", channel
     )
