@@ -24,7 +24,8 @@ from streamguard.simulator.replay import replay
 from streamguard.simulator.scenario import Scenario
 
 WHOLE_STREAM = {"unix-stamps", "ms-stamps", "marker-clock", "marker-integer", "rate"}
-REAL_TIME_ONLY = {"restart", "clock-reset"}
+REAL_TIME_ONLY = {"restart", "clock-reset", "backstep"}
+"""A sped-up stream never returns to the true clock after a step back, and its markers then fit two clocks."""
 SPOILING = {"nan", "inf", "huge", "flat", "railed", "frozen", "unit", "gap", "restart"}
 
 
