@@ -74,7 +74,7 @@ def test_each_run_is_drawn_in_order_of_time_with_a_mark_for_each_reason(live_log
 
 def replayed(bundle_path, folder, name, *options, recording="synthetic:7:2:60"):
     log, truth = folder / f"{name}.jsonl", folder / f"{name}.json"
-    succeed("replay", bundle_path, recording, "--log", log, "--truth", truth, *options)
+    succeed("replay", bundle_path, recording, "--log", log, "--truth", truth, "--seed", 0, *options)
     return log, truth
 
 
@@ -172,7 +172,7 @@ def test_a_flag_is_called_an_attack_only_if_there_was_one(bundle_path, tmp_path)
     log, truth = replayed(bundle_path, tmp_path, "a", "--attack", "noise", "--epsilon", 0.5, "--attack-from", 40)
     flag = {"decision": "reject", "command": None, "reason": "attack", "cause": "lid"}
     rewrite(log, [one | flag if one["seq"] in (4, 5, 6) else one for one in read_log(log)])
-    first, second = (line for line in succeed("report", log, "--truth", truth).splitlines() if "flagged" in line)
+    first, second = (line for line in succeed("report", log, "--truth", truth).splitlines() if "Detectors" in line)
     assert ("falsely: it was not attacked" in first, "during the attack" in second) == (True, True)
     assert not re.search(r"(?i)incident.*attack", succeed("report", log))
 
