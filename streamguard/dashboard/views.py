@@ -115,6 +115,8 @@ class Views:
         if not self.is_final:
             raise web.HTTPNotFound(text="the run is not over")
         reply = web.json_response({one.seq: self._traces(one) for one in self._record.listed})
+        await reply.prepare(request)
+        await reply.write_eof()
         self.handed_over.set()
         return reply
 

@@ -84,8 +84,9 @@ def test_shadow_mode_the_list_the_culprit_and_a_normal_end(browser, tmp_path):
             look(page, "alarm")
 
             page.set_viewport_size({"width": 360, "height": 640})
-            # Rows come and go, so this is one step.
-            assert row.evaluate("node => { node.scrollIntoView(); return node.offsetHeight; }") >= 44
+            # Rows come and go, so only the list is asked.
+            height = "list => { list.scrollIntoView(); return list.querySelector('li:not(.passed)').offsetHeight; }"
+            assert page.locator("#decisions").evaluate(height) >= 44
             expect(page.locator("#headline")).to_be_in_viewport()
         says(page, "Waiting for EEG", 503)
         given, rows = int(page.inner_text("#commands-title").split()[-1]), page.locator("#commands li")
