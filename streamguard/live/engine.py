@@ -15,6 +15,7 @@ from streamguard.guard.pipeline import Condition, Pipeline, Step
 from streamguard.live.clock import Clock
 from streamguard.live.feed import Feed, Markers, Samples
 from streamguard.live.lsl.reader import Delivery, Link, Schedule
+from streamguard.live.lsl.unix_time import unix_origin
 from streamguard.live.outputs.log import DecisionLog
 from streamguard.live.outputs.scope import Scope
 from streamguard.live.signal_watch import SignalWatch
@@ -73,7 +74,7 @@ class Engine(threading.Thread):
         self.schedule = Schedule(self._tick_s)
         self._n_samples = 0
         self._pipeline, self._log, self._emit, self._fail = pipeline, log, emit, fail
-        self._feed = Feed(pipeline, Clock(lambda: time.time() - pylsl.local_clock(), restamp))
+        self._feed = Feed(pipeline, Clock(unix_origin, restamp))
         self._links = {True: Link(True, "waiting", "looking for the EEG stream")}
         self._format: Format | None = None
         self._hears_triggers, self._had_markers = hears_triggers, False

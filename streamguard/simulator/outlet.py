@@ -10,6 +10,7 @@ import pylsl
 
 from streamguard.arrays import Array
 from streamguard.config import StreamGuardError
+from streamguard.live.lsl import unix_time
 from streamguard.simulator.script import Script, in_clock
 from streamguard.simulator.wire import Wire
 
@@ -53,7 +54,8 @@ class Player:
         sent: Callable[[], None] = lambda: None,
     ) -> None:
         """`started` gets the stream's clock at the recording's start, `advance` each step, and `sent` the end."""
-        script, origin, unix_origin = self._script, pylsl.local_clock(), time.time()
+        script, origin = self._script, pylsl.local_clock()
+        unix_origin = origin + unix_time.unix_origin()
         started(origin if script.sample_clock == "lsl" else unix_origin)
         period_s = min(_PERIOD_S * max(self._speed, 1), 0.5)
         for chunk in script.chunks(period_s):

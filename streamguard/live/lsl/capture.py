@@ -23,6 +23,7 @@ from streamguard.live.lsl.streams import (
     open_inlet,
     search,
 )
+from streamguard.live.lsl.unix_time import unix_origin
 from streamguard.recordings import Event, Recording
 from streamguard.recordings.markers import MarkerStream, Triggers
 from streamguard.recordings.stamped import find_gaps, placed
@@ -61,7 +62,7 @@ class Capture:
                     f"no LSL stream is named {name!r} (found {others}); start the amplifier's program, "
                     "and add --network if it runs on another machine"
                 )
-        self.clock = Clock(lambda: time.time() - pylsl.local_clock(), restamp=False)
+        self.clock = Clock(unix_origin, restamp=False)
         self._pieces: list[Piece] = []
         self.sent: list[Mark] = []
         """Each marker with the stamp that its sender gave it."""
