@@ -13,4 +13,4 @@ def unix_origin() -> float:
     Another thread may run between reading the two clocks, for several samples' time. That can only raise the
     difference, so the least of a few is the best.
     """
-    return min(-pylsl.local_clock() + time.time() for _ in range(_READINGS))
+    return float(min(-pylsl.local_clock() + time.time() for _ in range(_READINGS)))
