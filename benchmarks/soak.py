@@ -24,8 +24,7 @@ from streamguard.simulator.replay import replay
 from streamguard.simulator.scenario import Scenario
 
 WHOLE_STREAM = {"unix-stamps", "ms-stamps", "marker-clock", "marker-integer", "rate"}
-REAL_TIME_ONLY = {"restart", "clock-reset", "backstep"}
-"""A sped-up stream never returns to the true clock after a step back, and its markers then fit two clocks."""
+REAL_TIME_ONLY = {"restart", "clock-reset"}
 SPOILING = {"nan", "inf", "huge", "flat", "railed", "frozen", "unit", "gap", "restart"}
 
 

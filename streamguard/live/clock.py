@@ -16,6 +16,8 @@ _PLAUSIBLE_S = 60.0
 _IN_STEP_S = 0.5
 _FOLLOW_S = 10.0
 _JITTER_S = 0.1
+_MARKER_CLOCKS = 4
+"""The EEG's, LSL's, and Unix time in seconds and in milliseconds."""
 _DRIFT = 1e-3
 """How fast a source's clock may lose on this machine's, in seconds a second."""
 
@@ -58,6 +60,12 @@ class Clock:
         """How much more signal to search for resent samples, since a step back may land on a few that were lost."""
         self._lags: deque[tuple[float, float]] = deque()
         self.problem: str | None = None
+        self.restart_markers()
+
+    def restart_markers(self) -> None:
+        """A new source of markers may have any clock, and the markers may or may not share a jump of the EEG's."""
+        self._misfits_s = np.zeros(_MARKER_CLOCKS)
+        """For each clock, how far from the present it has put the markers so far, in all."""
 
     @property
     def to_source_s(self) -> float:
@@ -100,7 +108,9 @@ class Clock:
                 if resent is not None and resent - ends[0] < self._moved - gap_s:
                     self._moved = resent - ends[0]
             is_jump = self._moved != before
-            if self._restamp and not is_jump:
+            if is_jump:
+                self.restart_markers()
+            elif self._restamp:
                 self._moved = self._followed(arrival, arrival - ends[1])
             self._newest = ends[1] + self._moved
             self._lag = arrival - self._newest
@@ -130,18 +140,25 @@ class Clock:
         return following
 
     def marker(self, stamp: float, arrival: float, correction: float) -> float:
-        """Read the stamp on whichever clock puts the marker nearest to the stream's present."""
+        """Read the stamp on the clock that has put this source's markers nearest to the stream's present.
+
+        One marker cannot tell: after the EEG's clock has stepped by a second, a marker that is a second late looks
+        punctual on the wrong clock.
+        """
         ahead = max(-self._lag, 0.0)
         present, origin = arrival + ahead, self._unix_origin()
         on_lsl = stamp + correction
         if ahead > _JITTER_S and arrival - _IN_STEP_S < on_lsl <= arrival:
             return on_lsl + ahead  # The marker keeps this machine's time, while the EEG's clock has run ahead.
-        readings = (stamp * self._scale + self._base + self._moved, on_lsl, stamp - origin, stamp / 1000 - origin)
-        best = min(readings, key=lambda reading: abs(reading - present))
+        on_eeg = stamp * self._scale + self._base + self._moved
+        readings = np.array([on_eeg, on_lsl, stamp - origin, stamp / 1000 - origin])
+        early_s = readings - present
         # A sped-up replay covers much signal in the time that a marker may overtake its samples.
-        if -_PLAUSIBLE_S - ahead <= best - present <= _PLAUSIBLE_S + 10 * ahead:
+        is_plausible = (early_s >= -_PLAUSIBLE_S - ahead) & (early_s <= _PLAUSIBLE_S + 10 * ahead)
+        if is_plausible.any():
             self.marker_problem = None
-            return best
+            self._misfits_s += np.minimum(np.abs(early_s), _PLAUSIBLE_S)
+            return float(readings[is_plausible][self._misfits_s[is_plausible].argmin()])
         self.marker_problem = "the markers are stamped on an unknown clock, so their time of arrival is used"
         return present
 

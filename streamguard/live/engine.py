@@ -126,7 +126,9 @@ class Engine(threading.Thread):
             self._links[delivery.is_eeg] = delivery
             if delivery.is_eeg:
                 self._relink(delivery)
-            self._had_markers |= not delivery.is_eeg and delivery.state == "connected"
+            elif delivery.state == "connected":
+                self._had_markers = True
+                self._feed.clock.restart_markers()
             source = self._format if self._hears_triggers(self._had_markers) else None
             if delivery.is_eeg or not source:
                 self._feed.triggers = Triggers(source.channels, source.triggers) if source and source.triggers else None

@@ -1,6 +1,7 @@
 """What users of real devices report. Each gives the clean result, or a message that names the cause."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from streamguard.config import revised
 from streamguard.guard.pipeline import Pipeline
 from streamguard.live.clock import Clock
 from streamguard.live.feed import Feed, Markers, Samples
+from streamguard.live.lsl import unix_time
 from streamguard.live.lsl.streams import Overrides, choose, map_format, open_inlet, search
 from streamguard.preprocessing.recorded.survey import prepare_alone
 from streamguard.recordings.names import MOTOR_CHANNELS
@@ -26,14 +28,17 @@ def clean(brisk):
     return essence(play(brisk, RECORDING))
 
 
-def feed(bundle, stamps, marker_stamp=lambda time: NOW + time, kept=INDEX, restamp=False):
-    """The recording as it would arrive live, in chunks of eight, with the source's own stamps."""
+def feed(bundle, stamps, marker_stamp=lambda time: NOW + time, kept=INDEX, restamp=False, sent=lambda time: time):
+    """The recording as it would arrive live, in chunks of eight, with the source's own stamps.
+
+    `sent` says when the marker of a cue at that time is sent.
+    """
     fed = Feed(Pipeline(bundle, seed=1, simulated=True), Clock(lambda: UNIX - NOW, restamp))
     decisions = []
     for rows in INDEX.reshape(-1, 8):
         now = NOW + TIMES[rows[-1]]
         for event in RECORDING.events:
-            if event.sample in rows:
+            if round(128 * sent(TIMES[event.sample])) in rows:
                 decisions += fed.markers(Markers([event.marker], [marker_stamp(TIMES[event.sample])], now), now)
         if len(rows := np.intersect1d(rows, kept)):
             decisions += fed.samples(Samples(RECORDING.samples[rows], stamps[rows], now), now)
@@ -101,6 +106,35 @@ def test_7_eeg_in_milliseconds_and_markers_on_a_third_clock(brisk):
 
 def test_8_stamps_jump_back_and_stay(brisk, clean):
     assert_one_break(feed(brisk, NOW + TIMES - 2 * (TIMES > 8.3))[0], clean)
+
+
+@pytest.mark.parametrize("delay_s", [-0.8, 0.8])
+@pytest.mark.parametrize("step_s", [-1, 1])
+@pytest.mark.parametrize("markers_step", [False, True])
+def test_after_a_step_markers_that_come_early_or_late_stay_on_their_clock(brisk, markers_step, step_s, delay_s):
+    def stepped(time):
+        return NOW + time + step_s * (time > 4.3)
+
+    arguments = brisk, stepped(TIMES), stepped if markers_step else lambda time: NOW + time
+    punctual, _ = feed(*arguments)
+    unpunctual, _ = feed(*arguments, sent=lambda time: time + delay_s * (time in (11, 12)))
+    assert essence(unpunctual) == essence(punctual)
+
+
+def test_markers_may_share_one_step_and_not_another(brisk):
+    def shared(time):
+        return NOW + time + 3 * (time > 10.3)
+
+    stamps = shared(TIMES) - 2 * ((TIMES > 1.3) & (TIMES < 8.3))
+    decisions, _ = feed(brisk, stamps, shared)
+    assert [one.epoch.start for one in decisions[-3:]] == pytest.approx([shared(time) for time in (12, 13, 14)])
+
+
+def test_a_pause_between_reading_the_two_clocks_does_not_move_the_unix_origin(monkeypatch):
+    pauses_s = iter([0.02, 0.005, 0, 0.01, 0.03])
+    monkeypatch.setattr(unix_time, "pylsl", SimpleNamespace(local_clock=lambda: NOW))
+    monkeypatch.setattr(unix_time, "time", SimpleNamespace(time=lambda: UNIX + next(pauses_s)))
+    assert unix_time.unix_origin() == UNIX - NOW
 
 
 def test_9_stamps_leap_ahead_while_the_signal_goes_on(brisk, clean):
