@@ -6,12 +6,12 @@ from streamguard.config import Config
 from streamguard.guard.alarm import Alarm
 from streamguard.guard.standing import Standing
 from streamguard.guard.verdict import Verdict
+from streamguard.preprocessing.soundness.blame import Blame
 from streamguard.preprocessing.soundness.quality import advice_without
 from streamguard_client.status import AlarmState
 
 _EVIDENCE = ("ok", "attack", "low_confidence")
 """The verdicts that say something about an attack. Warm-up, blinks and faults do not."""
-_BROKEN_S = 5.0
 
 
 class Policy:
@@ -19,8 +19,7 @@ class Policy:
         self.standing = standing
         self._settings = config.policy
         self._alarm = Alarm(config)
-        self._blamed: tuple[str | None, float] = None, 0.0
-        """The channel that has spoilt the latest epochs, and the start of the first."""
+        self._blame = Blame()
 
     @property
     def alarm(self) -> AlarmState:
@@ -50,10 +49,10 @@ class Policy:
         return self.unless_late(verdict, age_s)
 
     def _advised(self, verdict: Verdict, start: float) -> Verdict:
-        """One channel that spoils every epoch for some seconds is broken."""
         has_looked = verdict.reason == "bad_signal" or verdict.prediction is not None
-        if has_looked and verdict.channel != self._blamed[0]:
-            self._blamed = verdict.channel, start
-        if verdict.channel and abs(start - self._blamed[1]) >= _BROKEN_S:
-            return replace(verdict, detail=f"{verdict.detail}; {advice_without(verdict.channel)}")
+        if not has_looked:
+            return verdict
+        self._blame.observe(verdict.channel, start)
+        if broken := self._blame.broken:
+            return replace(verdict, detail=f"{verdict.detail}; {advice_without(broken)}")
         return verdict

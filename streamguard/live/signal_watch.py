@@ -2,11 +2,11 @@
 
 import math
 
+from streamguard.preprocessing.soundness.blame import Blame
 from streamguard.preprocessing.soundness.quality import Problem, advice_without
 
 _LOOK_S = 0.5
 _LASTING_S = 1.0
-_BROKEN_S = 5.0
 _PASSING = ("artefact", "settling")
 """A blink or a restart of the filter is no fault of the signal."""
 
@@ -19,7 +19,7 @@ class SignalWatch:
         """Of the newest epoch's worth of signal."""
         self._seen_s = -math.inf
         self._faulty_since_s = 0.0
-        self._blamed_since_s = 0.0
+        self._blame = Blame()
 
     @property
     def channel(self) -> str | None:
@@ -32,8 +32,7 @@ class SignalWatch:
     def observe(self, problem: Problem | None, now_s: float) -> None:
         if not _is_fault(self.problem):
             self._faulty_since_s = now_s
-        if problem is None or problem.channel != self.channel:
-            self._blamed_since_s = now_s
+        self._blame.observe(problem.channel if problem else None, now_s)
         # A detail may hold a figure that changes at every look, and each change is a line on the terminal.
         is_same = problem and self.problem and (problem.cause, problem.channel) == (self.problem.cause, self.channel)
         if not is_same:
@@ -45,8 +44,8 @@ class SignalWatch:
         found = {}
         if self.problem and _is_fault(self.problem) and self._seen_s - self._faulty_since_s >= _LASTING_S:
             found["signal"] = self.problem.detail
-        if self.channel and self._seen_s - self._blamed_since_s >= _BROKEN_S:
-            found["channel"] = f"{self.channel} spoils every epoch; {advice_without(self.channel)}"
+        if broken := self._blame.broken:
+            found["channel"] = f"{broken} spoils every epoch; {advice_without(broken)}"
         return found
 
 
