@@ -1,6 +1,7 @@
 """A promise in words, for the terminal and the pages."""
 
-from streamguard_client.decision import Decision, needed_radius
+from streamguard.guard.scorecard import guarantee_met
+from streamguard_client.decision import Decision
 
 
 def stated(risk: float | None, false_per_hour: float | None) -> str:
@@ -17,4 +18,4 @@ def guarantee_met_uv(decision: Decision) -> float | None:
     People are shown this and not the radius, which is half of it and looks like a failure beside the guarantee.
     """
     proof = decision.own_proof
-    return proof.radius_uv / needed_radius(1.0) if proof and decision.accepted else None
+    return guarantee_met(proof.radius_uv) if proof and decision.accepted else None

@@ -55,11 +55,16 @@ class Scorecard:
         return [self.price(guarantee, unit_uv) for guarantee in sorted({*GUARANTEES, own})] if len(self) else []
 
 
+def guarantee_met(radius: float) -> float:
+    """The guarantee that needs just this radius, in the radius's own unit."""
+    return radius / needed_radius(1.0)
+
+
 def affords(verdict: Verdict) -> float:
     if not (verdict.is_clean and verdict.prediction):
         return -1.0
     proof = verdict.proof
-    return proof.radius / needed_radius(1.0) if proof and proof.label == verdict.prediction.label else 0.0
+    return guarantee_met(proof.radius) if proof and proof.label == verdict.prediction.label else 0.0
 
 
 def frontier_lines(frontier: Sequence[Price], own: float) -> list[str]:

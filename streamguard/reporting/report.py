@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from streamguard.guard.promise_text import stated
+from streamguard.guard.scorecard import guarantee_met
 from streamguard.reporting.commands import Commands, score_commands
 from streamguard.reporting.incidents import Incident, incidents
 from streamguard.reporting.log import Log
@@ -15,7 +16,7 @@ from streamguard.reporting.pairs import Pair, checked_pairs, is_faulty, sides, s
 from streamguard.reporting.runs import Run, by_run
 from streamguard.reporting.statistics import Share, auc, balanced_accuracy
 from streamguard.simulator.truth import Truth
-from streamguard_client.decision import Decision, needed_radius
+from streamguard_client.decision import Decision
 from streamguard_client.promise import Promise
 
 _NOTHING = Share.among([])
@@ -87,7 +88,7 @@ class Report:
     def details(self) -> list[tuple[str, str]]:
         rows = self.commands.details() if self.commands else []
         if self.radius_uv:
-            median, least = (self.radius_uv[name] / needed_radius(1.0) for name in ("median", "least"))
+            median, least = (guarantee_met(self.radius_uv[name]) for name in ("median", "least"))
             rows.append(("Guarantee that commands meet", f"median {median:.2g} uV, least {least:.2g} uV"))
         reasons = {"flagged" if reason == "attack" else reason: count for reason, count in self.reasons.items()}
         rows.append(("Epochs", f"{self.decisions}: {_counts(reasons)}" if reasons else "0"))
