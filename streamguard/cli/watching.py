@@ -5,6 +5,7 @@ import signal
 import time
 from collections.abc import Callable, Coroutine
 from contextlib import AsyncExitStack, suppress
+from dataclasses import dataclass
 from typing import Any
 
 from streamguard.cli.output import console, plain
@@ -19,6 +20,14 @@ from streamguard.messages import Decision, Status
 
 _STYLES = {"attack": "red", "alarm": "bold red", "error": "bold red", "warming_up": "dim"}
 _WATCH_S = 0.25
+_REWORD_S = 10.0
+"""A problem's text may hold a figure that changes at every look. It gets a new line no more often than this."""
+
+
+@dataclass(frozen=True)
+class _Shown:
+    text: str
+    at_s: float
 
 
 class View:
@@ -36,7 +45,7 @@ class View:
 
         self._printer = Background(show, 2000)
         self.close = self._printer.close
-        self._shown: dict[str, str] = {}
+        self._shown: dict[str, _Shown] = {}
         self._last: Decision | None = None
 
     def say(self, text: str, style: str | None = None) -> None:
@@ -68,12 +77,19 @@ class View:
 
     def status(self, status: Status) -> None:
         """Say what has changed."""
-        now = {"status": f"{status.state}, {status.detail}", **status.problems}
-        now |= {"alarm": "raised"} if status.alarm.raised else {}
-        for part in [*now, *(part for part in self._shown if part not in now)]:
-            if now.get(part) != self._shown.get(part):
-                self.say(f"[{part}] {now.get(part, 'cleared')}", "cyan")
-        self._shown = now
+        parts = {"status": f"{status.state}, {status.detail}", **status.problems}
+        if status.alarm.raised:
+            parts["alarm"] = "raised"
+        now_s = time.monotonic()
+        for part, text in parts.items():
+            shown = self._shown.get(part)
+            is_too_soon = shown and part in status.problems and now_s - shown.at_s < _REWORD_S
+            if shown is None or (text != shown.text and not is_too_soon):
+                self.say(f"[{part}] {text}", "cyan")
+                self._shown[part] = _Shown(text, now_s)
+        for part in [part for part in self._shown if part not in parts]:
+            self.say(f"[{part}] cleared", "cyan")
+            del self._shown[part]
 
 
 async def watch(

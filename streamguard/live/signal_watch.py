@@ -21,10 +21,6 @@ class SignalWatch:
         self._faulty_since_s = 0.0
         self._blame = Blame()
 
-    @property
-    def channel(self) -> str | None:
-        return self.problem.channel if self.problem else None
-
     def wants_look(self, now_s: float) -> bool:
         """Not while epochs are being cut anyway."""
         return now_s - self._seen_s >= _LOOK_S
@@ -33,10 +29,7 @@ class SignalWatch:
         if not _is_fault(self.problem):
             self._faulty_since_s = now_s
         self._blame.observe(problem.channel if problem else None, now_s)
-        # A detail may hold a figure that changes at every look, and each change is a line on the terminal.
-        is_same = problem and self.problem and (problem.cause, problem.channel) == (self.problem.cause, self.channel)
-        if not is_same:
-            self.problem = problem
+        self.problem = problem
         self._seen_s = now_s
 
     def problems(self) -> dict[str, str]:
