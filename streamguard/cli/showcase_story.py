@@ -5,6 +5,7 @@ from dataclasses import replace
 from streamguard.guard.bundle import Bundle
 from streamguard.messages import Decision
 from streamguard.recordings import Recording
+from streamguard.reporting.commands import as_text
 from streamguard.reporting.pairs import commands_by_occasion, occasion, pair_up
 from streamguard.reporting.statistics import Share
 from streamguard.simulator.injection import AttackPlan
@@ -68,9 +69,9 @@ class Perturbation:
 
 
 def _wanted(truth: Truth) -> str:
-    return "".join(one.label for one in truth.intentions)
+    return as_text([one.label for one in truth.intentions])
 
 
 def _spelt(decisions: list[Decision], truth: Truth) -> str:
     given = commands_by_occasion(pair_up(decisions, truth), truth)
-    return "".join(given.get(place, "_") for place in range(len(truth.intentions)))
+    return as_text([given.get(place, "_") for place in range(len(truth.intentions))])

@@ -219,11 +219,12 @@ def _summed(each: Sequence[_Served], minutes: float, unannotated: int, choices: 
         bits_per_minute=bits(right / max(given, 1), choices) * given / minutes,
         flashes_saved=sum(one.n_saved for one in each) / flashes if flashes else None,
         forged=Share.among(one.is_forged for one in each if one.is_attacked),
-        wanted_text=_text([one.intention.label for one in selections]),
-        given_text=_text(spelt),
+        wanted_text=as_text([one.intention.label for one in selections]) or None,
+        given_text=as_text(spelt) or None,
     )
 
 
-def _text(items: Sequence[str]) -> str | None:
+def as_text(items: Sequence[str]) -> str:
+    """Letters run together, and longer items get spaces between them."""
     separator = "" if all(len(item) == 1 for item in items) else " "
-    return separator.join(items) or None
+    return separator.join(items)
