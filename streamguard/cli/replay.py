@@ -7,7 +7,6 @@ import typer
 
 from streamguard.cli import options, outputs
 from streamguard.cli.output import plain, show_rows
-from streamguard.config import StreamGuardError
 from streamguard.config.files import write_atomically
 
 
@@ -25,6 +24,7 @@ def replay(
 ) -> None:
     """Put a recording through the guard at full speed, with no network."""
     from streamguard.reporting.log import Log
+    from streamguard.reporting.pairs import MismatchError
     from streamguard.reporting.report import score
     from streamguard.simulator import replay as replaying
     from streamguard.simulator.wire import trial_key
@@ -38,11 +38,13 @@ def replay(
         key = trial_key(loaded.config)
     decisions = list(replaying.replay(loaded, scenario.script, seed, scenario.epoch_changes, key))
     write_atomically(log, "".join(decision.to_json() + "\n" for decision in decisions).encode())
+    played = scenario.truth.model_copy(update={"origin": replaying.origin(scenario.script)})
     if truth:
-        scenario.truth.save(truth)
+        played.save(truth)
     print(plain(f"Wrote {len(decisions)} decisions to {log}."))
     try:
-        report = score(Log(decisions, []), scenario.truth)
-    except StreamGuardError:  # A fault has moved the clock so far that no decision meets its cue.
+        report = score(Log(decisions, []), played)
+    except MismatchError as error:
+        print(plain(f"They are not scored, since {error.objection}. A fault may have moved the clock."))
         report = score(Log(decisions, []), None)
     show_rows([*(("Note", note) for note in report.notes), *report.headline()])

@@ -14,6 +14,14 @@ from streamguard_client.decision import REPLAY_PREFIX
 _MATCH_S = 0.03
 
 
+class MismatchError(StreamGuardError):
+    """No run of a log fits the truth."""
+
+    def __init__(self, objection: str) -> None:
+        super().__init__(f"{objection}; are the log and the truth file from the same run?")
+        self.objection = objection
+
+
 @dataclass(frozen=True)
 class Pair:
     decision: Decision
@@ -63,7 +71,7 @@ def checked_pairs(decisions: list[Decision], truth: Truth) -> list[Pair]:
         else:
             pairs += own
     if objections and not pairs:
-        raise StreamGuardError(f"{objections[0]}; are the log and the truth file from the same run?")
+        raise MismatchError(objections[0])
     return pairs
 
 
