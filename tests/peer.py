@@ -14,11 +14,15 @@ import pytest
 import torch
 
 
-def ask(question, folder, *arguments):
+def python():
     peers = os.environ.get("STREAMGUARD_TEST_PEERS")
     if not peers:
         pytest.skip("STREAMGUARD_TEST_PEERS does not name the peers' environment; see `make peers`")
-    subprocess.run([Path(peers) / "bin/python", __file__, question, folder, *arguments], check=True)
+    return Path(peers) / "bin/python"
+
+
+def ask(question, folder, *arguments):
+    subprocess.run([python(), __file__, question, folder, *arguments], check=True)
     with np.load(folder / "out.npz") as answer:
         return dict(answer)
 
