@@ -56,7 +56,7 @@ class Player:
         """`started` gets the stream's clock at the recording's start, `advance` each step, and `sent` the end."""
         script, origin = self._script, pylsl.local_clock()
         unix_origin = origin + unix_time.unix_origin()
-        started(origin if script.sample_clock == "lsl" else unix_origin)
+        started(script.origin(origin, unix_origin))
         period_s = min(_PERIOD_S * max(self._speed, 1), 0.5)
         for chunk in script.chunks(period_s):
             if self._stop.wait(max(origin + chunk.sent / self._speed - pylsl.local_clock(), 0)):

@@ -35,7 +35,7 @@ def epoch_attack(changes: Mapping[int, Array]) -> Callable[[Window], Window]:
 
 def origin(script: Script) -> float:
     """The stream's clock at the recording's start, in seconds, as a replay's decisions give it."""
-    return 0.0 if script.sample_clock == "lsl" else _UNIX_ORIGIN
+    return script.origin(0.0, _UNIX_ORIGIN)
 
 
 def replay(

@@ -63,6 +63,10 @@ class Script:
     def keep(self, rows: Array) -> None:
         self.samples, self.stamps, self.sent = self.samples[rows], self.stamps[rows], self.sent[rows]
 
+    def origin(self, lsl_origin: float, unix_origin: float) -> float:
+        """The samples' clock at the start of play, in seconds, as decisions and a truth file give it."""
+        return lsl_origin if self.sample_clock == "lsl" else unix_origin
+
     def chunks(self, period_s: float) -> Iterator[Chunk]:
         """Everything in order of sending, with a chunk for each period even if it is empty."""
         markers = sorted(marker for marker in self.markers if marker.fate != "dropped")
