@@ -213,12 +213,12 @@ def test_replay_ends_with_the_headline_that_the_page_leads_with(
 def test_a_replay_on_another_clock_is_scored_alike_or_says_why_not(bundle_path, tmp_path):
     log, truth = tmp_path / "log", tmp_path / "truth"
 
-    def replayed(*fault):
+    def said(*fault):
         return succeed("replay", bundle_path, "synthetic:7:2", "--log", log, "--truth", truth, "--seed", 1, *fault)
 
-    clean = replayed()
+    clean = said()
     assert "Right commands" in clean
     for fault in ("unix-stamps", "ms-stamps"):
-        assert replayed("--fault", fault) == clean
+        assert said("--fault", fault) == clean
         assert "Right commands" in succeed("report", log, "--truth", truth)
-    assert "A fault may have moved the clock" in replayed("--fault", "clock-reset@0.5")
+    assert "A fault may have moved the clock" in said("--fault", "clock-reset@0.5")
