@@ -10,6 +10,7 @@ import typer
 import streamguard_offline
 from streamguard.cli import options, outputs
 from streamguard.cli.output import plain, progress
+from streamguard.config import kinds
 
 Folder = Annotated[Path, typer.Option("-o", "--output", help="The folder for the results.")]
 
@@ -38,7 +39,7 @@ def benchmark(
     """Reproduce Chen and Wu's Tables I-VI and Figures 2-3. Run it again to resume."""
     from streamguard_offline.paper.benchmark import OUTPUTS
 
-    outputs.check_folder(output, OUTPUTS, outputs.BENCHMARK, force)
+    outputs.check_folder(output, OUTPUTS, kinds.BENCHMARK, force)
     chosen, say = "quick" if quick else profile.value, partial(print, flush=True)
     streamguard_offline.benchmark(
         config, output, data=data, profile=chosen, jobs=jobs, scheduler=scheduler, seed=seed, progress=progress, say=say
@@ -70,7 +71,7 @@ def evaluate(
     """Attack one guard with everything, and report what gets through."""
     from streamguard_offline.redteam.result import OUTPUTS
 
-    outputs.check_folder(output, OUTPUTS, outputs.EVALUATION, force)
+    outputs.check_folder(output, OUTPUTS, kinds.EVALUATION, force)
     loaded = options.load_bundle(bundle, hop)
     read = partial(source.read, config=loaded.config, unread=loaded.rebuilt)
     result = streamguard_offline.evaluate(

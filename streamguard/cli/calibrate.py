@@ -7,7 +7,7 @@ import typer
 
 from streamguard.cli import options, outputs
 from streamguard.cli.output import plain, progress
-from streamguard.config import StreamGuardError
+from streamguard.config import StreamGuardError, kinds
 
 
 def calibrate(
@@ -32,7 +32,7 @@ def calibrate(
     from streamguard.fitting import calibration
     from streamguard.guard.bundle import Bundle
 
-    outputs.check_output(output, (outputs.BUNDLE,), force, *(recordings or ()))
+    outputs.check_output(output, (kinds.BUNDLE,), force, *(recordings or ()))
     loaded = Bundle.load(bundle)
     if recordings:
         clean = source.read(recordings, loaded.config, without or ())

@@ -7,7 +7,7 @@ import typer
 
 from streamguard.cli import options, outputs
 from streamguard.cli.output import plain, progress
-from streamguard.config import load_config
+from streamguard.config import kinds, load_config
 
 
 def fit(
@@ -27,7 +27,7 @@ def fit(
 ) -> None:
     """Train a classifier or take your own, fit the detectors, and write a bundle."""
     settings = load_config(config)
-    outputs.check_output(output, (outputs.BUNDLE,), force, config, model, settings.model.file, *recordings)
+    outputs.check_output(output, (kinds.BUNDLE,), force, config, model, settings.model.file, *recordings)
     loaded = source.read(recordings, settings)
 
     from streamguard.cli.describing import accuracy_line, guarantee_lines, rate_lines

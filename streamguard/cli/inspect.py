@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from streamguard.cli import options, outputs
+from streamguard.cli import options
 from streamguard.cli.output import show_rows
+from streamguard.config import kinds
 
 if TYPE_CHECKING:
     from streamguard.guard.bundle import Bundle
@@ -23,7 +24,7 @@ def inspect(
 ) -> None:
     """Describe a recording or a bundle."""
     extras: dict[str, Any] = {}
-    if path.suffix == ".sg" or (path.is_file() and outputs.kind_of(path) == outputs.BUNDLE):
+    if path.suffix == ".sg" or (path.is_file() and kinds.kind_of(path) == kinds.BUNDLE):
         bundle = options.load_bundle(path, None)
         facts, check = _bundle(bundle), bundle.provenance.last_check
         extras = {"last_check": check.summary if check else "none"}

@@ -7,6 +7,7 @@ import typer
 
 from streamguard.cli import options, outputs
 from streamguard.cli.output import plain, show_rows
+from streamguard.config import kinds
 from streamguard.config.files import write_atomically
 
 
@@ -29,8 +30,8 @@ def replay(
     from streamguard.simulator import replay as replaying
     from streamguard.simulator.wire import trial_key
 
-    outputs.check_output(log, (outputs.REPLAY_LOG,), force, bundle, recording, truth, *(mischief.attack_data or ()))
-    outputs.check_output(truth, (outputs.TRUTH,), force, bundle, recording, *(mischief.attack_data or ()))
+    outputs.check_output(log, (kinds.REPLAY_LOG,), force, bundle, recording, truth, *(mischief.attack_data or ()))
+    outputs.check_output(truth, (kinds.TRUTH,), force, bundle, recording, *(mischief.attack_data or ()))
     loaded = options.load_bundle(bundle, hop)
     scenario = mischief.scenario(recording, source, loaded)
     key = source.secret_key()

@@ -8,6 +8,7 @@ import typer
 
 from streamguard.cli import options, outputs
 from streamguard.cli.output import show_rows
+from streamguard.config import kinds
 
 _MOST_INCIDENTS = 8
 
@@ -25,7 +26,7 @@ def report(
     from streamguard.reporting.report import score
     from streamguard.simulator.truth import Truth
 
-    outputs.check_output(output, (outputs.REPORT,), force, log, truth)
+    outputs.check_output(output, (kinds.REPORT,), force, log, truth)
     decisions, known = Log.read(log), Truth.load(truth) if truth else None
     result = score(decisions, known)
     if output:

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from streamguard.cli import options, outputs
+from streamguard.config import kinds
 
 
 class Mode(StrEnum):
@@ -46,7 +47,7 @@ def run(
     from streamguard.live.lsl.lsl_config import configure_lsl
     from streamguard.live.service import Options, Service
 
-    outputs.check_output(log, (outputs.LIVE_LOG, outputs.REPLAY_LOG), force, bundle)
+    outputs.check_output(log, (kinds.LIVE_LOG, kinds.REPLAY_LOG), force, bundle)
     configure_lsl(source.network)
     setup = Options(
         stream=source.stream,

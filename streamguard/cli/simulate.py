@@ -7,7 +7,7 @@ import typer
 
 from streamguard.cli import options, outputs
 from streamguard.cli.output import plain, progress
-from streamguard.config import StreamGuardError
+from streamguard.config import StreamGuardError, kinds
 
 
 def simulate(
@@ -34,7 +34,7 @@ def simulate(
     from streamguard.live.lsl.lsl_config import configure_lsl
     from streamguard.simulator.outlet import Player
 
-    outputs.check_output(truth, (outputs.TRUTH,), force, recording, bundle, *(mischief.attack_data or ()))
+    outputs.check_output(truth, (kinds.TRUTH,), force, recording, bundle, *(mischief.attack_data or ()))
     configure_lsl(network)
     loaded = options.load_bundle(bundle, hop) if bundle else None
     scenario = mischief.scenario(recording, source, loaded)

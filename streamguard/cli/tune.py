@@ -9,7 +9,7 @@ import typer
 
 from streamguard.cli import options, outputs
 from streamguard.cli.output import plain
-from streamguard.config import StreamGuardError
+from streamguard.config import StreamGuardError, kinds
 from streamguard.config.loading import differences
 
 
@@ -23,7 +23,7 @@ def tune(
     force: options.Force = False,
 ) -> None:
     """Change the risk, the guarantee or another policy setting without retraining, and estimate the effect."""
-    outputs.check_output(output, (outputs.BUNDLE,), force)
+    outputs.check_output(output, (kinds.BUNDLE,), force)
     changes = dict(map(_parsed, settings))
 
     from streamguard.cli.describing import effect_lines, guarantee_lines, rate_lines

@@ -9,7 +9,7 @@ import typer
 
 from streamguard.cli import options, outputs
 from streamguard.cli.output import plain, progress
-from streamguard.config import StreamGuardError
+from streamguard.config import StreamGuardError, kinds
 
 _NO_GO = 1
 
@@ -44,7 +44,7 @@ def verify(
     from streamguard.cli.describing import check_lines, comparison
     from streamguard.guard.bundle import Bundle
 
-    outputs.check_output(output, (outputs.BUNDLE,), force, *(recordings or ()))
+    outputs.check_output(output, (kinds.BUNDLE,), force, *(recordings or ()))
     if mend and not output:
         raise StreamGuardError("--mend changes the guard, so say where to write it with -o")
     loaded = Bundle.load(bundle)
