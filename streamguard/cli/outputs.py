@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from streamguard.config import StreamGuardError
-from streamguard.config.kinds import kind_of
+from streamguard.config.kinds import holds_other_than, kind_of
 
 
 def check_output(path: Path | None, kinds: tuple[str, ...], force: bool, *inputs: Path | str | None) -> None:
@@ -18,7 +18,8 @@ def check_output(path: Path | None, kinds: tuple[str, ...], force: bool, *inputs
     folder = next(parent for parent in path.resolve().parents if parent.exists())
     if not (folder.is_dir() and os.access(path if path.exists() else folder, os.W_OK)):
         raise StreamGuardError(f"cannot write {path}: {folder} is not a writable folder")
-    if not force and path.is_file() and path.stat().st_size and (found := kind_of(path)) not in kinds:
+    if not force and holds_other_than(kinds, path):
+        found = kind_of(path)
         what = f"is {found + ', ' if found else ''}not {kinds[0]}" if kinds else "may hold your edits"
         raise StreamGuardError(f"{path} exists and {what}; choose another name, or add --force to write over it")
 

@@ -38,7 +38,7 @@ def replay(
     if key is None and scenario.truth.attack:
         key = trial_key(loaded.config)
     decisions = list(replaying.replay(loaded, scenario.script, seed, scenario.epoch_changes, key))
-    write_atomically(log, "".join(decision.to_json() + "\n" for decision in decisions).encode())
+    write_atomically(log, "".join(decision.to_json() + "\n" for decision in decisions).encode(), is_private=True)
     played = scenario.truth.model_copy(update={"origin": replaying.origin(scenario.script)})
     if truth:
         played.save(truth)

@@ -47,7 +47,7 @@ def run(
     from streamguard.live.lsl.lsl_config import configure_lsl
     from streamguard.live.service import Options, Service
 
-    outputs.check_output(log, (kinds.LIVE_LOG, kinds.REPLAY_LOG), force, bundle)
+    outputs.check_output(log, kinds.LOGS, force, bundle, source.key)
     configure_lsl(source.network)
     setup = Options(
         stream=source.stream,
@@ -66,6 +66,8 @@ def run(
         key=source.secret_key(),
     )
     service, view = Service(options.load_bundle(bundle, hop), setup), View()
+    if log and force and kinds.holds_other_than(kinds.LOGS, log):
+        log.resolve().unlink()
     try:
         run_loop(watch(service, view, port if dashboard else None, duration))
     finally:

@@ -19,7 +19,12 @@ def read_text(path: Path) -> str:
     return str(text)
 
 
-def write_atomically(path: Path, content: bytes) -> None:
+def privately(path: AnyPath, flags: int) -> int:
+    """An opener for `open`, under which only the owner can read a new file."""
+    return os.open(path, flags, 0o600)
+
+
+def write_atomically(path: Path, content: bytes, *, is_private: bool = False) -> None:
     """A file that is replaced keeps its mode, and a symbolic link keeps pointing to it."""
     target = path.resolve()
     draft = target.with_name(f".{target.name}.{secrets.token_hex(4)}.part")
@@ -29,7 +34,7 @@ def write_atomically(path: Path, content: bytes) -> None:
             return
         target.parent.mkdir(parents=True, exist_ok=True)
         try:
-            with draft.open("xb") as file:
+            with open(draft, "xb", opener=privately if is_private else None) as file:
                 if target.exists():
                     shutil.copymode(target, draft)
                 file.write(content)

@@ -1,7 +1,6 @@
 """Optional destinations of decisions. None of them can hold up the next decision."""
 
 import io
-import os
 import queue
 import threading
 from collections import deque
@@ -13,6 +12,7 @@ from typing import Generic, TypeVar
 import numpy as np
 import pylsl
 
+from streamguard.config.files import privately
 from streamguard.live.engine import Issued
 from streamguard_client.decision import Mode
 
@@ -68,7 +68,7 @@ class RejectStore:
             while len(self._kept) >= self._most:
                 self._kept.popleft().unlink(missing_ok=True)
             self._kept.append(path)
-            with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
+            with open(path, "wb", opener=privately) as file:
                 file.write(content.getvalue())
             self.problem = None
         except OSError as error:
