@@ -2,37 +2,66 @@
 
 from bisect import bisect_left, bisect_right, insort
 from collections.abc import Collection
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from streamguard.config import Config, limits
 from streamguard.recordings import Event, Recording
 from streamguard.recordings.markers import TOGETHER, bits_of, parts_of
 
+_FRAME_S = 0.02
+"""About one frame of a screen. A smaller `cue_gap_s` says that the cues really come that fast."""
+_LONGEST_FLASH_EPOCH_S = 1.5
+
+
+@dataclass(frozen=True, order=True)
+class _Marker:
+    time: float
+    text: str
+    news: Literal["new", "repeat", "clash"]
+
 
 class Cues:
-    def __init__(self, gap_s: float) -> None:
+    """A program may send its cue on every frame, and drop some frames. That stays one cue, however long it lasts.
+
+    The longer an epoch, the further apart real cues are, and so the more dropped frames can be told from a new cue.
+    """
+
+    def __init__(self, gap_s: float, length_s: float = 0.0) -> None:
         self._gap_s = gap_s
-        self._heard: list[tuple[float, str, bool]] = []
-        """In order of time: each marker, and whether it began a cue."""
+        self._resent_s = self._held_s = gap_s
+        """How long after a marker the same text is a repeat; and the same after a marker that was one itself."""
+        if gap_s >= _FRAME_S:
+            self._resent_s = self._held_s = max(gap_s, 2 * _FRAME_S, min(length_s / 18, 10 * _FRAME_S))
+            if length_s >= _LONGEST_FLASH_EPOCH_S:
+                self._held_s = max(gap_s, length_s / 4)
+        self._heard: list[_Marker] = []
+        """In order of time."""
+
+    @classmethod
+    def of(cls, config: Config) -> "Cues":
+        return cls(config.epochs.cue_gap_s, config.epochs.length_s)
 
     def hear(self, marker: str, time: float) -> Literal["new", "repeat", "clash"]:
-        """A marker that is held, as one sent on every screen frame, stays one cue however long it lasts."""
-        first = bisect_right(self._heard, time - self._gap_s, key=_time)
-        near = self._heard[first : bisect_left(self._heard, time + self._gap_s, key=_time)]
-        is_repeat = any(other == marker for _, other, _ in near)
-        is_new = not is_repeat and not any(began for _, _, began in near)
-        insort(self._heard, (time, marker, is_new))
+        is_resent = any(one.text == marker for one in self._near(time, self._resent_s))
+        is_held = any(one.text == marker and one.news == "repeat" for one in self._near(time, self._held_s))
+        is_taken = any(one.news == "new" for one in self._near(time, self._gap_s))
+        heard = _Marker(time, marker, "repeat" if is_resent or is_held else "clash" if is_taken else "new")
+        insort(self._heard, heard)
         del self._heard[: -2 * limits.MAX_PENDING_EPOCHS]
-        return "new" if is_new else "repeat" if is_repeat else "clash"
+        return heard.news
+
+    def _near(self, time: float, within_s: float) -> list[_Marker]:
+        first = bisect_right(self._heard, time - within_s, key=_time)
+        return self._heard[first : bisect_left(self._heard, time + within_s, key=_time)]
 
     def forget(self, until: float) -> None:
         """The clock has stepped back, so these times will come again."""
         del self._heard[: bisect_right(self._heard, until, key=_time)]
 
 
-def _time(heard: tuple[float, str, bool]) -> float:
-    return heard[0]
+def _time(marker: _Marker) -> float:
+    return marker.time
 
 
 def is_cue(config: Config, text: str) -> bool:
@@ -66,7 +95,7 @@ def cue_names(config: Config) -> str:
 
 def cues_among(markers: Collection[str], config: Config, recording: Recording) -> list[Event]:
     """The cues that a guard which knows these markers would hear."""
-    heard, times = Cues(config.epochs.cue_gap_s), recording.times()
+    heard, times = Cues.of(config), recording.times()
     sent = [
         replace(event, marker=part)
         for event in recording.events

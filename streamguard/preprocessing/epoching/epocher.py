@@ -42,7 +42,7 @@ class CueEpocher:
         self._rate = config.signal.rate_hz
         self._waiting: list[_Waiting] = []
         self._placed: list[Due] = []
-        self._cues = Cues(config.epochs.cue_gap_s)
+        self._cues = Cues.of(config)
 
     def mark(self, marker: str, time: float) -> None:
         if (news := self._cues.hear(marker, time)) == "repeat":

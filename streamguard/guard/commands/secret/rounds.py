@@ -51,7 +51,7 @@ class Rounds:
         self._is_self_paced = config.policy.false_per_hour is not None
         self._longest_s = config.constants.longest_selection_s
         self._slack_s = config.epochs.cue_gap_s / 2
-        self._repeats = Cues(config.epochs.cue_gap_s)
+        self._repeats = Cues.of(config)
         self._numbers = itertools.count()
         self._cues: dict[int, Cue] = {}
         self._unplaced: list[tuple[float, int, Cue]] = []
