@@ -113,8 +113,8 @@ class EpochSettings(Section):
     markers: dict[Name, Name] = {}
     """Marker text to class name. Other markers are ignored."""
     cue_gap_s: float = Field(0.02, ge=1e-6, le=60)
-    """Markers closer than this are one cue, and so is a marker that [keeps coming](sources.md#a-cue-that-is-sent-again).
-    Keep it below the cues' spacing."""
+    """Markers closer than this are one cue, and so is a marker that
+    [keeps coming](sources.md#a-cue-that-is-sent-again). Keep it below the cues' spacing."""
     classes: tuple[Name, ...] = ()
     """Class names in the order of the model's outputs. Default: as they first appear in `markers`."""
     hop_s: float | None = Field(None, ge=0.005, le=600)

@@ -14,6 +14,7 @@ from rig import ROOT, Live, Playing, process, unique, until
 from streamguard.attacks.job import gradient
 from streamguard.config import load_config, revised
 from streamguard.detectors.fusion import Fusion
+from streamguard.guard.commands.borders import Borders
 from streamguard.guard.commands.selection import ItemOdds, Selecting
 from streamguard.networks.twin import Twin
 from streamguard.recordings import Event
@@ -198,8 +199,32 @@ def test_markers_that_are_lost_after_a_letter_do_not_give_it_again(spelling, wat
         assert text(spell(bundle, without_flashes(water, letter.epoch.start + 0.01, 1.6))) == "WATER"
 
 
-def test_a_double_letter_is_still_spelt(spelling):
-    assert text(spell(streamguard.tune(spelling, {"commands.last_flash": 120}), speller(7, 2, 43, text="EEL"))) == "EEL"
+@pytest.fixture(scope="module")
+def unmarked(spelling):
+    """It is told neither where a selection starts nor how long it is. Early letters leave room for a second."""
+    early = spelling.run_with(constants={"early_lead": 16})
+    return streamguard.tune(early, {"commands.last_flash": 0, "policy.guarantee": 0})
+
+
+@pytest.mark.parametrize("lost", [(48, 72), (53, 77), (48, 70), (55, 84), (288, 312), (291, 315)], ids=str)
+def test_with_no_start_marker_a_loss_gives_no_letter_twice(unmarked, water, lost, monkeypatch):
+    lossy = replace(water, events=water.events[: lost[0]] + water.events[lost[1] :])
+    assert text(spell(unmarked, lossy)) == "WATER"
+    monkeypatch.setattr(Borders, "is_new", lambda *_: True)
+    assert text(spell(unmarked, lossy)) in ("WWATER", "WATTER")
+
+
+@pytest.mark.parametrize("last_flash", [0, 120])
+def test_a_double_letter_is_still_spelt(spelling, last_flash):
+    bundle = streamguard.tune(spelling, {"commands.last_flash": last_flash})
+    assert text(spell(bundle, speller(7, 2, 43, text="EEL"))) == "EEL"
+
+
+def test_even_where_each_pause_is_as_long_as_whole_rounds():
+    borders = Borders(revised(load_config("p300-speller"), commands={"last_flash": 0}))
+    for selection, flash in product(range(3), range(60)):
+        borders.place(0.1 * (96 * selection + flash), str(flash % 12 + 1))
+    assert borders.is_new(borders.recent[2], borders.recent[1])
 
 
 @pytest.mark.parametrize("lost_s", [0, 2])

@@ -15,6 +15,8 @@ from streamguard.recordings.markers import parts_of
 
 _MOST_REMEMBERED = 8
 _MOST_STARTS = 1000
+_STEP_SLACK = 1.5
+"""In flashes: how far dropped frames may move a round."""
 
 
 @dataclass(eq=False)
@@ -23,16 +25,25 @@ class Flashes:
 
     times: list[float] = field(default_factory=list)
     """In order. Those of a selection that has outlasted its time are not kept."""
+    markers: list[str] = field(default_factory=list)
+    """One for each of `times`."""
     last: float = -math.inf
 
     @property
     def first(self) -> float:
         return self.times[0]
 
-    def add(self, time: float, longest_s: float) -> None:
+    def add(self, time: float, marker: str, longest_s: float) -> None:
         self.last = max(self.last, time)
         if not self.times or time - self.first <= longest_s:
-            bisect.insort(self.times, time)
+            place = bisect.bisect(self.times, time)
+            self.times.insert(place, time)
+            self.markers.insert(place, marker)
+
+    def are_rounds(self, size: int, skipped: int = 0) -> bool:
+        """Whether no flash comes twice in a round, if the first round lacks its first `skipped` flashes."""
+        numbered = {((skipped + place) // size, marker) for place, marker in enumerate(self.markers)}
+        return len(numbered) == len(self.markers)
 
 
 class Borders:
@@ -50,19 +61,20 @@ class Borders:
         """A start marker. It may carry the stamp of its first flash, or one a little later."""
         self._starts.append(time - self._stamp_slack_s)
 
-    def place(self, time: float) -> Flashes:
+    def place(self, time: float, marker: str) -> Flashes:
         """Add a flash to its selection, which may be a new one."""
         flashes = next((one for one in reversed(self.recent) if self._belongs(time, one)), None)
         if flashes is None:
             flashes = Flashes()
             self.recent.append(flashes)
-        flashes.add(time, self._longest_s)
+        flashes.add(time, marker, self._longest_s)
         return flashes
 
     def may_be_rest_of(self, flashes: Flashes, given_at: float, time: float) -> bool:
         """Whether a flash after a pause could still be of a selection that gave its command at `given_at`.
 
-        Lost markers look just like a pause. Only a start marker or the selection's known length tells them apart.
+        Lost markers look just like a pause. A start marker or the selection's known length tells them apart. With
+        neither, see `is_new`.
         """
         if self._has_start_between(given_at, time):
             return False
@@ -71,6 +83,26 @@ class Borders:
             return span_s < (self._settings.last_flash - 0.5) * self._pace_s(flashes)
         began_with_start = self._has_start_between(flashes.first - self._settings.pause_s, given_at)
         return began_with_start and span_s < self._longest_s
+
+    def is_new(self, later: Flashes, earlier: Flashes) -> bool:
+        """Whether a real pause, and not a loss of markers, lies between two runs of flashes."""
+        if self._settings.last_flash or self._has_start_between(earlier.first, later.first):
+            return True
+        if later.first - earlier.first >= self._longest_s:
+            return True
+        # A loss would hardly cut a selection at the very length of another.
+        others = (one for one in self.recent if one is not earlier and one is not later)
+        return any(len(one.times) == len(earlier.times) for one in others) or self._is_out_of_step(later, earlier)
+
+    def _is_out_of_step(self, later: Flashes, earlier: Flashes) -> bool:
+        """After a loss the rounds go on in their old rhythm. A new selection begins a round when it likes."""
+        size = len(self._settings.flashes)
+        begins_round = [skipped for skipped in range(size) if later.are_rounds(size, skipped)] == [0]
+        if not (begins_round and earlier.are_rounds(size) and len(earlier.times) > size):
+            return False
+        last_round_at = earlier.times[(len(earlier.times) - 1) // size * size]
+        flashes_between = (later.first - last_round_at) / self._pace_s(earlier)
+        return abs(math.remainder(flashes_between, size)) > _STEP_SLACK
 
     def _belongs(self, time: float, flashes: Flashes) -> bool:
         pause_s = self._settings.pause_s
@@ -106,9 +138,10 @@ def selections(config: Config, recording: Recording, cues: Sequence[Event]) -> l
     starts = deque(clock[sample] for sample, marker in said if marker in config.commands.start_markers)
     borders = Borders(config)
     owners = []
-    for time in clock[[cue.sample for cue in cues]].tolist():
+    for cue in cues:
+        time = float(clock[cue.sample])
         while starts and starts[0] <= time + config.epochs.cue_gap_s:
             borders.start(starts.popleft())
-        owners.append(borders.place(time))
+        owners.append(borders.place(time, cue.code or ""))
     firsts = [row for row in range(len(cues)) if row == 0 or owners[row] is not owners[row - 1]]
     return [range(first, stop) for first, stop in pairwise([*firsts, len(cues)])]

@@ -120,7 +120,7 @@ class Selecting(Flashing):
     def __call__(self, judgement: Judgement, due: Due) -> Ruling:
         verdict = judgement.verdict
         time = due.start - self.config.epochs.offsets_s[0]
-        flashes = self._borders.place(time)
+        flashes = self._borders.place(time, due.marker or "")
         selection = self._selection(flashes)
         selection.count += 1
         if selection.ended:
@@ -145,6 +145,9 @@ class Selecting(Flashing):
             return Ruling(held(verdict, PENDING, detail), None, leading)
         if nearness[leader] <= 1:
             detail = f"{item} leads, but is not clear yet" if leading else "no item leads yet"
+            return Ruling(held(verdict, PENDING, detail), None, leading)
+        if self._given and self._given[-1].item == item and not self._borders.is_new(flashes, self._given[-1].flashes):
+            detail = f"{item} was just given, and markers may have been lost since; send start markers"
             return Ruling(held(verdict, PENDING, detail), None, leading)
         if selection.summed and (obstacle := selection.summed.obstacle(leader)):
             return Ruling(held(verdict, UNPROVEN, f"{item} is clear, but {obstacle}"), None, leading)
