@@ -10,11 +10,11 @@ import pylsl
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 
 import streamguard
-from rig import Mosquitto, Playing, Subscriber, outlet, process, read_log, unique, until
+from rig import Mosquitto, Playing, Subscriber, outlet, process, read_log, stepped, unique, until
 from streamguard.config import load_config, revised
 from streamguard.live.lsl.lsl_config import configure_lsl
 
-__all__ = ["Mosquitto", "Playing", "Subscriber", "outlet", "process", "read_log", "unique", "until"]
+__all__ = ["Mosquitto", "Playing", "Subscriber", "outlet", "process", "read_log", "stepped", "unique", "until"]
 
 configure_lsl(network=False)
 

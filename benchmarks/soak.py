@@ -1,6 +1,7 @@
 """Long runs on synthetic EEG: python benchmarks/soak.py [fast|real|alarms|growth]
 
-fast: 2 hours through `run`, sped up, with random faults. real: 20 minutes in real time, likewise.
+fast: 2 hours through `run`, sped up, with random faults and steps of the clock.
+real: 20 minutes in real time, likewise.
 alarms: false alarms in 20 clean hours. growth: how `replay`'s time grows with the recording.
 It exits with 1 if a check fails. `fast` needs an idle machine: there, a stall of a second is a minute of signal.
 """
@@ -17,7 +18,7 @@ import numpy as np
 import psutil
 
 import streamguard
-from rigging import Mosquitto, Playing, process, read_log, unique
+from rigging import Mosquitto, Playing, process, read_log, stepped, unique
 from streamguard.recordings.synthetic import synthetic
 from streamguard.simulator.faults import FAULTS
 from streamguard.simulator.replay import replay
@@ -37,6 +38,9 @@ def soak(duration_s, speed):
     names = sorted(set(FAULTS) - WHOLE_STREAM - (REAL_TIME_ONLY if speed > 1 else set()))
     faults = [f"{random.choice(names)}@{at}+{random.integers(1, 6)}" for at in range(30, duration_s - 30, 30)]
     scenario, usage = Scenario.of(recording, None, None, faults), []
+    # Between the faults. A sped-up source's stamps always run ahead, so there a step forward is a gap to the guard.
+    for at_s in range(45, duration_s - 30, 120):
+        stepped(scenario.script, at_s, random.choice([-3, 3]), markers_too=speed > 1)
     with tempfile.TemporaryDirectory() as scratch, Mosquitto(scratch) as broker:
         path, log = Path(scratch, "guard.sg"), Path(scratch, "log")
         streamguard.calibrate(shared_bundle(), [synthetic(7, 1, 180)]).save(path)
@@ -57,16 +61,19 @@ def soak(duration_s, speed):
     spoilt = [fault for fault in scenario.truth.faults if fault.name in SPOILING]
     cues = [event.sample / recording.sfreq for event in recording.events]
     affected = [any(f.start + 0.5 < cue + 2.25 and cue + 0.25 < f.end - 0.5 for f in spoilt) for cue in cues]
+    # A cue on another trial's EEG is wrong half of the time.
+    wrong = np.mean([one["command"] != one["epoch"]["marker"] for one in decisions if one["command"]])
     checks = {
         "clean exit": status == 0,
         "every seq once": [one["seq"] for one in decisions] == list(range(len(decisions))),
         "one decision a cue": len(decisions) == len(cues),
         "no accept on a fault": not any(hit and one["command"] for hit, one in zip(affected, decisions, strict=False)),
+        "under 15% of accepts wrong": wrong < 0.15,
         "memory grows under 5%": late[0] < 1.05 * early[0],
         "threads and descriptors flat": (late[1:] <= early[1:]).all(),
     }
     print(
-        f"{duration_s} s at {speed}x, {len(faults)} faults, {len(cues)} cues:",
+        f"{duration_s} s at {speed}x, {len(faults)} faults, {len(cues)} cues, {wrong:.1%} of accepts wrong:",
         dict(Counter(d["reason"] for d in decisions)),
     )
     print(f"  MB, threads, descriptors: {early.round(1)} to {late.round(1)}")

@@ -79,6 +79,14 @@ def delayed(recording, delay_s):
     return replace(recording, events=tuple(replace(one, sample=one.sample - shift) for one in recording.events))
 
 
+def stepped(script, at_s, step_s, markers_too=False):
+    """The EEG's clock steps for good, and perhaps the markers' with it."""
+    script.stamps[script.sent >= at_s] += step_s
+    if markers_too:
+        script.markers = [replace(one, stamp=one.stamp + step_s * (one.sent >= at_s)) for one in script.markers]
+    return script
+
+
 def play(bundle, recording, chunk=10**9, stamps=None, **options):
     """Every decision of a fresh guard, with the markers given first."""
     guard = streamguard.load(bundle, recording.channels, recording.sfreq, **{"seed": 1} | options)

@@ -27,6 +27,8 @@ class Heard:
     follows_loss: bool = False
     sealed_at: float | None = None
     """Unix time."""
+    is_placed: bool = True
+    """False if `time` is only a guess."""
 
 
 class Ear:

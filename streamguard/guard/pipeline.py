@@ -157,6 +157,11 @@ class Pipeline:
         """The next sample does not follow on from the last, whatever its stamp says."""
         self._stream.interrupt()
 
+    def clock_stepped(self) -> None:
+        """A marker may have overtaken the step and been read on the old clock, so no cue that waits is trusted."""
+        self._stream.interrupt()
+        self._stream.misplace_cues()
+
     def samples_until_due(self, count: int) -> list[int]:
         return self._stream.samples_until_due(count)
 
@@ -185,7 +190,7 @@ class Pipeline:
             raise StreamGuardError(f"a marker has {len(heard.text)} characters; the limit is {limits.MAX_MARKER_CHARS}")
         if (name := self._rule.mark(heard)) is None:
             return
-        self._stream.cue(name, heard.time)
+        self._stream.cue(name, heard.time, heard.is_placed)
         for start_s in self.bundle.config.epochs.offsets_s if heard.sealed_at else ():
             self._sealed_at.setdefault(heard.time + start_s, (heard.sealed_at or 0.0) + start_s)
         while len(self._sealed_at) > 4 * limits.MAX_PENDING_EPOCHS:

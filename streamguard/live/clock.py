@@ -9,6 +9,7 @@ from itertools import pairwise
 import numpy as np
 
 from streamguard.arrays import Array
+from streamguard.live.marker_clock import MarkerClock
 from streamguard.live.receipts import Receipts
 
 _UNIX_WITHIN_S = 86_400.0
@@ -30,6 +31,14 @@ class Aligned:
     stamps: Array
     """In local time."""
     follows_jump: bool
+
+
+@dataclass(frozen=True)
+class MarkerTime:
+    time: float
+    """In local time."""
+    is_sure: bool = True
+    """False if a step of the EEG's clock has left two readings. Its epoch might then be another trial's."""
 
 
 class Clock:
@@ -63,9 +72,8 @@ class Clock:
         self.restart_markers()
 
     def restart_markers(self) -> None:
-        """A new source of markers may have any clock, and the markers may or may not share a jump of the EEG's."""
-        self._misfits_s = np.zeros(_MARKER_CLOCKS)
-        """For each clock, how far from the present it has put the markers so far, in all."""
+        """A new source of markers may have any clock."""
+        self._marker_clock = MarkerClock(_MARKER_CLOCKS)
 
     @property
     def to_source_s(self) -> float:
@@ -109,7 +117,7 @@ class Clock:
                     self._moved = resent - ends[0]
             is_jump = self._moved != before
             if is_jump:
-                self.restart_markers()
+                self._marker_clock.step()
             elif self._restamp:
                 self._moved = self._followed(arrival, arrival - ends[1])
             self._newest = ends[1] + self._moved
@@ -139,28 +147,25 @@ class Clock:
         self._lags.clear()
         return following
 
-    def marker(self, stamp: float, arrival: float, correction: float) -> float:
-        """Read the stamp on the clock that has put this source's markers nearest to the stream's present.
-
-        One marker cannot tell: after the EEG's clock has stepped by a second, a marker that is a second late looks
-        punctual on the wrong clock.
-        """
+    def marker(self, stamp: float, arrival: float, correction: float) -> MarkerTime:
+        """Read the stamp on the clock that this source's markers keep."""
         ahead = max(-self._lag, 0.0)
         present, origin = arrival + ahead, self._unix_origin()
         on_lsl = stamp + correction
         if ahead > _JITTER_S and arrival - _IN_STEP_S < on_lsl <= arrival:
-            return on_lsl + ahead  # The marker keeps this machine's time, while the EEG's clock has run ahead.
+            # The marker keeps this machine's time, while the EEG's clock has run ahead.
+            return MarkerTime(on_lsl + ahead)
         on_eeg = stamp * self._scale + self._base + self._moved
         readings = np.array([on_eeg, on_lsl, stamp - origin, stamp / 1000 - origin])
         early_s = readings - present
         # A sped-up replay covers much signal in the time that a marker may overtake its samples.
         is_plausible = (early_s >= -_PLAUSIBLE_S - ahead) & (early_s <= _PLAUSIBLE_S + 10 * ahead)
         if is_plausible.any():
-            self.marker_problem = None
-            self._misfits_s += np.minimum(np.abs(early_s), _PLAUSIBLE_S)
-            return float(readings[is_plausible][self._misfits_s[is_plausible].argmin()])
+            chosen = self._marker_clock.choose(early_s, is_plausible)
+            self.marker_problem = None if self._marker_clock.is_sure else _UNPLACED
+            return MarkerTime(float(readings[chosen]), self._marker_clock.is_sure)
         self.marker_problem = "the markers are stamped on an unknown clock, so their time of arrival is used"
-        return present
+        return MarkerTime(present)
 
     def _choose_clock(self, stamp: float, arrival: float) -> None:
         origin = self._unix_origin()
@@ -178,6 +183,10 @@ class Clock:
         return self._lags[0][1]
 
 
+_UNPLACED = (
+    "the EEG's clock has stepped, and the markers fit neither its old nor its new time, so their cues are rejected; "
+    "restart the amplifier's program"
+)
 _JUMPING = "the EEG's stamps jump from sample to sample; they must be in seconds, or in Unix milliseconds"
 
 

@@ -67,7 +67,7 @@ class Feed:
             is_old = self.clock.present(now) - aligned.stamps[-1] > self._config.policy.ttl_s / 2
             self._old_until = now + _STILL_ARRIVING_S if is_old else -math.inf
             if aligned.follows_jump:
-                self.pipeline.interrupt()
+                self.pipeline.clock_stepped()
             for row, text in self.triggers(aligned.values) if self.triggers and not self._config.epochs.hop_s else ():
                 if math.isfinite(stamp := float(aligned.stamps[row])) and (heard := self._heard(text, stamp)):
                     self.pipeline.hear(heard)
@@ -76,10 +76,10 @@ class Feed:
     def markers(self, chunk: Markers, now: float) -> Iterator[Step]:
         for value, stamp in zip(chunk.values, chunk.stamps, strict=True):
             if heard := self._heard(marker_text(value), float(stamp)):
-                time = self.clock.marker(float(stamp), chunk.arrival, chunk.correction)
+                read = self.clock.marker(float(stamp), chunk.arrival, chunk.correction)
                 # With no seal to vouch for the sender's stamp, the clock's reading of it is the better one.
-                said_at = heard.said_at if self.pipeline.ear.has_key else time
-                self.pipeline.hear(replace(heard, time=time, said_at=said_at))
+                said_at = heard.said_at if self.pipeline.ear.has_key else read.time
+                self.pipeline.hear(replace(heard, time=read.time, said_at=said_at, is_placed=read.is_sure))
         yield from self.pipeline.push([], [], self._moment(now))
 
     def _heard(self, marker: str, stamp: float) -> Heard | None:

@@ -148,4 +148,4 @@ class Capture:
             values, stamps, self._markers = [], [], None
         sent = self._decode(values, stamps) if len(stamps) else []
         self.sent += sent
-        return [(text, self.clock.marker(stamp, now, self._marker_correction)) for text, stamp in sent]
+        return [(text, self.clock.marker(stamp, now, self._marker_correction).time) for text, stamp in sent]

@@ -14,6 +14,7 @@ _LONGEST_GAP_S = 600.0
 """A longer jump is another clock, not a gap that owes sliding windows."""
 _BROKEN = Problem("stream_gap", "break", "the stream broke, or its clock jumped, before the epoch was complete")
 _CLASH = Problem("error", "clash", "another cue came within epochs.cue_gap_s, and only the first can give a command")
+_UNPLACED = Problem("stream_gap", "unplaced", "the EEG's clock has stepped, and the cue fits neither of its times")
 _FLOOD = Problem("error", "flood", f"more than {limits.MAX_PENDING_EPOCHS} epochs await their samples")
 _ENDED = Problem("stream_gap", "ended", "the stream ended before the epoch was complete")
 
@@ -44,14 +45,23 @@ class CueEpocher:
         self._placed: list[Due] = []
         self._cues = Cues.of(config)
 
-    def mark(self, marker: str, time: float) -> None:
-        if (news := self._cues.hear(marker, time)) == "repeat":
+    def mark(self, marker: str, time: float, is_placed: bool) -> None:
+        news = self._cues.hear(marker, time)
+        if news == "repeat":
             return
         for start_s in self._settings.offsets_s:
-            if news == "clash" or len(self._waiting) >= limits.MAX_PENDING_EPOCHS:
-                self._placed.append(Due(time + start_s, marker, _CLASH if news == "clash" else _FLOOD))
+            if news == "clash":
+                self._placed.append(Due(time + start_s, marker, _CLASH))
+            elif not is_placed:
+                self._placed.append(Due(time + start_s, marker, _UNPLACED))
+            elif len(self._waiting) >= limits.MAX_PENDING_EPOCHS:
+                self._placed.append(Due(time + start_s, marker, _FLOOD))
             else:
                 bisect.insort(self._waiting, _Waiting(time + start_s, time, marker, round(start_s * self._rate)))
+
+    def misplace(self) -> None:
+        self._placed += _given_up([], self._waiting, _BROKEN)
+        self._waiting = []
 
     def ready(self, history: History, sfreq: float) -> list[Due]:
         """The epochs whose samples have all come."""
@@ -110,7 +120,10 @@ class SlidingEpocher:
         self._index = 0
         self._time: float | None = None
 
-    def mark(self, marker: str, time: float) -> None:
+    def mark(self, marker: str, time: float, is_placed: bool) -> None:
+        pass
+
+    def misplace(self) -> None:
         pass
 
     def ready(self, history: History, sfreq: float) -> list[Due]:

@@ -56,9 +56,13 @@ class Stream:
         self._interrupted = True
         self._bridge.restart()
 
-    def cue(self, name: str, timestamp: float) -> None:
-        """Its epochs become due, under this name."""
-        self._epocher.mark(name, timestamp)
+    def cue(self, name: str, timestamp: float, is_placed: bool = True) -> None:
+        """Its epochs become due, under this name. They are rejected unless its time `is_placed` for sure."""
+        self._epocher.mark(name, timestamp, is_placed)
+
+    def misplace_cues(self) -> None:
+        """The epochs that wait are due at once, as rejects."""
+        self._epocher.misplace()
 
     def push(self, samples: ArrayLike, timestamps: ArrayLike) -> Iterator[list[Due]]:
         """Takes the samples a stretch at a time. Cut each stretch's epochs from `history` before asking for more."""
