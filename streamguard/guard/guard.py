@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from streamguard.config import StreamGuardError
 from streamguard.guard.bundle import Bundle
+from streamguard.guard.key_claim import KeyClaim
 from streamguard.guard.pipeline import Moment, Pipeline, Step
 from streamguard.guard.verdict import Verdict
 from streamguard.preprocessing.epoching.stream import Format, numbers
@@ -35,6 +36,8 @@ class Guard:
             unit,
         )
         self._pipeline = Pipeline(bundle, source, seed, guard_id=guard_id, mode=mode, key=key)
+        if key:
+            self._pipeline.ear.claim = KeyClaim(key, gives_way=True)
 
     @property
     def channels(self) -> list[str]:

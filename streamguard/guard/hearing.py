@@ -5,6 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from streamguard.config import Config, limits
+from streamguard.guard.key_claim import KeyClaim
 from streamguard.preprocessing.epoching.cues import is_cue
 from streamguard.recordings.markers import marker_text, parts_of
 from streamguard.recordings.sealed import FORGED, LOST, MOVED, PLAIN, REPEATED, Numbering, refusals
@@ -39,6 +40,8 @@ class Ear:
         self._started_at = time.time()
         self._refused: Counter[str] = Counter()
         self._refused_at = 0.0
+        self.claim: KeyClaim | None = None
+        """On the key. Only a simulation goes without, since it seals its own markers and publishes nothing."""
 
     def __deepcopy__(self, memo: object) -> "Ear":
         """A fork shares it, so that each seal is still used only once."""
@@ -79,6 +82,8 @@ class Ear:
         return parts[1] if is_by_label else parts[0]
 
     def _objection(self, seal: Seal, stamp: float) -> str | None:
+        if self.claim and not self.claim.is_held:
+            return "sealed with a key that a newer guard has taken"
         if not seal.unix_time >= self._started_at:
             return "from before this guard started"
         if self._numbering.is_repeat(seal):

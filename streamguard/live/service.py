@@ -12,6 +12,7 @@ from pathlib import Path
 
 from streamguard.config import StreamGuardError
 from streamguard.guard.bundle import Bundle
+from streamguard.guard.key_claim import KeyClaim
 from streamguard.guard.pipeline import Pipeline
 from streamguard.guard.standing import CHECK_HOURS, Duty
 from streamguard.live.engine import Engine, Issued
@@ -122,6 +123,9 @@ class Service:
         """On leaving, waiting epochs are rejected, everything is published and logged, and the status is offline."""
         loop, options, config = asyncio.get_running_loop(), self.options, self.bundle.config
         async with AsyncExitStack() as stack:
+            if options.key:
+                self._pipeline.ear.claim = claim = KeyClaim(options.key, gives_way=False)
+                stack.callback(claim.release)
             log = DecisionLog(options.log) if options.log else None
             if log:
                 stack.callback(log.close)

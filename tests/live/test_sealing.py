@@ -148,6 +148,31 @@ def test_a_missing_number_ends_the_selection(lights, lost):
     assert spelt(guard, recording, marks[:lost] + marks[lost + 1 :]) == "HL"
 
 
+def test_of_two_guards_in_one_program_only_the_newer_hears(lights):
+    older, newer, recording = streamguard.load(lights, key=KEY), streamguard.load(lights, key=KEY), coded(7, 2, 8)
+    marks = marks_of(sealed(recording))
+    assert (spelt(newer, recording, marks), spelt(older, recording, marks)) == ("H", "")
+    assert "key" in older.marker_problem
+
+
+@pytest.mark.slow
+@pytest.mark.realtime
+def test_a_second_guard_on_a_key_is_refused_until_the_first_has_gone(lights, tmp_path):
+    lights.save(tmp_path / "a.sg")
+    for name in ("first", "other"):
+        succeed("key", tmp_path / name)
+    run = "run", tmp_path / "a.sg", "--stream", unique(), "--broker-port", 0, "--key"
+    shadow = "--mode", "shadow", "--id", "shadow", "--duration", 0.1
+    with process(tmp_path / "out", *run, tmp_path / "first"):
+        until(lambda: "Publishing" in (tmp_path / "out").read_text())
+        refused = cli(*run, tmp_path / "first", *shadow)
+        assert (refused.status, "key" in refused.err) == (2, True)
+        with pytest.raises(StreamGuardError, match="key"):
+            streamguard.load(lights, key=read_key(tmp_path / "first"))
+        succeed(*run, tmp_path / "other", *shadow)
+    succeed(*run, tmp_path / "first", *shadow)
+
+
 def test_any_guard_can_refuse_forged_cues(proven, later):
     guard = streamguard.load(proven, key=KEY, seed=1)
     marks = marks_of(sealed(later))
