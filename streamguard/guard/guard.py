@@ -70,7 +70,8 @@ class Guard:
     def push(self, samples: ArrayLike, timestamps: ArrayLike, *, now: float | None = None) -> list[Decision]:
         """Take (n, channels) samples and their n times in seconds.
 
-        With `now`, the present in the stream's clock, an epoch that ended too long ago is `late`.
+        With `now`, the present in the stream's clock, an epoch that ended too long ago is `late`. A sealed epoch
+        is also timed by its seal, with or without `now`.
         """
         return _decisions(self._pipeline.push(samples, timestamps, Moment(now)))
 

@@ -44,7 +44,7 @@ class Moment:
     """When a call is made."""
 
     now: float | None = None
-    """In the stamps' clock. Until it has been told once, nothing is late."""
+    """In the stamps' clock. Until it has been told once, only a sealed epoch can be late."""
     to_source_s: float = 0.0
     """Added to an epoch's times in its decision, where the stamps have been moved from the source's own clock."""
     waited_s: float = 0.0
@@ -237,7 +237,7 @@ class Pipeline:
     def _age_s(self, due: Due) -> float:
         """A sealed epoch is also timed by this machine's own clock, which whoever writes the stream cannot move."""
         length_s = self.bundle.config.epochs.length_s
-        if self._simulated or self._now == -math.inf:
+        if self._simulated:
             return self._now - (due.start + length_s)
         by_stream_s = self._now + time.perf_counter() - self._entered - due.start
         by_seal_s = -math.inf

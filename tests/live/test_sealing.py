@@ -32,6 +32,12 @@ from streamguard_client.sealing import Cipher, Seal
 KEY = bytes(range(32))
 
 
+@pytest.fixture(scope="module")
+def lights(lights):
+    """These tests seal a whole recording before they play it, and a slow machine must not make that late."""
+    return streamguard.tune(lights, {"policy.ttl_s": 4})
+
+
 @pytest.fixture
 def key_file(tmp_path):
     (tmp_path / "key").write_text(KEY.hex() + "\n")
@@ -131,14 +137,15 @@ def test_nor_is_one_that_is_repeated_old_or_held_back(lights, monkeypatch):
     assert "held back" in guard.marker_problem
 
 
-def test_expiry_is_timed_by_the_guards_own_clock(lights, monkeypatch):
+@pytest.mark.parametrize("now", [0, None])
+def test_expiry_is_timed_by_the_guards_own_clock(lights, monkeypatch, now):
     """The stream's stamps say that all is fresh, but five seconds have passed since the markers were sealed."""
     guard, recording = streamguard.load(lights, key=KEY), coded(7, 2, 8)
     marks, later = marks_of(sealed(recording)), time.time() + 5
     monkeypatch.setattr(time, "time", lambda: later)
     for marker, stamp in marks:
         guard.mark(marker, stamp)
-    assert {one.reason for one in guard.push(recording.samples, recording.times(), now=0)} == {"late"}
+    assert {one.reason for one in guard.push(recording.samples, recording.times(), now=now)} == {"late"}
 
 
 @pytest.mark.parametrize("lost", [14, 16], ids=["a start", "a block"])
