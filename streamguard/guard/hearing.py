@@ -24,7 +24,7 @@ class Heard:
     time: float
     """In the clock of the samples."""
     said_at: float
-    """By the sender's own clock. Under a seal, no attacker can move it."""
+    """By the senders' own clock. Under a seal, no attacker can move it."""
     follows_loss: bool = False
     sealed_at: float | None = None
     """Unix time."""
@@ -37,6 +37,9 @@ class Ear:
         self._config = config
         self._cipher = None if key is None else Cipher(key)
         self._numbering = Numbering()
+        self._offsets_s: dict[bytes, float] = {}
+        """For each sender, what puts its stamps on one clock with the others'."""
+        self._last: Seal | None = None
         self._started_at = time.time()
         self._refused: Counter[str] = Counter()
         self._refused_at = 0.0
@@ -71,7 +74,16 @@ class Ear:
             self._refuse(objection)
             return None
         follows_loss = self._numbering.follows_loss(seal) or seal.text == LOST
-        return Heard(self._part(marker_text(seal.text)), stamp, seal.timestamp, follows_loss, seal.unix_time)
+        return Heard(self._part(marker_text(seal.text)), stamp, self._said_at(seal), follows_loss, seal.unix_time)
+
+    def _said_at(self, seal: Seal) -> float:
+        """A new sender's clock may be behind, as after a reboot. Its stamps then go on from the last by Unix time."""
+        if seal.sender not in self._offsets_s:
+            last = self._last
+            present = self._said_at(last) + seal.unix_time - last.unix_time if last else seal.timestamp
+            self._offsets_s[seal.sender] = max(present - seal.timestamp, 0.0)
+        self._last = seal
+        return seal.timestamp + self._offsets_s[seal.sender]
 
     def _part(self, text: str) -> str:
         """Of a marker with several parts, the one that is a cue for this guard."""

@@ -21,12 +21,14 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 import streamguard
 from rig import ROOT, Live, Subscriber, cli, process, program, read_log, succeed, unique, until
 from streamguard import StreamGuardError, StreamGuardWarning
+from streamguard.guard.commands.secret.wealth import Wealth
+from streamguard.guard.pipeline import Moment, Pipeline
 from streamguard.live.lsl.lsl_config import check, lsl_config, parse
 from streamguard.recordings import Event
 from streamguard.recordings.markers import bits_of
 from streamguard.recordings.sealed import LOST, opened
 from streamguard.recordings.synthetic import coded
-from streamguard_client import Sealer, read_key
+from streamguard_client import Sealer, block_marker, draw_block, read_key
 from streamguard_client.sealing import Cipher, Seal
 
 KEY = bytes(range(32))
@@ -153,6 +155,30 @@ def test_a_missing_number_ends_the_selection(lights, lost):
     guard, recording = streamguard.load(lights, key=KEY), coded(7, 2, 16)
     marks = marks_of(sealed(recording))
     assert spelt(guard, recording, marks[:lost] + marks[lost + 1 :]) == "HL"
+
+
+def staked(lights, monkeypatch, senders):
+    """The stakes an hour, at a stated 100, when each of 40 blocks is sealed by the next sender with its clock's lag."""
+    stakes, sealers = [], {lag_s: Sealer(KEY) for lag_s in senders}
+    monkeypatch.setattr(Wealth, "stake", lambda self, size, count, at: stakes.append(size * count))
+    guard = Pipeline(streamguard.tune(lights, {"policy.false_per_hour": 100}), key=KEY, simulated=True)
+    started = time.time()
+    for block, lag_s in enumerate(senders):
+        now = 0.3 * block
+        monkeypatch.setattr(time, "time", lambda now=now: started + now)
+        heard = guard.ear(sealers[lag_s].seal(block_marker(draw_block("ABC")), now - lag_s), now - lag_s)
+        guard.hear(replace(heard, time=now))
+        list(guard.tick(Moment(now + 60)))
+    return 3600 * sum(stakes[1:]) / now
+
+
+@pytest.mark.parametrize(
+    "senders",
+    [[0, 1] * 20, [1, 0] * 20, [0, 1000] * 20, [0] * 20 + [1000] * 20],
+    ids=["behind", "ahead", "far", "reboot"],
+)
+def test_a_second_sender_neither_adds_stakes_nor_ends_them(lights, monkeypatch, senders):
+    assert 90 < staked(lights, monkeypatch, senders) < 110
 
 
 def test_of_two_guards_in_one_program_only_the_newer_hears(lights):

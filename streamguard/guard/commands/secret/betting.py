@@ -109,7 +109,7 @@ class Betting(Rule):
         policy, wealth = self.config.policy, closed.selection.wealth
         if policy.false_per_hour is not None:
             credit_s = min(max(closed.began - self._staked_at, 0.0), _LONGEST_CREDIT_S)
-            self._staked_at = closed.began
+            self._staked_at = max(self._staked_at, closed.began)
             wealth.expire(closed.began - self.config.constants.evidence_s)
             wealth.stake(policy.false_per_hour * credit_s / 3600 / self.n_wrong, sum(self.axes), closed.began)
         elif policy.risk and wealth.totals is None and not closed.selection.given:
