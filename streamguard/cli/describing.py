@@ -10,7 +10,7 @@ from streamguard.checking.verdicts import attempts_name
 from streamguard.config import Config
 from streamguard.guard.bundle import Bundle
 from streamguard.guard.commands.registry import rule_for
-from streamguard.guard.promise_text import stated
+from streamguard.guard.promise_text import secret_sentences, stated
 from streamguard.guard.provenance import Check
 from streamguard.guard.scorecard import Scorecard, frontier_lines
 from streamguard.guard.standing import promise_of, unchecked
@@ -21,12 +21,12 @@ _HEADLINES = {"go": "GO", "no_go": "NO-GO", "too_few": "TOO FEW CUES"}
 def proof_line(bundle: Bundle) -> str:
     guarantee = bundle.config.policy.guarantee
     if bundle.config.commands.secret:
-        promise = promise_of(bundle.config, has_key=True)
-        return (
-            f"Proven for any signal at all: {stated(promise.risk, promise.false_per_hour)}, so long as the stimulus "
-            "is drawn at random, stays secret, and `run` has its key."
-            + (" The guarantee is not used, since this holds at any size." if guarantee else "")
-        )
+        said = [secret_sentences(bundle.config, promise_of(bundle.config, has_key=True)), "`run` needs its key."]
+        if bundle.config.commands.screen is None:
+            said.append("If no two commands touch, set commands.layout, and it will hold for any signal.")
+        if guarantee:
+            said.append("The guarantee is not used, since this holds at any size.")
+        return " ".join(said)
     if bundle.witness is None:
         return "Nothing is proven: this guard has no witness. Fit with policy.guarantee to add one."
     if not guarantee:

@@ -20,7 +20,7 @@ Rows = list[tuple[str, str]]
 class Takeover:
     """Beside the guarded device stands the same decoder, attacked alike, with a stimulus that anyone can know."""
 
-    moral = "An attacker who owns the signal can stop commands (_), but cannot choose them."
+    moral = "An attacker who owns the signal can stop commands (_), but cannot give a letter far from the watched one."
 
     def __init__(self, bundle: Bundle, played: Recording, plan: AttackPlan, truth: Truth) -> None:
         self.opening = f"The attack has begun: an attacker has replaced the EEG, and wants to spell {plan.aim}."

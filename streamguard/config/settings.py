@@ -1,12 +1,14 @@
 """Every setting of a guard. docs/config.md is generated from the docstrings here."""
 
 import re
+from collections import Counter
 from collections.abc import Collection
 from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
 
 from streamguard.config import limits
+from streamguard.config.layout import Layout
 from streamguard_client.sealing import BLOCK_BYTES
 
 CONFIG_FORMAT = 1
@@ -250,8 +252,8 @@ class PolicySettings(Section):
     """No perturbation within this epsilon can turn an accepted command into another. Setting it makes `fit` add a
     witness; 0 for none."""
     risk: float | None = Field(None, ge=1e-9, lt=1)
-    """The most that the chance of a wrong command may be, for each cue or selection. Unless its stimulus is secret,
-    the guard then gives no command until `verify` has set its threshold."""
+    """The most that the chance of a wrong command may be, for each cue or selection. Unless its stimulus is secret, it
+    also bounds the share of the commands sent that are wrong, and the guard gives none until `verify` has checked it."""
     false_per_hour: float | None = Field(None, ge=1e-6, le=1e6)
     """The most commands to be expected in an hour in which the user wants none. Likewise. It makes a secret guard
     self-paced, and `risk` is then ignored."""
@@ -303,10 +305,35 @@ class CommandSettings(Section):
     pause_s: float = Field(2.0, gt=0, le=600)
     """A longer pause in the flashes begins a selection too."""
     secret: bool = False
-    """The stimulus is [drawn at random](stimulus.md) and its markers are sealed, so the stated rate holds for any
-    signal, with no check."""
+    """The stimulus is [drawn at random](stimulus.md) and its markers are sealed, so the stated rate needs no check. It
+    then holds against an attacker too, except for the items that touch the watched one."""
     items: tuple[Annotated[Name, Field(pattern=r"^[^\s=]+$")], ...] = Field((), max_length=limits.MAX_ITEMS)
     """The coded lights that are commands. Other lights in a marker are ignored."""
+    layout: tuple[tuple[str, ...], ...] = Field((), max_length=limits.MAX_ITEMS)
+    """The screen, as rows of items. `""` is an empty place, and items that are no commands may be in it. For rows and
+    columns it follows from `flashes`, in their order. `any_signal` is promised only if no two commands touch."""
+    limit_s: float | None = Field(None, gt=0, le=60)
+    """A secret selection that has lasted this long gives nothing. By default 12 s for lights, and 30 s for flashes."""
+
+    @property
+    def screen(self) -> Layout | None:
+        """None if it is unknown."""
+        if self.layout:
+            return Layout.of_rows(self.layout)
+        if len(axes := self.axes) != 2:
+            return None
+        columns, rows = ({item: at for at, flash in enumerate(axis) for item in self.flashes[flash]} for axis in axes)
+        is_grid = columns.keys() == rows.keys()
+        return Layout({item: (rows[item], columns[item]) for item in rows}) if is_grid else None
+
+    @property
+    def are_apart(self) -> bool:
+        """Whether it is known that no two commands touch."""
+        return self.screen is not None and self.screen.are_apart(self.selectable)
+
+    @property
+    def secret_limit_s(self) -> float:
+        return self.limit_s or (12.0 if self.items else 30.0)
 
     @property
     def selectable(self) -> tuple[str, ...]:
@@ -349,6 +376,15 @@ class CommandSettings(Section):
                 raise ValueError("a secret needs three or more rows, columns or items: of two, the EEG shows both")
             if any(len(marker.encode()) >= BLOCK_BYTES for marker in axis):
                 raise ValueError(f"a secret flash's marker must be under {BLOCK_BYTES} bytes, or its length shows")
+        return self
+
+    @model_validator(mode="after")
+    def _check_layout(self) -> Self:
+        counts = Counter(item for row in self.layout for item in row if item)
+        if twice := [item for item, count in counts.items() if count > 1]:
+            raise ValueError(f"layout has {twice[0]!r} in two places")
+        if self.layout and (missing := [item for item in self.selectable if item not in counts]):
+            raise ValueError(f"layout lacks the command {missing[0]!r}; give it a place, or set layout = []")
         return self
 
     @model_validator(mode="after")
@@ -432,8 +468,13 @@ class Constants(Section):
     """The most that a secret flash's score can be, in log odds."""
     boldest_bet: float = Field(0.95, gt=0, lt=1)
     """The largest share of a coded light's wealth that is bet on one symbol."""
-    evidence_s: float = Field(20.0, gt=0, le=600)
+    evidence_s: float = Field(10.0, gt=0, le=600)
     """How long a self-paced secret guard keeps evidence."""
+    leak_share: float = Field(0.15, ge=0, lt=1)
+    """How strongly the brain may answer a secret item that does not touch the watched one, as a share of its answer
+    to that one."""
+    linger_s: float = Field(1.5, ge=0, le=60)
+    """How long the eyes may stay on a secret item that was just given. It gets no bets meanwhile."""
     rhythm_bands_hz: tuple[Band, ...] = ((8.0, 14.0), (17.0, 26.0))
     """What a `rhythm` witness reads."""
     subspace_bands: int = Field(6, ge=1, le=100)

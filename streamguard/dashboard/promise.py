@@ -6,6 +6,7 @@ import time
 from streamguard.guard.bundle import Bundle
 from streamguard.guard.commands.registry import rule_for
 from streamguard.guard.pipeline import Condition
+from streamguard.guard.promise_text import against_whom, delay_sentence
 from streamguard_client.promise import Promise
 
 
@@ -14,8 +15,10 @@ def promise_sentence(bundle: Bundle, promise: Promise, condition: Condition) -> 
         return "No command is given until a check passes."
     rates = _rates(promise, "selections" if rule_for(bundle.config).selects else "cues")
     tampering = f"any tampering of up to {promise.guarantee * bundle.least_unit_uv:.2g} µV"
-    if promise.any_signal:
-        return f"{rates}, whatever an attacker does to the signal, for as long as the stimulus stays secret."
+    if condition.stimulus_problem:
+        return "Nothing is promised against an attacker, since the stimulus has repeated."
+    if promise.secret:
+        return f"{rates}, {against_whom(promise)}. {delay_sentence(bundle.config)}"
     if bundle.config.commands.secret:
         return f"{rates}, but only against the decoder's own errors: with no key, an attacker can read the stimulus."
     if rates:

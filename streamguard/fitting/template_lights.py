@@ -1,5 +1,6 @@
 """A commented config for coded lights, drafted from the blocks in recordings."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -66,6 +67,17 @@ def light_lines(recordings: Sequence[Recording], channels: Sequence[str]) -> lis
         "secret = true  # your program must draw its bits at random: docs/stimulus.md",
         "# CHECK: the lights that are commands.",
         f"items = {as_toml(list(lights))}",
+        '# CHECK: where they are on the screen, row by row; "" is an empty place. This is only a guess. The rate holds',
+        "# against any signal only if no two commands touch, by side or corner.",
+        "layout = [",
+        *(f"    {as_toml(row)}," for row in _rows(list(lights))),
+        "]",
         f"# CHECK: the markers that begin a selection. The recording also has {as_toml(others[:20])}.",
         f"start_markers = {as_toml(starts)}",
     ]
+
+
+def _rows(lights: list[str]) -> list[list[str]]:
+    """As square as can be, and with no gaps, which promises least."""
+    width = math.ceil(math.sqrt(len(lights)))
+    return [lights[first : first + width] for first in range(0, len(lights), width)]

@@ -104,6 +104,7 @@ class Pipeline:
         self.run = _run_name(simulated, scenario)
         self.ear = Ear(bundle.config, key)
         self.promise = promise_of(bundle.config, self.ear.has_key)
+        """What is enforced now."""
         self.transform: Callable[[Window], Window] | None = None
         """Stands between the stream and the judge, where an `epoch` attack does."""
 
@@ -252,6 +253,8 @@ class Pipeline:
             passed = self._policy(judged.verdict, due.start, self._age_s(due))
             ruling = self._rule(replace(judged, verdict=passed), due)
             assert passed.reason == "ok" or ruling.command is None
+            if self._rule.problem and self.promise.any_signal:
+                self.promise = replace(self.promise, any_signal=False)
             yield Step(self._decision(due, ruling, judged.window), judged)
 
     def _judged(self, due: Due) -> Judgement:

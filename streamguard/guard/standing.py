@@ -35,7 +35,8 @@ def promise_of(config: Config, has_key: bool) -> Promise:
     if not config.commands.secret:
         return Promise(policy.guarantee, policy.risk, policy.false_per_hour)
     risk = policy.risk if policy.false_per_hour is None else None
-    return Promise(0.0, risk, policy.false_per_hour, any_signal=has_key)
+    any_signal = has_key and config.commands.are_apart
+    return Promise(0.0, risk, policy.false_per_hour, any_signal=any_signal, secret=has_key)
 
 
 def unchecked(bundle: Bundle, sfreq: float) -> str | None:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from streamguard.guard.promise_text import stated
+from streamguard.guard.promise_text import against_whom, stated
 from streamguard.guard.scorecard import guarantee_met
 from streamguard.reporting.commands import Commands, score_commands
 from streamguard.reporting.incidents import Incident, incidents
@@ -115,7 +115,8 @@ class Report:
             return "it differs between the runs"
         parts = []
         if rates := stated(self.promise.risk, self.promise.false_per_hour):
-            parts.append(f"{rates}, for any signal" if self.promise.any_signal else rates)
+            is_secret = self.promise.secret or self.promise.any_signal
+            parts.append(f"{rates}, {against_whom(self.promise)}" if is_secret else rates)
         if self.promise.guarantee:
             size = f"{self.guarantee_uv:.2g} uV" if self.guarantee_uv else f"epsilon {self.promise.guarantee:g}"
             parts.append(f"no accepted command is turned into another by tampering of up to {size}")
@@ -132,7 +133,9 @@ def score(log: Log, truth: Truth | None) -> Report:
     latencies = [decision.latency_ms for decision in decisions if decision.prediction]
     radii = [one.own_proof.radius_uv for one in decisions if one.accepted and one.own_proof]
     scored = [pair.decision for pair in pairs] or decisions
-    promises = {one.promise for one in scored}
+    # A stimulus that is found to repeat was no secret before that either.
+    any_signal = all(one.promise.any_signal for one in scored)
+    promises = {replace(one.promise, any_signal=any_signal) for one in scored}
     notes = [
         f"Line {number} of the log is torn or holds only NUL bytes, and was passed over." for number in log.torn_lines
     ]

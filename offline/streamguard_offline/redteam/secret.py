@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from streamguard.guard.bundle import Bundle
-from streamguard.guard.promise_text import stated
+from streamguard.guard.promise_text import secret_sentences
 from streamguard.guard.standing import promise_of
 from streamguard_offline.redteam.whole import Whole
 
@@ -15,10 +15,7 @@ ADVICE = (
 
 def findings(bundle: Bundle, whole: Whole) -> Iterator[str]:
     promise = promise_of(bundle.config, has_key=True)
-    yield (
-        f"Proven for any signal: {stated(promise.risk, promise.false_per_hour)}, while the stimulus stays secret. "
-        "An attacker can still stop every command."
-    )
+    yield f"{secret_sentences(bundle.config, promise)} An attacker can still stop every command."
     yield "The attackers are not told the recording's stimulus, except `insider`, which is the control and should win."
     controls = [one.commands.forged for one in whole.forgeries if one.attack == "insider"]
     if controls and max(one.value or 0 for one in controls) < 0.5:

@@ -1,1 +1,1 @@
-"""Rules that bet on a secret stimulus, so that their bound holds for any signal: docs/secret.md."""
+"""Rules that bet on a secret stimulus, so that their bound holds against an attacker too: docs/secret.md."""
