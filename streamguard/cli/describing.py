@@ -10,6 +10,7 @@ from streamguard.checking.verdicts import attempts_name
 from streamguard.config import Config
 from streamguard.guard.bundle import Bundle
 from streamguard.guard.commands.registry import rule_for
+from streamguard.guard.commands.secret.allowance import assumed_snr
 from streamguard.guard.promise_text import secret_sentences, stated
 from streamguard.guard.provenance import Check
 from streamguard.guard.scorecard import Scorecard, frontier_lines
@@ -63,16 +64,15 @@ def guarantee_lines(bundle: Bundle) -> list[str]:
 def _time_lines(bundle: Bundle) -> list[str]:
     """For coded lights: the nats that a command needs, over those that held-out symbols gave."""
     config, growth = bundle.config, bundle.odds.growth
-    if growth is None:
+    if growth is None or not config.commands.items:
         return ["`streamguard evaluate` measures how long a command takes."]
-    block_s = config.model.symbols / config.model.symbol_hz
-    per_hour, nats_per_s = config.policy.false_per_hour, growth * config.model.symbol_hz
+    symbol_hz, leak_share = config.model.symbol_hz, config.constants.leak_share
+    block_s, per_hour = config.model.symbols / symbol_hz, config.policy.false_per_hour
     budget = per_hour * block_s / 3600 if per_hour else config.policy.risk or 1.0
     needed = np.log(len(config.choices) / budget)
-    if nats_per_s * config.constants.longest_selection_s < needed:
-        return [
-            "On held-out trials its bets gain next to nothing, so it will give no command. Check the markers' timing."
-        ]
+    nats_per_s = (1 - leak_share) * (growth - leak_share * assumed_snr(growth) / 2) * symbol_hz
+    if nats_per_s * (config.constants.evidence_s if per_hour else config.commands.secret_limit_s) < needed:
+        return ["On held-out trials its bets gain too little to give a command in time. Check the markers' timing."]
     seconds = needed / nats_per_s + config.epochs.length_s - block_s / 2
     return [
         f"A command will take about {seconds:.1f} s: on held-out trials its bets gained {nats_per_s:.1f} nats a second."

@@ -253,7 +253,7 @@ class PolicySettings(Section):
     witness; 0 for none."""
     risk: float | None = Field(None, ge=1e-9, lt=1)
     """The most that the chance of a wrong command may be, for each cue or selection. Unless its stimulus is secret, it
-    also bounds the share of the commands sent that are wrong, and the guard gives none until `verify` has checked it."""
+    also bounds the share of wrong ones among the commands sent, and none is given until `verify` has checked it."""
     false_per_hour: float | None = Field(None, ge=1e-6, le=1e6)
     """The most commands to be expected in an hour in which the user wants none. Likewise. It makes a secret guard
     self-paced, and `risk` is then ignored."""
@@ -463,7 +463,7 @@ class Constants(Section):
     early_lead: float = Field(64.0, ge=0, le=MOST)
     """Over the flashes that have told two items apart, the further lead that an item needs before the last flash."""
     longest_selection_s: float = Field(180.0, gt=0, le=3600)
-    """A selection that has lasted this long gives nothing."""
+    """A selection that is not secret, and has lasted this long, gives nothing."""
     strongest_bet_on_flash: float = Field(3.0, gt=0, le=30)
     """The most that a secret flash's score can be, in log odds."""
     boldest_bet: float = Field(0.95, gt=0, lt=1)

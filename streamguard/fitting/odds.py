@@ -1,11 +1,9 @@
 """Calibrating a model's probabilities, on cues that it was not trained on."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 
 import torch
-from torch.nn import functional
 
 from streamguard.config.progress import Progress
 from streamguard.fitting.examples import MOST_EXAMPLES, Example, cued, lacking_class, stacked, thinned
@@ -57,7 +55,5 @@ def on_every_flash(bundle: Bundle, prepared: Sequence[Prepared], seed: int, prog
     )
     labels = torch.tensor([one.label for one in examples])
     odds = Odds.fit(logits.double().numpy(), labels.numpy(), may_lean=False)
-    if config.commands.items:
-        odds = replace(odds, growth=math.log(2) - float(functional.cross_entropy(logits / odds.temperature, labels)))
     witness = own_witness(classifier) if own and own.equals(bundle.witness) else bundle.witness
     return replace(bundle, panel=replace(panel, classifier=classifier), witness=witness, odds=odds)

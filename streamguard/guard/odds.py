@@ -21,7 +21,8 @@ class Odds:
     leaning: Sequence[float] = ()
     """The logits that the model gives for no evidence, as one trained on rare targets has them."""
     growth: float | None = None
-    """For coded lights: the nats by which a held-out symbol raised the right light's wealth, on average."""
+    """With two classes: the nats that a held-out epoch told of its class, on average. For coded lights, that is how
+    fast a symbol raises the watched light's wealth."""
 
     def __post_init__(self) -> None:
         if not (self.temperature > 0 and math.isfinite(self.temperature + sum(self.leaning))):
@@ -45,7 +46,10 @@ class Odds:
             return float(-weights @ (aims * logs).sum(axis=1))
 
         best = optimize.minimize_scalar(loss, bounds=(-math.log(_WIDEST), math.log(_WIDEST)), method="bounded")
-        return cls(math.exp(best.x), leaning.tolist() if may_lean else ())
+        temperature = math.exp(best.x)
+        logs = special.log_softmax((logits - leaning) / temperature, axis=1)[np.arange(len(labels)), labels]
+        growth = math.log(2) + float(weights @ logs) if n_classes == 2 else None
+        return cls(temperature, leaning.tolist() if may_lean else (), growth)
 
     def probabilities(self, logits: Sequence[float]) -> list[float]:
         top = max(logits)

@@ -3,13 +3,14 @@ looks at it. docs/secret.md has the derivation."""
 
 import math
 from collections.abc import Iterable, Sequence
-
-import numpy as np
+from dataclasses import dataclass
+from itertools import accumulate, pairwise
 
 from streamguard.arrays import Array
 from streamguard.config import Config
 from streamguard.guard.commands.repeats import Repeats
 from streamguard.guard.commands.rule import NEARLY, Rule, Ruling, held
+from streamguard.guard.commands.secret.allowance import allowed, assumed_snr
 from streamguard.guard.commands.secret.rounds import Round, Rounds
 from streamguard.guard.commands.secret.wealth import Wealth
 from streamguard.guard.hearing import Heard
@@ -24,6 +25,12 @@ _LONGEST_CREDIT_S = 2.0
 """Of a pause, this much counts towards the next stake."""
 
 
+@dataclass(frozen=True)
+class _Given:
+    candidates: list[int]
+    time: float
+
+
 class Betting(Rule):
     """A command is one candidate from each axis: a row and a column, or just a light."""
 
@@ -32,12 +39,17 @@ class Betting(Rule):
         self._rounds = Rounds(config, self.round_size)
         self._repeats = Repeats()
         self._staked_at = -math.inf
+        self._last: _Given | None = None
 
     # What each kind of stimulus supplies.
 
     @property
     def axes(self) -> Sequence[int]:
         """How many candidates each has."""
+        raise NotImplementedError
+
+    def _round_nats(self, snr: float) -> float:
+        """R: what one round's response to a watched candidate tells, against no response."""
         raise NotImplementedError
 
     def _score(self, judgement: Judgement) -> Array:
@@ -85,8 +97,12 @@ class Betting(Rule):
         if selection.given:
             return Ruling(held(verdict, PENDING, f"{selection.given} was given; waiting for the next selection"))
 
+        now = cue.time + self.config.epochs.offsets_s[0] + self.config.epochs.length_s
+        if self.config.policy.false_per_hour is not None:
+            selection.wealth.expire(now - self.config.constants.evidence_s)
         item, least = self._leader(selection.wealth)
         if item and least >= 1 and verdict.reason == "ok":
+            self._last = _Given(self._richest(selection.wealth), now)
             selection.wealth.clear()
             if self.config.policy.false_per_hour is None:
                 selection.given = item
@@ -101,8 +117,18 @@ class Betting(Rule):
         self._repeats.add(closed.texts)
         self._stake(closed)
         factors = self._factors(closed.texts, [closed.scores[place] for place in range(self.round_size)])
-        if factors is not None:
-            closed.selection.wealth.bet(factors)
+        if factors is None:
+            return
+        factors = allowed(factors, self.config.constants.leak_share, self._round_nats(assumed_snr(self._odds.growth)))
+        factors[self._lingering(closed)] = 1
+        closed.selection.wealth.bet(factors)
+
+    def _lingering(self, closed: Round) -> list[int]:
+        """The candidates of the last command, while the user's eyes may still be on its item."""
+        if self._last is None:
+            return []
+        since_s = closed.began - max(closed.selection.began, self._last.time)
+        return self._last.candidates if since_s < self.config.constants.linger_s else []
 
     def _stake(self, closed: Round) -> None:
         """All stakes on wrong candidates add up to the risk in a selection, or to the rate in an hour."""
@@ -110,14 +136,25 @@ class Betting(Rule):
         if policy.false_per_hour is not None:
             credit_s = min(max(closed.began - self._staked_at, 0.0), _LONGEST_CREDIT_S)
             self._staked_at = max(self._staked_at, closed.began)
-            wealth.expire(closed.began - self.config.constants.evidence_s)
             wealth.stake(policy.false_per_hour * credit_s / 3600 / self.n_wrong, sum(self.axes), closed.began)
         elif policy.risk and wealth.totals is None and not closed.selection.given:
             wealth.stake(policy.risk / self.n_wrong, sum(self.axes), closed.began)
 
+    def _richest(self, wealth: Wealth) -> list[int]:
+        """Each axis's richest candidate."""
+        totals = wealth.totals
+        assert totals is not None
+        return [first + int(totals[first:stop].argmax()) for first, stop in pairwise(self._edges)]
+
     def _leader(self, wealth: Wealth) -> tuple[str | None, float]:
-        """The item of each axis's richest candidate, and the least of their wealths."""
+        """The item of the richest candidates, and the least of their wealths."""
         if (totals := wealth.totals) is None:
             return None, 0.0
-        by_axis = np.split(totals, np.cumsum(self.axes[:-1])) if len(self.axes) > 1 else [totals]
-        return self._item([int(one.argmax()) for one in by_axis]), min(float(one.max()) for one in by_axis)
+        richest = self._richest(wealth)
+        places = [candidate - first for candidate, first in zip(richest, self._edges, strict=False)]
+        return self._item(places), float(totals[richest].min())
+
+    @property
+    def _edges(self) -> list[int]:
+        """Where each axis begins among the candidates, and where the last ends."""
+        return [0, *accumulate(self.axes)]

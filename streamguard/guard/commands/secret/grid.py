@@ -25,6 +25,10 @@ class SecretGrid(Betting, Flashing):
     def _axes(self) -> list[list[str]]:
         return self.config.commands.axes
 
+    def _round_nats(self, snr: float) -> float:
+        """A candidate flashes once. Its response is twice the distance from either class to their middle."""
+        return 2 * snr
+
     def _score(self, judgement: Judgement) -> Array:
         assert judgement.verdict.prediction
         strongest = self.config.constants.strongest_bet_on_flash

@@ -38,6 +38,9 @@ class CodedLights(Betting):
     def axes(self) -> Sequence[int]:
         return (len(self.outcomes),)
 
+    def _round_nats(self, snr: float) -> float:
+        return self.config.model.symbols * snr / 2
+
     def _score(self, judgement: Judgement) -> Array:
         """(symbols,): the bets b = 2 p - 1, which grow wealth fastest if p is the true chance of a 1."""
         assert judgement.features is not None
@@ -45,9 +48,9 @@ class CodedLights(Betting):
         return np.asarray(np.tanh(judgement.features / self._odds.temperature / 2).clip(-boldest, boldest))
 
     def _factors(self, texts: Sequence[str], scores: Sequence[Array | None]) -> Array | None:
-        """The product of 1 + b s over the symbols."""
+        """The product of 1 + b s over the symbols. A rejected block has b = 0."""
         (text,), (bets,) = texts, scores
-        return None if bets is None else (1 + self._signs(text, self.outcomes) * bets).prod(axis=1)
+        return np.asarray((1 + self._signs(text, self.outcomes) * (0 if bets is None else bets)).prod(axis=1))
 
     def _item(self, places: Sequence[int]) -> str | None:
         return self.outcomes[places[0]]

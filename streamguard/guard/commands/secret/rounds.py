@@ -49,7 +49,7 @@ class Rounds:
         self._settings = config.commands
         self._size = size
         self._is_self_paced = config.policy.false_per_hour is not None
-        self._longest_s = config.constants.longest_selection_s
+        self._longest_s = config.commands.secret_limit_s
         self._slack_s = config.epochs.cue_gap_s / 2
         self._repeats = Cues.of(config)
         self._numbers = itertools.count()
