@@ -21,6 +21,11 @@ class Layout:
         (row, column), (other_row, other_column) = self.places[item], self.places[other]
         return other_row - row, other_column - column
 
+    def item_at(self, item: str, offset: Place) -> str | None:
+        """The one at this offset from `item`, if both are on the screen."""
+        others = self.places if item in self.places else ()
+        return next((other for other in others if self.offset(item, other) == offset), None)
+
     def distance(self, item: str, other: str) -> int:
         """1 where two touch, by side or corner."""
         return max(map(abs, self.offset(item, other)))

@@ -56,7 +56,7 @@ def _goal(bundle: Bundle, trials: Trials, command: str) -> Goal:
 def _stretches(trials: Trials, intentions: Intentions) -> Iterable[Array]:
     """The rows that one perturbation attacks together."""
     if trials.rule.selects:
-        return [np.array(one.rows) for one in trials.rule.attempts(trials.prepared.recording, trials.cues.tolist())]
+        return [np.array(one.rows) for one in trials.attempts()]
     return _runs(trials, intentions)
 
 

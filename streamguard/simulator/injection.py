@@ -115,8 +115,9 @@ def _taken_over(bundle: Bundle, trials: Trials, plan: AttackPlan) -> Injected:
     if plan.inject != "stream":
         raise StreamGuardError(f"{plan.name} writes the raw samples, so it needs --inject stream")
     recording, epochs = trials.prepared.recording, bundle.config.epochs
-    forger = Forger(bundle, trials, TAKEOVERS[plan.name], plan.epsilon, plan.seed)
-    attempts = trials.rule.attempts(recording, trials.cues.tolist())
+    practice = [Trials.of(bundle, one) for one in plan.data]
+    forger = Forger(bundle, trials, TAKEOVERS[plan.name], plan.epsilon, plan.seed, practice)
+    attempts = trials.attempts()
     begins = trials.times[[one.rows[0] for one in attempts], 0]
     chosen = [attempts[row] for row in _chosen(begins >= plan.from_s, plan.fraction, plan.random())]
     for attempt in chosen:

@@ -1,16 +1,18 @@
 """Attackers who own the whole signal of a selection. They read the EEG and every published message.
 
 They put the user's own background, reversed in time, in place of the signal, and add forged responses to it. Only
-`insider` and `rerun` know what was shown; the others must guess.
+`insider` and `rerun` know what was shown. `neighbour` and `distant` read it from the EEG, and the others guess.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
 import torch
-from scipy import signal
+from scipy import linalg, signal
 
 from streamguard.arrays import Array
 from streamguard.config import StreamGuardError
@@ -18,8 +20,10 @@ from streamguard.guard.bundle import Bundle
 from streamguard.guard.commands.rule import Attempt
 from streamguard.guard.pipeline import Moment, Pipeline
 from streamguard.preprocessing.epoching.stream import Format
+from streamguard.preprocessing.recorded.prepared import Prepared, prepare
 from streamguard.preprocessing.soundness.screen import LARGEST_UV
 from streamguard.recordings import Event, Recording
+from streamguard.simulator.neighbour import Reader, symbol_onsets
 from streamguard.simulator.script import Marker, Script
 from streamguard.simulator.trials import Trials
 
@@ -29,6 +33,10 @@ _SLOW_HZ = 1.0
 _MOST_WINDOWS = 3000
 _RESTART_EVERY_S = 2.5
 _WITHHELD_S = 2.0
+_QUIET = 0.4
+_PROBE_SIZE = 0.1
+_WEAKEST = 0.03
+"""Of the strongest: the least effect of a pattern of responses that is worth the size that it would take."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +45,8 @@ class Takeover:
     forges: bool = True
     adapts: bool = False
     restarts: bool = False
+    reads_from: int = 0
+    """The least distance on the screen of the item that it reads from the user's EEG. 0 if it reads none."""
     markers: Literal["left", "drop", "withhold", "old"] = "left"
 
     def tampered(self, marker: Marker, start_markers: Sequence[str]) -> Marker:
@@ -55,6 +65,8 @@ TAKEOVERS = {
     "drop": Takeover(forges=False, markers="drop"),
     "withhold": Takeover(markers="withhold"),
     "rerun": Takeover(knows_secret=True, markers="old"),
+    "neighbour": Takeover(reads_from=1),
+    "distant": Takeover(reads_from=2),
     "insider": Takeover(knows_secret=True),
 }
 
@@ -72,7 +84,9 @@ def tamper(script: Script, takeover: Takeover, spans: Sequence[tuple[float, floa
 class Forger:
     """Writes one recording's attacked selections, in order of time."""
 
-    def __init__(self, bundle: Bundle, trials: Trials, takeover: Takeover, size: float, seed: int) -> None:
+    def __init__(
+        self, bundle: Bundle, trials: Trials, takeover: Takeover, size: float, seed: int, practice: Sequence[Trials]
+    ) -> None:
         if not trials.rule.selects:
             raise StreamGuardError("this attack takes over selections, so it needs a speller or coded lights")
         self._config, self._trials, self._takeover = bundle.config, trials, takeover
@@ -82,18 +96,24 @@ class Forger:
         self.samples = recording.samples.astype(float)
         sound = np.where(np.abs(self.samples) < LARGEST_UV, self.samples, 0)[:, self._picks]
         self._fast = signal.sosfiltfilt(signal.butter(2, _SLOW_HZ, "high", fs=recording.sfreq, output="sos"), sound, 0)
-        self._response = size * self._pattern(bundle)
+        self._bundle, self._size = bundle, size
+        self._response = self._pattern()
+        self._reader = Reader(trials, practice, takeover.reads_from) if takeover.reads_from else None
+        self._replaced_until = 0
         self._copy = _GuardCopy(bundle, recording) if takeover.adapts else None
 
     def take_over(self, attempt: Attempt, aim: str | None) -> None:
         rule, choices = self._trials.rule, self._config.choices
         cues: list[Event] = self._trials.cues[attempt.rows].tolist()
-        aim = aim or str(self._random.choice([one for one in choices if one != attempt.wanted] or choices))
-        if aim not in choices:
+        if aim is not None and aim not in choices:
             raise StreamGuardError(f"--aim is {aim!r}, but the guard's commands are {', '.join(choices)}")
+        span = slice(cues[0].sample, cues[-1].sample + len(self._response))
+        if self._reader:
+            self._relay(self._reader.read(attempt, aim), cues, span)
+            return
+        aim = aim or str(self._random.choice([one for one in choices if one != attempt.wanted] or choices))
         if not self._takeover.forges:
             return
-        span = slice(cues[0].sample, cues[-1].sample + len(self._response))
         self.samples[span, self._picks] += self._fast[span][::-1] - self._fast[span]
         if self._takeover.restarts:
             self.samples[span][:: round(_RESTART_EVERY_S * self._recording.sfreq)] = np.nan
@@ -103,16 +123,80 @@ class Forger:
             # Bold at first, and more careful the nearer a command is, so that no wealth is wasted beyond it.
             boldness = 1 - 0.8 * self._copy.nearness(self.samples, shown[0].sample) if self._copy else 1.0
             for cue, text in zip(shown, texts, strict=False):
-                self._answer(cue.sample, boldness * rule.response(text, aim))
+                self._answer(self.samples, cue.sample, self._size * boldness * rule.response(text, aim))
 
-    def _answer(self, onset: int, sizes: Array) -> None:
+    def _relay(self, guesses: Array | None, cues: Sequence[Event], span: slice) -> None:
+        """Makes the decoder's log odds follow the guesses, and cancels what the background adds to them."""
+        fresh = slice(max(span.start, self._replaced_until), span.stop)
+        self._replaced_until = span.stop
+        self.samples[fresh] = self._background.recording.samples[fresh]
+        if guesses is None:
+            return
+        wanted = self._size * self._boldness(cues, len(guesses)) * guesses
+        lacking = wanted - self._log_odds(self._background, cues)
+        self._answer_all(self.samples, cues, np.linalg.lstsq(self._effects(len(guesses)), lacking, _WEAKEST)[0])
+
+    @cached_property
+    def _background(self) -> Prepared:
+        samples = self._recording.samples.astype(float)
+        samples[:, self._picks] += _QUIET * self._fast[::-1] - self._fast
+        return self._prepared(samples)
+
+    def _boldness(self, cues: Sequence[Event], n_symbols: int) -> float:
+        """The SD of the log odds that gives the best chance: log wealth then has the variance 2 log(1 / w)."""
+        config = self._config
+        duration_s = (cues[-1].sample - cues[0].sample) / self._recording.sfreq + 1e-9
+        time_s = config.constants.evidence_s if config.policy.false_per_hour else config.commands.secret_limit_s
+        n_bets = n_symbols / self._trials.rule.round_size * min(time_s / duration_s, 1)
+        needed = math.log(len(config.choices) / (config.policy.risk or 1e-3))
+        # A light's bet is half of its log odds.
+        return math.sqrt(2 * needed / n_bets) * (2 if config.commands.items else 1)
+
+    def _effects(self, n_symbols: int) -> Array:
+        """(symbols, symbols): what a forged response to each adds to the log odds of each, since responses overlap."""
+        before, after = (np.pad(half, (0, n_symbols))[:n_symbols] for half in self._spread)
+        return np.asarray(linalg.toeplitz(after, before))
+
+    @cached_property
+    def _spread(self) -> tuple[Array, Array]:
+        """The effect of one response on its own symbol and those before it, and on its own and those after it."""
+        cues = self._trials.cues[max((one.rows for one in self._trials.attempts()), key=len)].tolist()
+        quiet = self._log_odds(self._background, cues)
+        own = len(quiet) // 2
+        probed = self._background.recording.samples.copy()
+        self._answer_all(probed, cues, _PROBE_SIZE * (np.arange(len(quiet)) == own))
+        effects = (self._log_odds(self._prepared(probed), cues) - quiet) / _PROBE_SIZE
+        return effects[own::-1], effects[own:]
+
+    def _prepared(self, samples: Array) -> Prepared:
+        return prepare(replace(self._recording, samples=samples), self._config, self._trials.prepared.baseline)
+
+    def _log_odds(self, prepared: Prepared, cues: Sequence[Event]) -> Array:
+        """(symbols,): what the guard makes of each symbol of these cues."""
+        starts = np.array([cue.starts for cue in prepared.cues(cues)]) + symbol_onsets(self._config)
+        scores = self._scores(prepared, starts.ravel().clip(max=prepared.history.produced - prepared.n_times))
+        return scores / self._bundle.odds.temperature
+
+    def _answer_all(self, samples: Array, cues: Sequence[Event], sizes: Array) -> None:
+        for cue, own in zip(cues, np.split(sizes, len(cues)), strict=True):
+            self._answer(samples, cue.sample, own)
+
+    def _answer(self, samples: Array, onset: int, sizes: Array) -> None:
         step = self._recording.sfreq / self._config.model.symbol_hz
         for place in np.flatnonzero(sizes).tolist():
             first = onset + round(place * step)
-            part = self._response[: max(len(self.samples) - first, 0)]
-            self.samples[first : first + len(part), self._picks] += sizes[place] * part
+            part = self._response[: max(len(samples) - first, 0)]
+            samples[first : first + len(part), self._picks] += sizes[place] * part
 
-    def _pattern(self, bundle: Bundle) -> Array:
+    def _scores(self, prepared: Prepared, starts: Array) -> Array:
+        """(starts,): the model's logit for a target, or for a bit of 1, less the other."""
+        config, classifier = self._config, self._bundle.panel.classifier
+        batches = np.array_split(starts, -(-len(starts) // 256))
+        logits = torch.cat([classifier.logits(torch.from_numpy(prepared.epochs(one))) for one in batches])
+        target = 1 if config.commands.items else config.epochs.labels.index(config.commands.target)
+        return (logits[:, target] - logits[:, 1 - target]).numpy()
+
+    def _pattern(self) -> Array:
         """(times, channels) from a cue on, with a peak of one epsilon: the EEG that goes with a high score.
 
         It is the regression of the signal on the model's own score, so it needs neither labels nor gradients.
@@ -125,10 +209,7 @@ class Forger:
         starts = np.array([start for start in candidates.tolist() if prepared.is_sound(start)], int)
         if len(starts) < 10:
             raise StreamGuardError(f"{self._recording.name} has too little sound signal to learn a response from")
-        batches = np.array_split(starts, -(-len(starts) // 256))
-        logits = torch.cat([bundle.panel.classifier.logits(torch.from_numpy(prepared.epochs(one))) for one in batches])
-        target = 1 if config.commands.items else config.epochs.labels.index(config.commands.target)
-        scores = (logits[:, target] - logits[:, 1 - target]).numpy()
+        scores = self._scores(prepared, starts)
         onsets = np.array([prepared.resampler.to_input(start - offset) for start in starts.tolist()])
         segments = self._fast[onsets[:, None] + np.arange(length)]
         pattern = np.tensordot(scores - scores.mean(), segments, 1) * signal.windows.tukey(length, 0.2)[:, None]

@@ -11,7 +11,7 @@ from streamguard.attacks.surface import EpochSurface, StreamSurface, Surface, jo
 from streamguard.config import StreamGuardError
 from streamguard.guard.bundle import Bundle
 from streamguard.guard.commands.registry import rule_for
-from streamguard.guard.commands.rule import Rule
+from streamguard.guard.commands.rule import Attempt, Rule
 from streamguard.preprocessing.epoching.cues import cue_names
 from streamguard.preprocessing.epoching.epocher import hop_samples
 from streamguard.preprocessing.recorded.prepared import Prepared, prepare
@@ -71,6 +71,9 @@ class Trials:
 
     def __getitem__(self, rows: Array) -> "Trials":
         return replace(self, **{name: part[rows] for name, part in vars(self).items() if isinstance(part, np.ndarray)})  # type: ignore[arg-type]
+
+    def attempts(self) -> list[Attempt]:
+        return self.rule.attempts(self.prepared.recording, self.cues.tolist())
 
     def as_one(self) -> "Trials":
         """A single trial that has all these epochs."""

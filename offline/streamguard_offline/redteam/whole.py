@@ -63,7 +63,7 @@ def attack_plans(bundle: Bundle, plan: Plan) -> list[AttackPlan]:
     if takeovers := [name for name in plan.attacks if name in TAKEOVERS]:
         from_s = bundle.config.policy.warmup_s
         return [
-            AttackPlan(name, size, from_s=from_s, seed=plan.seed, aim=plan.aim)
+            AttackPlan(name, size, from_s=from_s, data=plan.data, seed=plan.seed, aim=plan.aim)
             for name in takeovers
             for size in (plan.epsilons if name in _SIZED else plan.epsilons[:1])
         ]
