@@ -1,6 +1,5 @@
 """The guard's accept rule as differentiable constraints: what a knowing attacker must satisfy."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Self
@@ -13,6 +12,7 @@ from streamguard.arrays import Array, like
 from streamguard.guard.bundle import Bundle
 from streamguard.guard.commands.registry import rule_for
 from streamguard.guard.drift import Drift
+from streamguard.guard.standing import threshold_of
 from streamguard.preprocessing.recorded.prepared import prepare
 from streamguard.recordings import Recording
 from streamguard.witness.witness import Prover
@@ -69,8 +69,7 @@ class Gate:
     @property
     def _stated_lead(self) -> float:
         """What a stated rate asks of each single epoch."""
-        least_lead = rule_for(self.bundle.config, least_lead=self.bundle.least_lead).demands.least_lead
-        return least_lead if least_lead and least_lead < math.inf else 0.0
+        return rule_for(self.bundle.config, least_lead=threshold_of(self.bundle)).demands.least_lead or 0.0
 
     def proof_room(self, filtered: Tensor, targets: Tensor) -> Tensor:
         """(trials, epochs): at least zero where the witness proves the target, in quarters of the guarantee."""

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from streamguard.arrays import Array
-from streamguard.checking.exposure import exposure_of, is_wrong, rows_of_attempts
 from streamguard.config import Config
 from streamguard.guard.commands.registry import rule_for
+from streamguard.guard.exposure import exposure_of, is_wrong, rows_of_attempts
 from streamguard.guard.stored_check import Scoresheet
 from streamguard_client.decision import needed_radius
 

@@ -7,6 +7,7 @@ from streamguard.checking.estimates import estimate
 from streamguard.checking.rule import LEAST_ACCEPTED_SHARE, LEAST_CUES, Aims, Outcome, bounds
 from streamguard.config import Config, revised
 from streamguard.guard.commands.registry import rule_for
+from streamguard.guard.exposure import exposure_of
 from streamguard.guard.promise_text import stated
 from streamguard.guard.provenance import CommandTally, Rates
 from streamguard.guard.stored_check import StoredCheck
@@ -46,7 +47,7 @@ def on_commands(config: Config, tally: CommandTally) -> Outcome:
 
 def on_rates(config: Config, check: StoredCheck, tally: CommandTally) -> RatesOutcome:
     """`tally` is of the guard with the check's threshold, if it gives one."""
-    policy, exposure, name = config.policy, check.exposure, attempts_name(config)
+    policy, exposure, name = config.policy, exposure_of(check.scoresheet, config), attempts_name(config)
     threshold = exposure.threshold(policy)
     rates = Rates(
         risk=policy.risk,

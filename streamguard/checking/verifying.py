@@ -9,8 +9,8 @@ import numpy as np
 
 from streamguard.checking import attempts, verdicts
 from streamguard.checking.causes import causes
-from streamguard.checking.exposure import exposure_of, scoresheet
 from streamguard.checking.rule import Outcome, decide
+from streamguard.checking.scoresheet import scoresheet
 from streamguard.checking.trial import answer_of, counted, steps_on
 from streamguard.config import StreamGuardError, StreamGuardWarning
 from streamguard.guard.bundle import Bundle
@@ -48,7 +48,7 @@ def verify(bundle: Bundle, recordings: Sequence[Recording]) -> Verified:
     if not (stale or config.commands.secret) and all(one.sfreq == recordings[0].sfreq for one in recordings):
         sheet = scoresheet(bundle, runs)
         basis = np.frombuffer(bundle.basis, np.uint8)
-        stored = StoredCheck(basis, recordings[0].sfreq, time.time(), exposure_of(sheet, config), sheet)
+        stored = StoredCheck(basis, recordings[0].sfreq, time.time(), sheet)
     result = bundle.child(stored_check=stored)
     if config.needs_check:
         if threshold_of(result) is not None:

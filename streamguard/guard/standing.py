@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from streamguard.config import Config
 from streamguard.guard.bundle import Bundle
+from streamguard.guard.exposure import exposure_of
 from streamguard.guard.verdict import NO_GO, UNCHECKED
 from streamguard_client.promise import Promise
 
@@ -39,10 +40,17 @@ def promise_of(config: Config, has_key: bool) -> Promise:
     return Promise(0.0, risk, policy.false_per_hour, any_signal=any_signal, secret=has_key)
 
 
+def checked_lead(bundle: Bundle) -> float:
+    """The threshold that its stored check gives for its stated rates. Infinite if there is none."""
+    check, config = bundle.stored_check, bundle.config
+    is_valid = check and check.basis.tobytes() == bundle.basis
+    return exposure_of(check.scoresheet, config).threshold(config.policy) if check and is_valid else math.inf
+
+
 def unchecked(bundle: Bundle, sfreq: float) -> str | None:
     """Why a guard that states a rate has no threshold for a source at this rate, if it has none."""
     check = bundle.stored_check
-    if bundle.least_lead is None:
+    if not bundle.config.needs_check:
         return None
     if check is None:
         return "this guard states a rate, and no check has set its threshold"
@@ -50,15 +58,15 @@ def unchecked(bundle: Bundle, sfreq: float) -> str | None:
         return "the guard or its settings have changed since its check"
     if not math.isclose(sfreq, check.sfreq, rel_tol=1e-3):
         return f"it was checked on a source at {check.sfreq:g} Hz, and this one is at {sfreq:g} Hz"
-    if math.isinf(bundle.least_lead):
-        return "its check had too few cues, or too little rest, for the stated rate"
+    if math.isinf(checked_lead(bundle)):
+        return "its check does not support the stated rate"
     return None
 
 
 def threshold_of(bundle: Bundle) -> float | None:
     """The lead that a command needs. None if no rate is stated, and also if every command is held for want of one."""
-    is_valid = bundle.stored_check and not unchecked(bundle, bundle.stored_check.sfreq)
-    return bundle.least_lead if is_valid else None
+    lead = checked_lead(bundle) if bundle.config.needs_check else math.inf
+    return lead if math.isfinite(lead) else None
 
 
 class Standing:
@@ -71,7 +79,7 @@ class Standing:
             self._hold = Hold(UNCHECKED, f"{why}; run `streamguard verify` with -o")
         elif duty.heeds_no_go and bundle.provenance.failure:
             self._hold = Hold(NO_GO, bundle.provenance.failure)
-        elif bundle.least_lead is not None and bundle.stored_check:
+        elif bundle.config.needs_check and bundle.stored_check:
             self.expires_at = bundle.stored_check.made_at + 3600 * duty.check_hours
 
     @property

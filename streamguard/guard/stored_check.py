@@ -8,12 +8,11 @@ import numpy as np
 
 from streamguard.arrays import Array
 from streamguard.guard.leads import Leads
-from streamguard.guard.risk import Exposure
 
 
 @dataclass(frozen=True, eq=False)
 class Scoresheet:
-    """Every epoch of a check, from which `tune` estimates what another setting would have done."""
+    """Every epoch of a check. It gives the threshold of any stated rate, and an estimate for other settings."""
 
     guarantee: float
     """At which the reach was bounded."""
@@ -36,7 +35,6 @@ class StoredCheck:
     sfreq: float
     made_at: float
     """Unix time."""
-    exposure: Exposure
     scoresheet: Scoresheet
 
 

@@ -8,8 +8,9 @@ import pytest
 
 import streamguard
 from streamguard.checking import attempts
-from streamguard.checking.exposure import exposure_of, scoresheet
+from streamguard.checking.scoresheet import scoresheet
 from streamguard.config import load_config, revised
+from streamguard.guard.exposure import exposure_of
 from streamguard.guard.leads import Leads
 from streamguard.guard.risk import Samples
 from streamguard.guard.stored_check import Scoresheet

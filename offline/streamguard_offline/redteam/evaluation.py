@@ -32,7 +32,7 @@ def run_evaluation(
     if plan.inject != "stream" and (plan.aim or rule_for(bundle.config).selects):
         raise StreamGuardError("a whole command is forged in the raw samples, so this needs --inject stream")
     memo: dict[str, object] = {}
-    is_unchecked = bundle.least_lead is not None and threshold_of(bundle) is None
+    is_unchecked = bundle.config.needs_check and threshold_of(bundle) is None
     if is_unchecked:
         bundle = bundle.without_rates()
     # A flash is no command, so a speller has only whole commands to attack.

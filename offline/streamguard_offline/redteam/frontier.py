@@ -6,8 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from streamguard.checking import attempts
-from streamguard.checking.exposure import exposure_of, scoresheet
+from streamguard.checking.scoresheet import scoresheet
 from streamguard.guard.bundle import Bundle
+from streamguard.guard.exposure import exposure_of
 from streamguard.guard.scorecard import GUARANTEES, Price
 from streamguard.guard.standing import threshold_of
 from streamguard.recordings import Recording

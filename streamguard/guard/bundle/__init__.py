@@ -27,13 +27,6 @@ class Bundle(Contents):
     def basis(self) -> bytes:
         return file.basis_of(self)
 
-    @property
-    def least_lead(self) -> float | None:
-        """The threshold that its check gives for its stated rates. None if it needs no check."""
-        if not self.config.needs_check:
-            return None
-        return self.stored_check.exposure.threshold(self.config.policy) if self.stored_check else math.inf
-
     def save(self, path: AnyPath) -> None:
         file.write(self, Path(path))
 
