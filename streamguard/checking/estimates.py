@@ -8,7 +8,7 @@ import numpy as np
 from streamguard.arrays import Array
 from streamguard.config import Config
 from streamguard.guard.commands.registry import rule_for
-from streamguard.guard.exposure import exposure_of, is_wrong, rows_of_attempts
+from streamguard.guard.exposure import exposure_of
 from streamguard.guard.stored_check import Scoresheet
 from streamguard_client.decision import needed_radius
 
@@ -32,34 +32,31 @@ class Estimate:
     """False if the check is too short for the stated rates."""
 
 
-def estimate(sheet: Scoresheet, config: Config) -> Estimate | None:
-    """None if the config's commands are of another kind than the sheet's."""
-    rule, policy = rule_for(config), config.policy
-    if len(rule.outcomes) != sheet.leads.own.shape[1]:
+def estimate(sheet: Scoresheet, config: Config) -> Estimate:
+    """At the config's rates. Its other settings must be those of the sheet."""
+    exposure = exposure_of(sheet, config)
+    threshold, sent = exposure.threshold(config.policy), exposure.sent
+    n_wrong = int((sent.wrong > threshold).sum())
+    return Estimate(len(sent.right), sent.n_right(threshold), n_wrong, math.isfinite(threshold))
+
+
+def as_if(sheet: Scoresheet, config: Config) -> Scoresheet | None:
+    """Roughly the sheet that a check under other settings would have given. None if it has other commands."""
+    rule, policy, leads = rule_for(config), config.policy, sheet.leads
+    if len(rule.outcomes) != leads.own.shape[1]:
         return None
-    idle = [place for place, one in enumerate(rule.outcomes) if one not in config.choices]
-    sheet = replace(sheet, wanted=np.where(np.isin(sheet.wanted, idle), -1, sheet.wanted))
-    leads = sheet.leads.own
-    reach = None
-    passes = np.broadcast_to(sheet.is_warm[:, None], leads.shape) & (leads > 0)
+    is_command = np.array([one in config.choices for one in rule.outcomes])
+    passes = sheet.is_warm[:, None] & (leads.own > 0) & is_command
     if not rule.selects:
         passes &= sheet.p_values[:, None] > policy.false_reject_budget
     if policy.guarantee:
-        leads = sheet.leads.witness
         needed = needed_radius(policy.guarantee)
         passes &= _moved(sheet, -needed) > 0
         if policy.guarantee != sheet.guarantee:
             reach = np.where(_moved(sheet, needed) > 0, _moved(sheet, policy.guarantee), -np.inf)
-    threshold = exposure_of(sheet, config, reach).threshold(policy)
-    is_given = rule.completing(np.where(passes, leads, -np.inf), sheet.starts) > threshold
-    gives_wrong = np.asarray((is_given & is_wrong(sheet, rule)).any(axis=1))
-    attempts = right = wrong = 0
-    for rows, wanted in zip(rows_of_attempts(sheet), sheet.wanted, strict=True):
-        if wanted >= 0 and sheet.is_warm[rows].any():
-            attempts += 1
-            wrong += bool(gives_wrong[rows].any())
-            right += bool(is_given[rows, wanted].any() and not gives_wrong[rows].any())
-    return Estimate(attempts, right, wrong, math.isfinite(threshold))
+            leads = replace(leads, provable_reach=reach)
+    leads = replace(leads, sendable=np.where(passes, leads.witness if policy.guarantee else leads.own, -np.inf))
+    return replace(sheet, leads=leads, wanted=np.where(np.append(is_command, False)[sheet.wanted], sheet.wanted, -1))
 
 
 def _moved(sheet: Scoresheet, size: float) -> Array:

@@ -1,15 +1,17 @@
 """The verdict on what the device gets, in the user's terms."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
-from streamguard.checking.estimates import estimate
 from streamguard.checking.rule import LEAST_ACCEPTED_SHARE, LEAST_CUES, Aims, Outcome, bounds
-from streamguard.config import Config, revised
+from streamguard.config import Config
+from streamguard.config.settings import PolicySettings
 from streamguard.guard.commands.registry import rule_for
 from streamguard.guard.exposure import exposure_of
 from streamguard.guard.promise_text import stated
 from streamguard.guard.provenance import CommandTally, Rates
+from streamguard.guard.risk import Exposure
 from streamguard.guard.stored_check import StoredCheck
 
 _LEAST_SELECTIONS = 3
@@ -26,6 +28,10 @@ class RatesOutcome:
 
 def attempts_name(config: Config) -> str:
     return "selections" if rule_for(config).selects else "cues"
+
+
+def rest_name(config: Config) -> str:
+    return "rest, in which the items flash and the user watches none" if rule_for(config).selects else "rest"
 
 
 def on_commands(config: Config, tally: CommandTally) -> Outcome:
@@ -54,30 +60,52 @@ def on_rates(config: Config, check: StoredCheck, tally: CommandTally) -> RatesOu
         false_per_hour=policy.false_per_hour,
         threshold=threshold if math.isfinite(threshold) else None,
         attempts=exposure.wanted.count,
-        more_attempts=exposure.lacking_attempts(policy),
+        wrong_share=exposure.sent.wrong_share(threshold) if math.isfinite(threshold) else None,
+        more_attempts=_lacking_attempts(exposure, policy),
         more_rest_minutes=math.ceil(exposure.lacking_rest_s(policy) / 6) / 10,
     )
     words = stated(policy.risk, policy.false_per_hour)
     lacking = [f"{rates.more_attempts} more {name}"] if rates.more_attempts else []
     if rates.more_rest_minutes:
-        lacking.append(f"{rates.more_rest_minutes:g} more minutes of rest")
+        lacking.append(f"{rates.more_rest_minutes:g} more minutes of {rest_name(config)}")
     if lacking:
         return RatesOutcome(Outcome("too_few", f"to hold {words}, record {' and '.join(lacking)}"), rates)
     if not tally.attempts:
-        why = f"the threshold holds {words}; record {name} for commands too, to see how many get through"
+        why = f"to hold {words}, record {name} for commands too, which show how many get through"
         return RatesOutcome(Outcome("too_few", why), rates)
     share = 0.0 if rates.threshold is None else tally.right / tally.attempts
     served = f"{share:.0%} of commands"
     if share >= LEAST_ACCEPTED_SHARE:
-        why = f"{words} is met, and about {served} will get through ({tally.right} of {tally.attempts} here)"
+        why = (
+            f"{words} is met, and about {served} will get through ({tally.right} of {tally.attempts} here). "
+            f"Expect about {rates.wrong_share:.0%} of those sent to be wrong"
+        )
+        if config.epochs.hop_s:
+            why += f", with as much rest as the check had ({tally.rest_minutes:.1f} minutes)"
         return RatesOutcome(Outcome("go", why), rates)
-    why = f"{words} cannot be met by this decoder: only {served} would get through"
+    why = f"{words} cannot be met by this decoder: {f'only {served}' if share else 'no command'} would get through"
+    for looser in _looser(policy):
+        share = exposure.sent.n_right(exposure.threshold(looser)) / tally.attempts
+        if share >= LEAST_ACCEPTED_SHARE:
+            why += f". {stated(looser.risk, looser.false_per_hour).capitalize()} could, with about {share:.0%}"
+            rates = rates.model_copy(update={"could_risk": looser.risk, "could_false_per_hour": looser.false_per_hour})
+            return RatesOutcome(Outcome("no_go", why), rates)
+    return RatesOutcome(Outcome("no_go", f"{why}, and no useful rate could"), rates)
+
+
+def _lacking_attempts(exposure: Exposure, policy: PolicySettings) -> int:
+    """A decoder that serves well may still have sent too few commands to show any share that small."""
+    if (lacking := exposure.lacking_attempts(policy)) or policy.risk is None:
+        return lacking
+    sent, least = exposure.sent, exposure.for_each_attempt(policy)
+    serves = sent.n_right(least) >= LEAST_ACCEPTED_SHARE * len(sent.right)
+    # If most were held back for errors, more cues would only show more errors.
+    is_accurate = sent.n_wrong(0.0) <= policy.risk * (sent.n_wrong(0.0) + sent.n_right(0.0)) + 1
+    return sent.lacking(policy.risk, least) if serves and is_accurate else 0
+
+
+def _looser(policy: PolicySettings) -> Iterator[PolicySettings]:
     for factor in _LOOSER:
         risk = policy.risk and round(min(policy.risk * factor, _MOST_RISK), 9)
         per_hour = policy.false_per_hour and min(policy.false_per_hour * factor, 1e6)
-        found = estimate(check.scoresheet, revised(config, policy={"risk": risk, "false_per_hour": per_hour}))
-        if found and found.right >= LEAST_ACCEPTED_SHARE * found.attempts:
-            why += f". {stated(risk, per_hour).capitalize()} could, with about {found.right / found.attempts:.0%}"
-            rates = rates.model_copy(update={"could_risk": risk, "could_false_per_hour": per_hour})
-            return RatesOutcome(Outcome("no_go", why), rates)
-    return RatesOutcome(Outcome("no_go", f"{why}, and no useful rate could"), rates)
+        yield policy.model_copy(update={"risk": risk, "false_per_hour": per_hour})

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 import numpy as np
 
-from streamguard.checking.estimates import ESTIMATED, estimate
+from streamguard.checking.estimates import ESTIMATED, as_if, estimate
 from streamguard.checking.rule import bounds, effective_trials
 from streamguard.checking.verdicts import attempts_name
 from streamguard.config import Config
@@ -142,13 +142,13 @@ def effect_lines(before: Bundle, after: Bundle, changed: Collection[str]) -> lis
     if before.stored_check is None or not changed or after.config.commands.secret:
         return []
     lines = []
-    for title, config in (("before", before.config), ("now", after.config)):
-        if (found := estimate(before.stored_check.scoresheet, config)) is None or not found.attempts:
+    for title, bundle in (("before", before), ("now", after)):
+        check, config = before.stored_check, bundle.config
+        sheet = check.scoresheet if check.is_of(bundle.basis) else as_if(check.scoresheet, config)
+        if sheet is None or not (found := estimate(sheet, config)).attempts:
             return []
         counts = f"{found.right} right and {found.wrong} wrong of {found.attempts} {attempts_name(config)}"
-        lines.append(
-            f"  {title:<6}  {counts if found.has_threshold else 'no command: too short a check for that rate'}"
-        )
+        lines.append(f"  {title:<6}  {counts if found.has_threshold else 'no command: it does not support that rate'}")
     unseen = [key for key in changed if key not in (*ESTIMATED, "name")]
     return [
         "An estimate from the stored check:",

@@ -66,9 +66,9 @@ def _judged_anew(bundle: Bundle) -> Bundle:
         policy.false_per_hour,
     ):
         return bundle
-    is_valid = stored and bundle.config.needs_check and stored.basis.tobytes() == bundle.basis
-    if not (stored and is_valid and last.commands and (found := estimate(stored.scoresheet, bundle.config))):
+    if not (stored and bundle.config.needs_check and stored.is_of(bundle.basis) and last.commands):
         return bundle
+    found = estimate(stored.scoresheet, bundle.config)
     counts = {"right": found.right, "wrong": found.wrong, "undecided": found.attempts - found.right - found.wrong}
     tally = last.commands.model_copy(update=counts)
     judged = on_rates(bundle.config, stored, tally)

@@ -1,4 +1,4 @@
-"""From a check's epochs to the worst cases that a threshold is set on: docs/risk.md, steps 1 to 4."""
+"""From a check's epochs to the worst cases that a threshold is set on: docs/risk.md, steps 1 to 5."""
 
 import math
 from collections.abc import Sequence
@@ -9,22 +9,25 @@ from streamguard.arrays import Array
 from streamguard.config import Config
 from streamguard.guard.commands.registry import rule_for
 from streamguard.guard.commands.rule import Rule
-from streamguard.guard.risk import Exposure, Samples
+from streamguard.guard.risk import Exposure, Samples, Sent
 from streamguard.guard.stored_check import Scoresheet
 from streamguard.preprocessing.epoching.epocher import hop_samples
 
-_USUAL_SPACING_S = 5.0
+USUAL_SPACING_S = 5.0
 """Of cues, until a recording shows it."""
 
 
-def exposure_of(sheet: Scoresheet, config: Config, reach: Array | None = None) -> Exposure:
-    """`reach` stands in for the sheet's own, where the config's guarantee is not the sheet's."""
-    rule = rule_for(config)
-    if not config.policy.guarantee:
-        reach = sheet.leads.own
-    completing = rule.completing(sheet.leads.provable_reach if reach is None else reach, sheet.starts)
-    worst = np.where(is_wrong(sheet, rule), completing, -np.inf).max(axis=1, initial=-np.inf)  # (epochs,)
+def exposure_of(sheet: Scoresheet, config: Config) -> Exposure:
+    rule, leads = rule_for(config), sheet.leads
+    is_other = is_wrong(sheet, rule)
+    reach = rule.completing(leads.provable_reach if config.policy.guarantee else leads.own, sheet.starts)
+    sendable = rule.completing(leads.sendable, sheet.starts)
+    # Each is (epochs,).
+    worst = np.where(is_other, reach, -np.inf).max(axis=1)
+    wrong = np.where(is_other, sendable, -np.inf).max(axis=1)
+    right = np.where(is_other, -np.inf, sendable).max(axis=1)
     is_sound = np.isfinite(sheet.p_values)
+
     attempts = [rows for rows in rows_of_attempts(sheet) if len(rows)]
     wanted = [rows for rows in attempts if sheet.wanted[sheet.owners[rows[0]]] >= 0]
     resting = [rows for rows in attempts if sheet.wanted[sheet.owners[rows[0]]] < 0]
@@ -37,24 +40,49 @@ def exposure_of(sheet: Scoresheet, config: Config, reach: Array | None = None) -
         is_counted = np.array([is_sound[rows].mean() > 0.5 for rows in groups], bool)
         return Samples(leads, is_counted, np.array(series or [0] * len(groups), int))
 
-    if not config.epochs.hop_s:
-        spacings = np.diff([sheet.starts[rows[0]] for rows in attempts])
-        spacing_s = float(np.median(spacings)) if len(spacings) else _USUAL_SPACING_S
-        rest = samples(resting, 1 if rule.selects else len(config.epochs.starts_s))
-        return Exposure(samples(wanted), samples(attempts), rest, spacing_s, spacing_s)
+    def sent(rests: Sequence[Array]) -> Sent:
+        warm = [rows for rows in wanted if sheet.is_warm[rows].any()]
+        return Sent(_largest(right, warm), _largest(wrong, warm), _largest(worst, warm), _largest(wrong, rests))
 
-    # A stretch is too short to hold two commands. Those of one series are far enough apart to share no sample.
-    hop = hop_samples(config)
-    length = rule.pace.apart
-    n_series = math.ceil((length + rule.pace.before - 1 + config.epoch_shape[1] / hop) / length)
-    stretches = []
-    series = []
-    for rows in resting:
-        for place in range(len(rows) // length):
-            stretches.append(rows[place * length : (place + 1) * length])
-            series.append(place % n_series)
-    stretch_s = length * hop / config.signal.rate_hz
-    return Exposure(samples(wanted), samples(wanted), samples(stretches, 1, series), stretch_s, n_series * stretch_s)
+    if not config.epochs.hop_s:
+        spacing_s = cue_spacing_s(np.diff([sheet.starts[rows[0]] for rows in attempts]))
+        rest = samples(resting, _commands_for_each_cue(config))
+        return Exposure(samples(wanted), samples(attempts), rest, sent(resting), spacing_s, spacing_s)
+
+    # A stretch is too short to hold two commands.
+    length, n_series = rule.pace.apart, _n_series(config)
+    cut = [np.split(rows, range(length, len(rows), length)) for rows in resting]
+    whole = [(rows, place % n_series) for own in cut for place, rows in enumerate(own) if len(rows) == length]
+    rest = samples([rows for rows, _ in whole], 1, [series for _, series in whole])
+    stretch_s = length * hop_samples(config) / config.signal.rate_hz
+    every = [rows for own in cut for rows in own]
+    return Exposure(samples(wanted), samples(wanted), rest, sent(every), stretch_s, n_series * stretch_s)
+
+
+def cue_spacing_s(steps_s: Array) -> float:
+    """From the steps between a check's attempts. A cued `false_per_hour` assumes that they come no faster in use."""
+    return float(np.median(steps_s)) if len(steps_s) else USUAL_SPACING_S
+
+
+def rest_needed_s(config: Config) -> float:
+    """How much sound rest a check needs for `false_per_hour`."""
+    if not (config.needs_check and config.policy.false_per_hour):
+        return 0.0
+    return 3600 / config.policy.false_per_hour * (_n_series if config.epochs.hop_s else _commands_for_each_cue)(config)
+
+
+def _commands_for_each_cue(config: Config) -> int:
+    return len(config.epochs.starts_s)
+
+
+def _n_series(config: Config) -> int:
+    """Into how many series stretches of rest are dealt, so that those of one series share no sample."""
+    pace = rule_for(config).pace
+    return math.ceil((pace.apart + pace.before - 1 + config.epoch_shape[1] / hop_samples(config)) / pace.apart)
+
+
+def _largest(leads: Array, groups: Sequence[Array]) -> Array:
+    return np.array([leads[rows].max() for rows in groups], float)
 
 
 def rows_of_attempts(sheet: Scoresheet) -> list[Array]:

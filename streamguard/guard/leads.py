@@ -29,6 +29,8 @@ class Leads:
     """An upper bound on the witness's, under any perturbation within the guarantee."""
     provable_reach: Array
     """The same, but only where the perturbed epoch could also be proven."""
+    sendable: Array
+    """The lead with which the epoch, as it is, names a command and passes every check but the threshold."""
 
     @classmethod
     def unscored(cls, n_epochs: int, n_commands: int) -> "Leads":

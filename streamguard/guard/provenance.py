@@ -41,6 +41,8 @@ class Rates(Section):
     """The lead that a command needs. Null if the check cannot support the rates."""
     attempts: int
     """Those that the threshold rests on, warm-up's included."""
+    wrong_share: float | None = None
+    """Of the commands sent: the share to expect to be wrong."""
     more_attempts: int = 0
     more_rest_minutes: float = 0.0
     """What is still to be recorded."""

@@ -49,6 +49,53 @@ class Samples:
 
 
 @dataclass(frozen=True, eq=False)
+class Sent:
+    """What a check would have sent, unperturbed. Each lead is the threshold below which a command comes."""
+
+    right: Array
+    """(attempts,), for each attempt after warm-up in which the user wanted a command."""
+    wrong: Array
+    """(attempts,): the same for any other command."""
+    reach: Array
+    """(attempts,): what a perturbation could make of `wrong`."""
+    at_rest: Array
+    """(rests,): the lead of a command in each cue to rest, or stretch of rest."""
+
+    def n_right(self, threshold: float) -> int:
+        """The attempts that would surely have given their command, and no other."""
+        return int(((self.right > threshold) & (self.wrong <= threshold)).sum())
+
+    def n_wrong(self, threshold: float) -> int:
+        return int((self.wrong > threshold).sum() + (self.at_rest > threshold).sum())
+
+    def wrong_share(self, threshold: float) -> float:
+        """What to expect of later commands: (wrong + 1) / (sent + 1)."""
+        return (self.n_wrong(threshold) + 1) / (self.n_wrong(threshold) + self.n_right(threshold) + 1)
+
+    def threshold(self, risk: float, least: float) -> float:
+        """The least from `least` on at which (wrong + 1) / (sent + 1) is within the risk: docs/risk.md, step 5."""
+        wrong = np.sort(np.append(self.wrong, self.at_rest))
+        allowed = math.floor(risk * (len(self.right) + 1) - 1 + _SLACK)
+        if allowed < 0:
+            return math.inf
+        start = max(float(wrong[-1 - allowed]), 0.0)
+        right = np.sort(self.right[self.reach < start])
+        # The share can only fall where the threshold passes a wrong command.
+        least = max(least, start)
+        thresholds = np.append(least, wrong[wrong > least])
+        n_wrong, n_right = (len(leads) - np.searchsorted(leads, thresholds, "right") for leads in (wrong, right))
+        is_within = n_wrong + 1 <= risk * (n_wrong + n_right + 1) + _SLACK
+        return float(thresholds[is_within].min(initial=math.inf))
+
+    def lacking(self, risk: float, threshold: float) -> int:
+        """About how many more attempts it takes to send 1 / risk - 1 commands, if too few were sent for any share."""
+        needed, n_right = math.ceil(1 / risk - 1 - _SLACK), self.n_right(threshold)
+        if not n_right or n_right + self.n_wrong(threshold) >= needed:
+            return 0
+        return math.ceil(len(self.right) * (needed / n_right - 1))
+
+
+@dataclass(frozen=True, eq=False)
 class Exposure:
     """What a check has shown of a guard's worst cases."""
 
@@ -57,6 +104,7 @@ class Exposure:
     attempts: Samples
     """Those and the cues to rest. A risk must hold for both, since nobody knows how often the user will rest."""
     rest: Samples
+    sent: Sent
     stretch_s: float
     """How long each stretch of rest is."""
     rest_for_each_s: float
@@ -64,6 +112,11 @@ class Exposure:
 
     def threshold(self, policy: PolicySettings) -> float:
         """A command needs a lead above this. Infinite if the check cannot support the stated rates."""
+        least = self.for_each_attempt(policy)
+        return least if policy.risk is None else self.sent.threshold(policy.risk, least)
+
+    def for_each_attempt(self, policy: PolicySettings) -> float:
+        """The threshold that holds the stated rates for each attempt and each hour, tampering included."""
         least = 0.0
         if policy.risk is not None:
             least = max(self.wanted.threshold(policy.risk), self.attempts.threshold(policy.risk))

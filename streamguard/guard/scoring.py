@@ -39,6 +39,8 @@ class Judgement:
     logits: Sequence[float] = ()
     features: Array | None = None
     """The input of a built-in model's last layer."""
+    lead: float = -math.inf
+    """What a stated rate's threshold is compared with."""
 
 
 class Scorer:
@@ -80,7 +82,8 @@ class Scorer:
         else:
             lead = _top_lead(logits)
         features = scored.forward.activations.features if isinstance(scored.forward, FrozenForward) else None
-        return Judgement(self._checked(verdict, prediction.label, fused, lead), window, witnessed, logits, features)
+        verdict = self._checked(verdict, prediction.label, fused, lead)
+        return Judgement(verdict, window, witnessed, logits, features, lead)
 
     def _witnessed(self, window: Window, scored: Scores) -> WitnessOutput | None:
         if self._prover is None:

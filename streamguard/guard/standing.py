@@ -3,6 +3,7 @@
 import math
 import time
 from dataclasses import dataclass
+from functools import lru_cache
 
 from streamguard.config import Config
 from streamguard.guard.bundle import Bundle
@@ -40,11 +41,13 @@ def promise_of(config: Config, has_key: bool) -> Promise:
     return Promise(0.0, risk, policy.false_per_hour, any_signal=any_signal, secret=has_key)
 
 
+@lru_cache(maxsize=4)
 def checked_lead(bundle: Bundle) -> float:
     """The threshold that its stored check gives for its stated rates. Infinite if there is none."""
     check, config = bundle.stored_check, bundle.config
-    is_valid = check and check.basis.tobytes() == bundle.basis
-    return exposure_of(check.scoresheet, config).threshold(config.policy) if check and is_valid else math.inf
+    if check is None or not check.is_of(bundle.basis):
+        return math.inf
+    return exposure_of(check.scoresheet, config).threshold(config.policy)
 
 
 def unchecked(bundle: Bundle, sfreq: float) -> str | None:
@@ -54,7 +57,7 @@ def unchecked(bundle: Bundle, sfreq: float) -> str | None:
         return None
     if check is None:
         return "this guard states a rate, and no check has set its threshold"
-    if check.basis.tobytes() != bundle.basis:
+    if not check.is_of(bundle.basis):
         return "the guard or its settings have changed since its check"
     if not math.isclose(sfreq, check.sfreq, rel_tol=1e-3):
         return f"it was checked on a source at {check.sfreq:g} Hz, and this one is at {sfreq:g} Hz"

@@ -37,6 +37,9 @@ class StoredCheck:
     """Unix time."""
     scoresheet: Scoresheet
 
+    def is_of(self, basis: bytes) -> bool:
+        return self.basis.tobytes() == basis
+
 
 def flattened(value: Any, name: str) -> dict[str, Array]:
     """A dataclass of numbers, arrays and more such dataclasses, as arrays with paths for names."""

@@ -36,7 +36,8 @@ def mean_wrong_under_the_best_attack(sway_in_check=SWAY, n_checks=1500):
     """The attacker spends all on the wrong class, which must then pass both the proof and the threshold."""
     random, shares = np.random.default_rng(0), []
     for _ in range(n_checks):
-        threshold = exposure_of(sheet_of(random.normal(0.5, 1, 29), sway_in_check), CONFIG).threshold(CONFIG.policy)
+        exposure = exposure_of(sheet_of(random.normal(0.5, 1, 29), sway_in_check), CONFIG)
+        threshold = exposure.for_each_attempt(CONFIG.policy)
         wrong_leads = SWAY - random.normal(0.5, 1, 200)
         shares.append(np.mean((wrong_leads > SWAY / 2) & (wrong_leads > threshold)))
     return np.mean(shares), np.std(shares) / math.sqrt(n_checks)
@@ -63,9 +64,9 @@ def test_without_the_plus_one_it_would_fail(monkeypatch):
 
 def test_an_attempt_with_no_score_is_no_evidence_of_safety():
     sheet = sheet_of(np.full(20, 3.0), SWAY)
-    assert exposure_of(sheet, CONFIG).threshold(CONFIG.policy) == 0
+    assert exposure_of(sheet, CONFIG).for_each_attempt(CONFIG.policy) == 0
     unsound = replace(sheet, p_values=np.where(np.arange(20) < 12, np.nan, 1.0))
-    assert exposure_of(unsound, CONFIG).threshold(CONFIG.policy) == math.inf
+    assert exposure_of(unsound, CONFIG).for_each_attempt(CONFIG.policy) == math.inf
 
 
 @pytest.mark.parametrize("kind", ["proven", "spelling", "wheelchair"])

@@ -17,8 +17,8 @@ from streamguard.preprocessing.baseline import Baseline
 from streamguard.preprocessing.soundness.head import Gauge
 from streamguard.witness.witness import Prover, Witness
 
-BUNDLE_FORMAT = 3
-"""Earlier formats lack the parts that are optional here, and open as they are."""
+BUNDLE_FORMAT = 4
+"""Earlier formats lack the parts that are optional here. `migration` mends the rest."""
 
 
 @dataclass(frozen=True, eq=False)

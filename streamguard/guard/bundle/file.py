@@ -19,6 +19,7 @@ from streamguard.detectors.fusion import Fusion
 from streamguard.detectors.panel import Panel
 from streamguard.detectors.registry import usable
 from streamguard.guard.bundle.contents import BUNDLE_FORMAT, Contents
+from streamguard.guard.bundle.migration import migrate
 from streamguard.guard.odds import Odds
 from streamguard.guard.provenance import Provenance
 from streamguard.guard.scorecard import Scorecard
@@ -124,6 +125,7 @@ def _packed(contents: Contents) -> tuple[str, Arrays]:
 
 def _unpacked(header: dict[str, Any], arrays: Arrays) -> Contents:
     manifest = json.loads(header["manifest"])
+    migrate(header["format"], manifest, arrays)
     config = stored_config(manifest["config"])
     for name, package in manifest.get("plugins", {}).items():
         if not (package_offering("detector", name) or package_offering("network", name)):

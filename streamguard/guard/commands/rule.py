@@ -150,12 +150,14 @@ class Rule:
         return self.config.epochs.labels
 
     def leads(self, judgements: Sequence[Judgement], markers: Sequence[str | None], guarantee: float) -> Leads:
-        """Of consecutive epochs; in a selection, of all its flashes. They take no account of any reject."""
+        """Of consecutive epochs; in a selection, of all its flashes. Only `sendable` heeds rejects."""
         leads = Leads.unscored(len(judgements), len(self.outcomes))
         for row, judgement in enumerate(judgements):
             window = judgement.window
             if judgement.logits:
                 leads.own[row] = leads_of(np.array(judgement.logits))
+            if label := accepted_label(judgement.verdict):
+                leads.sendable[row, self.outcomes.index(label)] = judgement.lead
             if self._prover and window:
                 # A perturbation might also mend what made the epoch unsound.
                 output = judgement.witnessed or self._prover.read(window.filtered)

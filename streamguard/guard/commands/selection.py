@@ -127,16 +127,12 @@ class Selecting(Flashing):
             return Ruling(held(verdict, PENDING, f"{selection.ended}; waiting for the next selection"))
 
         self._review_doubt(selection, time)
-        rows = self._rows_of(due.marker)
         is_last = selection.count == self._settings.last_flash
-        prediction = verdict.prediction if verdict.reason == "ok" else None
-        for odds in (selection.odds, selection.whole):
-            odds.add(self._lit[rows].sum(0), self._log_odds(prediction) if prediction else None)
+        self._add(selection, judgement, due.marker, is_last)
         nearness = selection.odds.nearness(is_last)
         leader = int(nearness.argmax())
         item = self._items[leader]
         if selection.summed:
-            selection.summed.add(rows, judgement.window, judgement.witnessed, is_last)
             verdict = replace(verdict, proof=selection.summed.proof(self._items))
 
         leading = Leading(item, min(float(nearness[leader]), NEARLY)) if nearness[leader] > 0 else None
@@ -152,11 +148,10 @@ class Selecting(Flashing):
         if selection.summed and (obstacle := selection.summed.obstacle(leader)):
             return Ruling(held(verdict, UNPROVEN, f"{item} is clear, but {obstacle}"), None, leading)
         if self._least_lead is not None:
-            summed = selection.summed if self.config.policy.guarantee else None
-            lead = (summed.leads() if summed else selection.whole.leads(is_last))[leader]
+            lead = self._stated_leads(selection, is_last)[leader]
             if not lead > self._least_lead:
                 return Ruling(held(verdict, UNSURE, unsure_detail(item, lead, self._least_lead)), None, leading)
-        if prediction is None:
+        if verdict.reason != "ok":
             return Ruling(verdict, None, leading)
         self._given.append(_Given(item, flashes, time))
         selection.end(f"{item} was given")
@@ -164,26 +159,44 @@ class Selecting(Flashing):
 
     def leads(self, judgements: Sequence[Judgement], markers: Sequence[str | None], guarantee: float) -> Leads:
         leads = Leads.unscored(len(judgements), len(self._items))
-        odds = ItemOdds(self.config)
-        summed = self._summed()
+        unrejected, selection = ItemOdds(self.config), self._new_selection()
+        summed = selection.summed
         for place, (judgement, marker) in enumerate(zip(judgements, markers, strict=True)):
-            rows = self._rows_of(marker)
             is_last = place + 1 == self._settings.last_flash
             prediction = judgement.verdict.prediction
-            odds.add(self._lit[rows].sum(0), self._log_odds(prediction) if prediction else None)
-            leads.own[place] = odds.leads(is_last)
+            unrejected.add(self._lit[self._rows_of(marker)].sum(0), self._log_odds(prediction) if prediction else None)
+            leads.own[place] = unrejected.leads(is_last)
+            self._add(selection, judgement, marker, is_last)
             if summed:
-                summed.add(rows, judgement.window, judgement.witnessed, is_last)
                 leads.witness[place] = summed.leads()
                 leads.set_reach(place, summed.reach(guarantee), summed.reach(needed_radius(guarantee)))
+            nearness = selection.odds.nearness(is_last)
+            leader = int(nearness.argmax())
+            if judgement.verdict.reason == "ok" and nearness[leader] > 1 and not (summed and summed.obstacle(leader)):
+                leads.sendable[place, leader] = self._stated_leads(selection, is_last)[leader]
         return leads
 
-    def _summed(self) -> Summed | None:
-        return Summed(self._prover, self.config, self._lit, self._odds.temperature) if self._prover else None
+    def _add(self, selection: _Selection, judgement: Judgement, marker: str | None, is_last: bool) -> None:
+        rows = self._rows_of(marker)
+        prediction = judgement.verdict.prediction if judgement.verdict.reason == "ok" else None
+        for odds in (selection.odds, selection.whole):
+            odds.add(self._lit[rows].sum(0), self._log_odds(prediction) if prediction else None)
+        if selection.summed:
+            selection.summed.add(rows, judgement.window, judgement.witnessed, is_last)
+
+    def _stated_leads(self, selection: _Selection, is_last: bool) -> Array:
+        """(items,): what a stated rate's threshold is compared with."""
+        if selection.summed and self.config.policy.guarantee:
+            return selection.summed.leads()
+        return selection.whole.leads(is_last)
+
+    def _new_selection(self) -> _Selection:
+        summed = Summed(self._prover, self.config, self._lit, self._odds.temperature) if self._prover else None
+        return _Selection(ItemOdds(self.config), ItemOdds(self.config), summed)
 
     def _selection(self, flashes: Flashes) -> _Selection:
         if flashes not in self._selections:
-            self._selections[flashes] = _Selection(ItemOdds(self.config), ItemOdds(self.config), self._summed())
+            self._selections[flashes] = self._new_selection()
             self._selections = {one: self._selections[one] for one in self._borders.recent}
         longest_s = self.config.constants.longest_selection_s
         if flashes.last - flashes.first > longest_s:
