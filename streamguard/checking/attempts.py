@@ -2,15 +2,27 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+import numpy as np
 
 from streamguard.guard.bundle import Bundle
-from streamguard.guard.commands.intentions import Intention, annotated_intentions, cued_intentions, intention_at
+from streamguard.guard.commands.intentions import (
+    UNLABELLED,
+    Intention,
+    annotated_intentions,
+    cued_intentions,
+    intention_at,
+    unlabelled,
+)
 from streamguard.guard.commands.registry import rule_for
+from streamguard.guard.commands.rule import Rule
+from streamguard.guard.exposure import USUAL_SPACING_S, cue_spacing_s
 from streamguard.guard.pipeline import Pipeline, Step
 from streamguard.guard.provenance import CommandTally
+from streamguard.guard.standing import threshold_of
 from streamguard.preprocessing.epoching.stream import Format
-from streamguard.recordings import Recording
+from streamguard.recordings import Event, Recording
 
 _DIGITS = 6
 """Of the times by which an epoch is matched with its cue."""
@@ -32,22 +44,30 @@ class Played:
                 owned[owner].append(step)
         return ((self.intentions[owner], steps) for owner, steps in owned.items())
 
+    def labelled_steps(self) -> list[Step]:
+        """Without those of the cues that were put into rest."""
+        pairs = zip(self.steps, self.owners, strict=True)
+        return [step for step, owner in pairs if owner is None or self.intentions[owner].label != UNLABELLED]
 
-def play(bundle: Bundle, recording: Recording, takes_rest: bool = False) -> Played:
-    """With `takes_rest`, a recording with no aim in it is taken for rest."""
-    config = bundle.config
-    pipeline = Pipeline(bundle, Format(recording.channels, recording.sfreq), 0, simulated=True)
-    steps = [step for step in pipeline.play(recording) if step.decision.cause != "clash"]
-    spans = [step.decision.epoch for step in steps]
+
+def play(bundle: Bundle, recording: Recording, takes_rest: bool = False, spacing_s: float = USUAL_SPACING_S) -> Played:
+    """With `takes_rest`, what has no label is rest. A cued guard then meets a cue there every `spacing_s`."""
+    config, rule = bundle.config, rule_for(bundle.config)
     if config.epochs.hop_s:
-        intentions = annotated_intentions(config, recording)
-        if takes_rest and not intentions:
-            intentions = [Intention(0.0, float(recording.times()[-1]), "", idle=True)]
+        steps, intentions = _steps(bundle, recording), annotated_intentions(config, recording)
+        if takes_rest:
+            intentions = sorted(intentions + unlabelled(recording, intentions), key=lambda one: one.start)
+        spans = [step.decision.epoch for step in steps]
         return Played(recording, steps, intentions, [intention_at(intentions, one.start, one.end) for one in spans])
-    rule = rule_for(config)
-    cues = rule.cues(recording)
-    intentions = cued_intentions(rule, recording, cues, takes_rest)
-    clock = recording.times()
+
+    added = _cues_at_rest(rule, recording, spacing_s) if takes_rest and not rule.selects else []
+    cued = replace(recording, events=tuple(sorted([*recording.events, *added]))) if added else recording
+    steps, cues, at_rest = _steps(bundle, cued), rule.cues(cued), {one.sample for one in added}
+    intentions = [
+        replace(one, label=UNLABELLED, idle=True) if cues[one.rows[0]].sample in at_rest else one
+        for one in cued_intentions(rule, cued, cues, takes_rest)
+    ]
+    spans, clock = [step.decision.epoch for step in steps], recording.times()
     owner_at = {
         round(float(clock[cues[row].sample]) + start_s, _DIGITS): owner
         for owner, intention in enumerate(intentions)
@@ -55,6 +75,29 @@ def play(bundle: Bundle, recording: Recording, takes_rest: bool = False) -> Play
         for start_s in config.epochs.offsets_s
     }
     return Played(recording, steps, intentions, [owner_at.get(round(one.start, _DIGITS)) for one in spans])
+
+
+def play_check(bundle: Bundle, recordings: Sequence[Recording]) -> list[Played]:
+    """Rest gives no command on cues unless a cue falls in it, so there it counts only for `false_per_hour`."""
+    config, rule = bundle.config, rule_for(bundle.config)
+    starts = [[one.start for one in cued_intentions(rule, own, rule.cues(own))] for own in recordings]
+    spacing_s = cue_spacing_s(np.concatenate([np.diff(own) for own in starts]))
+    takes_rest = bool(config.epochs.hop_s or config.policy.false_per_hour)
+    guard = bundle if threshold_of(bundle) is not None else bundle.without_rates()
+    return [play(guard, one, takes_rest, spacing_s) for one in recordings]
+
+
+def _steps(bundle: Bundle, recording: Recording) -> list[Step]:
+    pipeline = Pipeline(bundle, Format(recording.channels, recording.sfreq), 0, simulated=True)
+    return [step for step in pipeline.play(recording) if step.decision.cause != "clash"]
+
+
+def _cues_at_rest(rule: Rule, recording: Recording, spacing_s: float) -> list[Event]:
+    epochs = rule.config.epochs
+    last_s = max(epochs.offsets_s) + epochs.length_s
+    rests = unlabelled(recording, cued_intentions(rule, recording, rule.cues(recording)))
+    times = [time for one in rests for time in np.arange(one.start + spacing_s / 2, one.end - last_s, spacing_s)]
+    return [Event(int(sample), next(iter(epochs.markers))) for sample in recording.times().searchsorted(times)]
 
 
 def tally(runs: Sequence[Played]) -> CommandTally:

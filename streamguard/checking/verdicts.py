@@ -8,7 +8,7 @@ from streamguard.checking.rule import LEAST_ACCEPTED_SHARE, LEAST_CUES, Aims, Ou
 from streamguard.config import Config
 from streamguard.config.settings import PolicySettings
 from streamguard.guard.commands.registry import rule_for
-from streamguard.guard.exposure import exposure_of
+from streamguard.guard.exposure import exposure_of, rest_needed_s
 from streamguard.guard.promise_text import stated
 from streamguard.guard.provenance import CommandTally, Rates
 from streamguard.guard.risk import Exposure
@@ -32,6 +32,12 @@ def attempts_name(config: Config) -> str:
 
 def rest_name(config: Config) -> str:
     return "rest, in which the items flash and the user watches none" if rule_for(config).selects else "rest"
+
+
+def rest_to_record_s(config: Config) -> float:
+    """In whole minutes, with room for the rest's edges and for some unsound signal."""
+    needed_s = rest_needed_s(config)
+    return 60.0 * math.ceil((1.05 * needed_s + 20) / 60) if needed_s else 0.0
 
 
 def on_commands(config: Config, tally: CommandTally) -> Outcome:

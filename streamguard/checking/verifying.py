@@ -3,7 +3,7 @@
 import time
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -39,8 +39,7 @@ def verify(bundle: Bundle, recordings: Sequence[Recording]) -> Verified:
     stale = _stale(bundle, recordings)
     if config.needs_check and any(one.sfreq != recordings[0].sfreq for one in recordings):
         raise StreamGuardError("a threshold holds for one sampling rate, so check on recordings that share theirs")
-    takes_rest = config.policy.false_per_hour is not None
-    runs = [attempts.play(bundle.without_rates(), one, takes_rest) for one in recordings]
+    runs = attempts.play_check(replace(bundle, stored_check=None, known_as=bundle.checksum), recordings)
     steps = _cue_steps(bundle, runs)
     check = _of_decoder(bundle, runs, steps)
 
@@ -52,7 +51,7 @@ def verify(bundle: Bundle, recordings: Sequence[Recording]) -> Verified:
     result = bundle.child(stored_check=stored)
     if config.needs_check:
         if threshold_of(result) is not None:
-            runs = [attempts.play(result, one, takes_rest) for one in recordings]
+            runs = attempts.play_check(result, recordings)
         tally = attempts.tally(runs)
         if stored:
             found = verdicts.on_rates(config, stored, tally)
@@ -90,7 +89,7 @@ def _cue_steps(bundle: Bundle, runs: Sequence[attempts.Played]) -> list[Step]:
     if bundle.config.commands.items:
         return []
     if bundle.on_cues() is bundle and bundle.config.epochs.markers:
-        return counted(step for run in runs for step in run.steps)
+        return counted(step for run in runs for step in run.labelled_steps())
     return steps_on(bundle, [run.recording for run in runs])
 
 

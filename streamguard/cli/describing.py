@@ -6,7 +6,7 @@ import numpy as np
 
 from streamguard.checking.estimates import ESTIMATED, as_if, estimate
 from streamguard.checking.rule import bounds, effective_trials
-from streamguard.checking.verdicts import attempts_name
+from streamguard.checking.verdicts import attempts_name, rest_name, rest_to_record_s
 from streamguard.config import Config
 from streamguard.guard.bundle import Bundle
 from streamguard.guard.commands.registry import rule_for
@@ -104,7 +104,10 @@ def _held_out(bundle: Bundle) -> Scorecard | None:
 
 
 def check_lines(check: Check, config: Config) -> list[str]:
-    lines = [f"{_HEADLINES[check.verdict]}, on {check.data} EEG: {check.why}."]
+    lacks_only_rest = check.rates and check.rates.more_rest_minutes and not check.rates.more_attempts
+    lines = [
+        f"{'TOO LITTLE REST' if lacks_only_rest else _HEADLINES[check.verdict]}, on {check.data} EEG: {check.why}."
+    ]
     if (tally := check.commands) and (check.rates or config.commands.has_rule):
         lines.append(
             f"  Of {tally.attempts} {attempts_name(config)}: {tally.right} right, {tally.wrong} wrong, "
@@ -132,9 +135,20 @@ def rate_lines(bundle: Bundle) -> list[str]:
     words = stated(policy.risk, policy.false_per_hour)
     if why := unchecked(bundle, bundle.stored_check.sfreq if bundle.stored_check else bundle.provenance.sfreq):
         return [
-            f"It gives no command yet, since {why}. To hold {words}, run `streamguard verify` with -o on fresh cues."
+            f"It gives no command yet, since {why}. To hold {words}, run `streamguard verify` with -o on fresh cues.",
+            *rest_lines(bundle.config),
         ]
     return [f"Its check holds {words}."]
+
+
+def rest_lines(config: Config) -> list[str]:
+    """What a check of `false_per_hour` takes, and what it assumes."""
+    if not (needed_s := rest_to_record_s(config)):
+        return []
+    lines = [f"The check also needs {needed_s / 60:g} minutes of {rest_name(config)}, after the cues or apart."]
+    if not config.epochs.hop_s:
+        lines.append(f"That rate holds while {attempts_name(config)} come no faster than in the check.")
+    return lines
 
 
 def effect_lines(before: Bundle, after: Bundle, changed: Collection[str]) -> list[str]:

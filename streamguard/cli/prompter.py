@@ -1,5 +1,6 @@
 """Cues in the terminal, for a user who has no stimulus program."""
 
+import math
 import random
 from collections.abc import Callable
 
@@ -13,7 +14,8 @@ _SHORTEST_S = 1.0
 class Prompter:
     """Shows each class equally often, in shuffled rounds. A terminal is too slow to time a flash."""
 
-    def __init__(self, config: Config, show: Callable[[str], None]) -> None:
+    def __init__(self, config: Config, show: Callable[[str], None], cues_s: float = math.inf) -> None:
+        """After `cues_s` it asks for rest, and gives no more cues."""
         epochs = config.epochs
         if epochs.length_s < _SHORTEST_S:
             raise StreamGuardError(
@@ -25,12 +27,17 @@ class Prompter:
         self._round: list[str] = []
         self._next: float | None = None
         self._is_resting = True
+        self._cues_s, self._last = cues_s, math.inf
 
     def __call__(self, now: float) -> list[Mark]:
         if self._next is None:
-            self._next = now + self._first_s
+            self._next, self._last = now + self._first_s, now + self._cues_s
             self._show(f"Sit still. The first cue comes in {self._first_s:.0f} s.")
         if now < self._next:
+            return []
+        if now >= self._last:
+            self._next = math.inf
+            self._show("No more cues. Rest, as you would between commands, until the check is over.")
             return []
         self._is_resting = not self._is_resting
         if self._is_resting:

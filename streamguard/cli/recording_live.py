@@ -1,10 +1,13 @@
 """Recording a cued run from a live stream, for `verify` and `calibrate`."""
 
+import math
 from collections.abc import Callable, Iterator
 
 from streamguard.checking.rule import EARLY_CONFIDENCE, Answer, decide
 from streamguard.checking.trial import answer_of, counted, cue_pipeline
+from streamguard.checking.verdicts import rest_to_record_s
 from streamguard.checking.verifying import Verified, verify
+from streamguard.cli.describing import rest_lines
 from streamguard.cli.options import FilesOrLive
 from streamguard.cli.output import console, plain, progress
 from streamguard.cli.prompter import Prompter
@@ -20,6 +23,7 @@ from streamguard.recordings.markers import parts_of
 from streamguard.recordings.sealed import opened
 
 _WAIT_S = 30.0
+_CUES_S = 420.0
 
 
 def record(config: Config, source: FilesOrLive, duration_s: float) -> Recording:
@@ -31,8 +35,9 @@ def record(config: Config, source: FilesOrLive, duration_s: float) -> Recording:
 
 
 def verify_live(
-    bundle: Bundle, source: FilesOrLive, duration_s: float, mends_and_says: Callable[[str], None] | None
+    bundle: Bundle, source: FilesOrLive, duration_s: float | None, mends_and_says: Callable[[str], None] | None
 ) -> Verified:
+    duration_s = duration_s or _CUES_S + rest_to_record_s(bundle.config)
     recording = _cued_run(bundle, source, duration_s)
     first = verify(bundle, [recording])
     if mends_and_says is None:
@@ -55,7 +60,12 @@ def _cued_run(bundle: Bundle, source: FilesOrLive, duration_s: float) -> Recordi
     may_stop_early = not (config.policy.states_a_rate or config.commands.has_rule)
     # A running count would tell of the stimulus before its rounds are over.
     is_counted = not (config.commands.secret or source.key)
-    capture, pieces = _opened(config, source, duration_s, needs_cues=True)
+    cues_s = max(duration_s - rest_to_record_s(config), min(duration_s / 2, _CUES_S))
+    capture, pieces = _opened(config, source, duration_s, needs_cues=True, cues_s=cues_s)
+    for line in rest_lines(config):
+        _show(line)
+    if cues_s < duration_s and not source.prompt:
+        _show(f"Stop the cues after {cues_s:g} s. From then on the user should rest.")
     pipeline = cue_pipeline(bundle, Format(capture.format.channels, capture.format.sfreq)) if is_counted else None
     answers: list[Answer] = []
     try:
@@ -80,9 +90,9 @@ def _cued_run(bundle: Bundle, source: FilesOrLive, duration_s: float) -> Recordi
 
 
 def _opened(
-    config: Config, source: FilesOrLive, duration_s: float, needs_cues: bool
+    config: Config, source: FilesOrLive, duration_s: float, needs_cues: bool, cues_s: float = math.inf
 ) -> tuple[Capture, Iterator[Piece]]:
-    prompter = Prompter(config, _show) if source.prompt else None
+    prompter = Prompter(config, _show, cues_s) if source.prompt else None
     configure_lsl(source.network)
     assert source.stream is not None
     capture = Capture(source.stream, config, source.overrides(), _WAIT_S, source.markers, listens=not prompter)

@@ -19,11 +19,14 @@ def verify(
     bundle: options.BundleArgument,
     recordings: Annotated[list[Path] | None, typer.Argument(help="One user's EEG of today, with cues.")] = None,
     duration: Annotated[
-        float,
+        float | None,
         typer.Option(
-            min=1, max=3600, help="The longest that a live check takes, in seconds. With a stated rate it takes all."
+            min=1,
+            max=86_400,
+            help="The longest that a live check takes, in seconds. With a stated rate it takes all. "
+            "Default: 420, and the rest that policy.false_per_hour needs.",
         ),
-    ] = 420,
+    ] = None,
     output: Annotated[
         Path | None,
         typer.Option("-o", "--output", help="Write the bundle with this check in it. It may be the same one."),

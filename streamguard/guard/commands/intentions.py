@@ -10,6 +10,10 @@ from streamguard.guard.commands.rule import Rule
 from streamguard.preprocessing.epoching.cues import cues_among
 from streamguard.recordings import Event, Recording
 
+UNLABELLED = ""
+_LEAST_REST_S = 30.0
+"""A shorter pause lies between two trials, where nobody knows what the user does."""
+_REST_MARGIN_S = 5.0
 _MARK_SAMPLES = 2
 """Files give a mere mark a duration of up to this."""
 
@@ -46,7 +50,7 @@ def cued_intentions(
         if attempt.wanted is not None or takes_rest:
             start = float(clock[cues[attempt.rows[0]].sample])
             end = float(clock[cues[attempt.rows[-1]].sample]) + reach_s
-            intentions.append(Intention(start, end, attempt.wanted or "", attempt.is_idle, attempt.rows))
+            intentions.append(Intention(start, end, attempt.wanted or UNLABELLED, attempt.is_idle, attempt.rows))
     return intentions
 
 
@@ -63,6 +67,17 @@ def annotated_intentions(config: Config, recording: Recording) -> list[Intention
         label = classes[event.marker]
         intentions.append(Intention(start, min(start + duration_s, next_start), label, label in config.commands.idle))
     return intentions
+
+
+def unlabelled(recording: Recording, intentions: Sequence[Intention]) -> list[Intention]:
+    """As rest: a recording with no intention in it, or the long pauses around those that it has."""
+    last = float(recording.times()[-1])
+    if not intentions:
+        return [Intention(0.0, last, UNLABELLED, idle=True)]
+    starts = [0.0, *(one.end + _REST_MARGIN_S for one in intentions)]
+    ends = [*(one.start - _REST_MARGIN_S for one in intentions), last]
+    pauses = zip(starts, ends, strict=True)
+    return [Intention(start, end, UNLABELLED, idle=True) for start, end in pauses if end - start >= _LEAST_REST_S]
 
 
 def intention_at(intentions: Sequence[Span], start: float, end: float) -> int | None:
