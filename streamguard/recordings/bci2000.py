@@ -11,6 +11,7 @@ from streamguard.arrays import Array
 from streamguard.config import StreamGuardError
 from streamguard.config.settings import SourceSettings
 from streamguard.config.units import microvolts_per
+from streamguard.recordings import dates
 from streamguard.recordings.columns import Column, Contents
 from streamguard.recordings.names import numbered
 
@@ -50,7 +51,10 @@ def read_bci2000(path: Path, source: SourceSettings) -> Contents:
     if rate is None:
         raise StreamGuardError("its header has no SamplingRate")
     rate_hz, unit = _quantity(rate[1])
-    return Contents(str(path), columns, source.rate_hz or rate_hz * (1000 if unit == "kHz" else 1), is_typed=True)
+    sfreq = source.rate_hz or rate_hz * (1000 if unit == "kHz" else 1)
+    stored = re.search(r"\bStorageTime= *(\S+)", header)
+    recorded_at = dates.from_text(unquote(stored[1])) if stored else None
+    return Contents(str(path), columns, sfreq, is_typed=True, recorded_at=recorded_at)
 
 
 def _listed(header: str, parameter: str) -> list[str]:

@@ -46,6 +46,7 @@ class Contents:
     is_typed: bool = False
     """Whether someone chose the channels' kinds, so that an unknown name with the kind EEG is believed."""
     synthetic: bool = False
+    recorded_at: float | None = None
 
 
 def assemble(contents: Contents, source: SourceSettings, needed: Sequence[str]) -> Recording:
@@ -84,6 +85,7 @@ def assemble(contents: Contents, source: SourceSettings, needed: Sequence[str]) 
         contents.synthetic,
         events_from=tuple(origin for origin, found in events.items() if found),
         left_out={one.label: reason for one, reason in zip(others, reasons, strict=True) if reason and one.label},
+        recorded_at=contents.recorded_at,
     )
 
 

@@ -15,6 +15,7 @@ import numpy as np
 from streamguard.arrays import Array
 from streamguard.config import StreamGuardError
 from streamguard.config.settings import SourceSettings
+from streamguard.recordings import dates
 from streamguard.recordings.bids import Note, events_table, with_channels_table
 from streamguard.recordings.columns import Column, Contents
 from streamguard.recordings.edf import read_header
@@ -71,7 +72,15 @@ def read_mne(path: Path, source: SourceSettings) -> Contents:
     events |= {name: [] for name in (table.columns if table else ())}
     contents = Contents(str(path), columns, source.rate_hz or sfreq, lost, events, ".fif" in path.suffixes)
     contents = _only(with_channels_table(contents, path), is_kept)
-    return replace(contents, synthetic=raw.info["description"] == "synthetic")
+    return replace(contents, synthetic=raw.info["description"] == "synthetic", recorded_at=_recorded_at(raw, path))
+
+
+def _recorded_at(raw: Any, path: Path) -> float | None:
+    """Only FIF and MFF know their time zone. The others hold the wall clock's time, which MNE calls UTC."""
+    date = raw.info["meas_date"]
+    is_zoned = ".fif" in path.suffixes or path.suffix == ".mff"
+    began_at = dates.from_date(date if is_zoned or not date else date.replace(tzinfo=None))
+    return began_at and began_at + float(raw.first_time)
 
 
 def _is_break(text: str, suffix: str) -> bool:

@@ -42,6 +42,8 @@ class Recording:
     """The channels, streams and files that its events were read from."""
     left_out: Mapping[str, str] = field(default_factory=dict)
     """The file's other channels, each with the reason."""
+    recorded_at: float | None = None
+    """The Unix time of its start, if its source says."""
 
     def __post_init__(self) -> None:
         limits.check_format(len(self.channels), self.sfreq)

@@ -12,7 +12,7 @@ from streamguard.arrays import Array
 from streamguard.config import StreamGuardError
 from streamguard.config.files import read_text
 from streamguard.config.settings import SourceSettings
-from streamguard.recordings import bcipy, vendors
+from streamguard.recordings import bcipy, dates, vendors
 from streamguard.recordings.columns import Column, Contents
 from streamguard.recordings.electrodes import is_electrode
 from streamguard.recordings.markers import codes_in, trigger_columns
@@ -57,7 +57,14 @@ def read_text_table(path: Path, source: SourceSettings) -> Contents:
     events = {"rows with only a note": notes}
     if times is not None and "daq_type" in table.preamble and (beside := path.with_name(bcipy.NAME)).is_file():
         events[bcipy.NAME] = bcipy.triggers(beside, smoothed(times, gaps))
-    return Contents(str(path), columns, sfreq, gaps, events)
+    recorded_at = None if times is None else dates.from_unix(float(times[0])) or _first_date(table)
+    return Contents(str(path), columns, sfreq, gaps, events, recorded_at=recorded_at)
+
+
+def _first_date(table: Table) -> float | None:
+    """Of a time column that holds dates with their times."""
+    firsts = [table.text(at).iloc[0] for at, name in enumerate(table.names) if _TIME.fullmatch(name)]
+    return next((dates.from_text(cell) for cell in firsts if ":" in cell), None)
 
 
 def _without_notes(table: Table, signals: list[int], source: SourceSettings) -> tuple[Table, list[Event]]:

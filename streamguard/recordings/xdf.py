@@ -13,6 +13,7 @@ from streamguard.arrays import Array
 from streamguard.config import StreamGuardError
 from streamguard.config.settings import SourceSettings
 from streamguard.config.units import scaling_factor
+from streamguard.recordings import dates
 from streamguard.recordings.columns import Column, Contents
 from streamguard.recordings.markers import MarkerStream
 from streamguard.recordings.names import EEG_TYPES, is_trigger, numbered
@@ -24,7 +25,7 @@ def read_xdf(path: Path, source: SourceSettings) -> Contents:
     logging.getLogger("pyxdf").setLevel(logging.ERROR)
     # pyxdf's own smoothing hides short dropouts, and moves markers.
     with gzip.open(path) if path.suffix.lower() == ".xdfz" else path.open("rb") as file:
-        streams, _ = pyxdf.load_xdf(file, dejitter_timestamps=False)
+        streams, header = pyxdf.load_xdf(file, dejitter_timestamps=False)
     eeg = _choose(streams, source.stream)
     times, values = np.asarray(eeg["time_stamps"], dtype=float), np.asarray(eeg["time_series"])
     sfreq, gaps = timing(times, _rate(eeg), source.rate_hz, str(path))
@@ -53,7 +54,8 @@ def read_xdf(path: Path, source: SourceSettings) -> Contents:
                 )
             )
             events |= {one: [] for one in named if one != name}
-    return Contents(str(path), columns, sfreq, gaps, events)
+    recorded_at = dates.from_text(_field(header and header["info"], "datetime")) or dates.from_unix(float(times[0]))
+    return Contents(str(path), columns, sfreq, gaps, events, recorded_at=recorded_at)
 
 
 def _rate(stream: Any) -> float:

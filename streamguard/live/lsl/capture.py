@@ -64,6 +64,7 @@ class Capture:
                 )
         self.clock = Clock(unix_origin, restamp=False)
         self._pieces: list[Piece] = []
+        self._began_at = time.time()
         self.sent: list[Mark] = []
         """Each marker with the stamp that its sender gave it."""
         self._markers: Any = None
@@ -139,7 +140,7 @@ class Capture:
         marks = [(Event(0, text), at) for text, at in self.marks if stamps[0] <= at <= stamps[-1]]
         events = tuple(sorted(placed(marks, stamps, "markers")))
         samples = np.concatenate([piece.samples for piece in self._pieces])
-        return Recording(samples, channels, sfreq, events, f"stream {self._name!r}", gaps)
+        return Recording(samples, channels, sfreq, events, f"stream {self._name!r}", gaps, recorded_at=self._began_at)
 
     def _marks(self, now: float) -> list[Mark]:
         try:
