@@ -69,16 +69,20 @@ def load(
     *,
     hop_s: float | None = None,
     key: bytes | None = None,
+    check_hours: float = 12,
+    ignore_no_go: bool = False,
 ) -> Guard:
     """A guard for a source with these channels, rate and unit; by default, the fitted ones.
 
     Dropout's seed is secret and fresh unless given. With `hop_s` it judges sliding windows instead of cues. With a
-    `key` it hears only markers that are sealed with it from now on.
+    `key` it hears only markers that are sealed with it from now on. As under `run`, it gives no command after a no-go
+    unless told to ignore that, and a stated rate's check lasts `check_hours`.
     """
     from streamguard.guard.guard import Guard
+    from streamguard.guard.standing import Duty
 
-    bundle = _bundle(bundle)
-    return Guard(bundle if hop_s is None else bundle.with_hop(hop_s), channels, sfreq, unit, seed, key=key)
+    bundle, duty = _bundle(bundle), Duty(heeds_no_go=not ignore_no_go, check_hours=check_hours)
+    return Guard(bundle if hop_s is None else bundle.with_hop(hop_s), channels, sfreq, unit, seed, key=key, duty=duty)
 
 
 def fit(

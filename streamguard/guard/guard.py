@@ -9,6 +9,7 @@ from streamguard.config import StreamGuardError
 from streamguard.guard.bundle import Bundle
 from streamguard.guard.key_claim import KeyClaim
 from streamguard.guard.pipeline import Moment, Pipeline, Step
+from streamguard.guard.standing import Duty
 from streamguard.guard.verdict import Verdict
 from streamguard.preprocessing.epoching.stream import Format, numbers
 from streamguard_client.decision import Decision, Mode
@@ -29,13 +30,14 @@ class Guard:
         guard_id: str = "default",
         mode: Mode = "enforce",
         key: bytes | None = None,
+        duty: Duty | None = None,
     ) -> None:
         source = Format(
             tuple(bundle.config.signal.channels if channels is None else channels),
             float(bundle.provenance.sfreq if sfreq is None else sfreq),
             unit,
         )
-        self._pipeline = Pipeline(bundle, source, seed, guard_id=guard_id, mode=mode, key=key)
+        self._pipeline = Pipeline(bundle, source, seed, guard_id=guard_id, mode=mode, duty=duty, key=key)
         if key:
             self._pipeline.ear.claim = KeyClaim(key, gives_way=True)
 

@@ -5,7 +5,7 @@ import time
 from dataclasses import dataclass
 from functools import lru_cache
 
-from streamguard.config import Config
+from streamguard.config import Config, StreamGuardError
 from streamguard.guard.bundle import Bundle
 from streamguard.guard.exposure import exposure_of
 from streamguard.guard.verdict import NO_GO, UNCHECKED
@@ -21,6 +21,10 @@ class Duty:
     heeds_no_go: bool = False
     check_hours: float = math.inf
     """How long a threshold lasts."""
+
+    def __post_init__(self) -> None:
+        if not self.check_hours >= 0:
+            raise StreamGuardError(f"check_hours is {self.check_hours}; expected a number of hours, 0 or more")
 
 
 @dataclass(frozen=True)
@@ -78,10 +82,10 @@ class Standing:
         self._hold: Hold | None = None
         self.expires_at = math.inf
         """Unix time."""
-        if why := unchecked(bundle, sfreq):
-            self._hold = Hold(UNCHECKED, f"{why}; run `streamguard verify` with -o")
-        elif duty.heeds_no_go and bundle.provenance.failure:
+        if duty.heeds_no_go and bundle.provenance.failure:
             self._hold = Hold(NO_GO, bundle.provenance.failure)
+        elif why := unchecked(bundle, sfreq):
+            self._hold = Hold(UNCHECKED, f"{why}; run `streamguard verify` with -o")
         elif bundle.config.needs_check and bundle.stored_check:
             self.expires_at = bundle.stored_check.made_at + 3600 * duty.check_hours
 
@@ -89,5 +93,7 @@ class Standing:
     def hold(self) -> Hold | None:
         if time.time() > self.expires_at:
             hours = self._duty.check_hours
-            return Hold(UNCHECKED, f"its check is more than {hours:g} hours old; run `streamguard verify` with -o")
+            return Hold(
+                UNCHECKED, f"its check's EEG is over {hours:g} hours old; run `streamguard verify` on fresh cues"
+            )
         return self._hold
