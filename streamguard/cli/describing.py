@@ -14,7 +14,7 @@ from streamguard.guard.commands.secret.allowance import assumed_snr
 from streamguard.guard.promise_text import secret_sentences, stated
 from streamguard.guard.provenance import Check
 from streamguard.guard.scorecard import Scorecard, frontier_lines
-from streamguard.guard.standing import promise_of, unchecked
+from streamguard.guard.standing import CHECK_HOURS, Duty, Standing, promise_of, unchecked
 
 _HEADLINES = {"go": "GO", "no_go": "NO-GO", "too_few": "TOO FEW CUES"}
 
@@ -133,11 +133,14 @@ def rate_lines(bundle: Bundle) -> list[str]:
     if not bundle.config.needs_check:
         return []
     words = stated(policy.risk, policy.false_per_hour)
-    if why := unchecked(bundle, bundle.stored_check.sfreq if bundle.stored_check else bundle.provenance.sfreq):
+    sfreq = bundle.stored_check.sfreq if bundle.stored_check else bundle.provenance.sfreq
+    if why := unchecked(bundle, sfreq):
         return [
             f"It gives no command yet, since {why}. To hold {words}, run `streamguard verify` with -o on fresh cues.",
             *rest_lines(bundle.config),
         ]
+    if hold := Standing(bundle, sfreq, Duty(heeds_no_go=True, check_hours=CHECK_HOURS)).hold:
+        return [f"`run` gives no command with it: {hold.why}."]
     return [f"Its check holds {words}."]
 
 
@@ -173,7 +176,7 @@ def effect_lines(before: Bundle, after: Bundle, changed: Collection[str]) -> lis
 
 def comparison(check: Check, last: Check | None) -> str:
     if last is None:
-        return "The bundle holds no earlier check to compare with; -o stores this one."
+        return "The bundle held no earlier check to compare with."
     if check.high is None or check.low is None or last.high is None or last.low is None:
         return f"The last check was {last.summary}."
     change = "worse than" if check.high < last.low else "better than" if check.low > last.high else "like"

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from pathlib import Path
 
 from streamguard.checking.rule import EARLY_CONFIDENCE, Answer, decide
 from streamguard.checking.trial import answer_of, counted, cue_pipeline
@@ -35,11 +36,13 @@ def record(config: Config, source: FilesOrLive, duration_s: float) -> Recording:
 
 
 def verify_live(
-    bundle: Bundle, source: FilesOrLive, duration_s: float | None, mends_and_says: Callable[[str], None] | None
+    path: Path, source: FilesOrLive, duration_s: float | None, mends_and_says: Callable[[str], None] | None
 ) -> Verified:
+    bundle = Bundle.load(path)
     duration_s = duration_s or _CUES_S + rest_to_record_s(bundle.config)
     recording = _cued_run(bundle, source, duration_s)
-    first = verify(bundle, [recording])
+    # Minutes have passed, and what was stored in the bundle meanwhile must not be written over.
+    first = verify(Bundle.load(path), [recording])
     if mends_and_says is None:
         return first
     from streamguard.fitting.mending import is_curable, mended

@@ -29,7 +29,7 @@ def verify(
     ] = None,
     output: Annotated[
         Path | None,
-        typer.Option("-o", "--output", help="Write the bundle with this check in it. It may be the same one."),
+        typer.Option("-o", "--output", help="Write the bundle with this check in it. Live, by default over itself."),
     ] = None,
     mend: Annotated[
         bool,
@@ -44,13 +44,15 @@ def verify(
     Exits with 0 on go, and with 1 on no-go or too few cues.
     """
     from streamguard.checking import verifying
-    from streamguard.cli.describing import check_lines, comparison
+    from streamguard.cli.describing import check_lines, comparison, rate_lines
     from streamguard.guard.bundle import Bundle
 
-    outputs.check_output(output, (kinds.BUNDLE,), force, *(recordings or ()))
     if mend and not output:
         raise StreamGuardError("--mend changes the guard, so say where to write it with -o")
     loaded = Bundle.load(bundle)
+    if not (recordings or output):
+        output = bundle  # A live check cannot be had again, and its no-go must not be lost.
+    outputs.check_output(output, (kinds.BUNDLE,), force, *(recordings or ()))
 
     def say(line: str) -> None:
         print(plain(line), file=sys.stderr if as_json else sys.stdout, flush=True)
@@ -64,7 +66,7 @@ def verify(
     elif source.stream:
         from streamguard.cli.recording_live import verify_live
 
-        result = verify_live(loaded, source, duration, say if mend else None)
+        result = verify_live(bundle, source, duration, say if mend else None)
     else:
         raise StreamGuardError("give recordings, or --stream NAME to check on a live stream")
     check, last = result.check, loaded.last_check
@@ -74,7 +76,10 @@ def verify(
         print(json.dumps({"schema": 1, **check.model_dump(mode="json"), "last": last and last.model_dump(mode="json")}))
     else:
         print(*map(plain, [*check_lines(check, loaded.config), comparison(check, last)]), sep="\n")
-        if check.rates and not output:
-            print("The threshold is not kept, so the guard stays as it was: add -o to write it.")
+    if not output:
+        say("Nothing was stored, so the guard stays as it was: add -o to keep this check.")
+    elif check.verdict == "go":
+        for line in rate_lines(result.bundle):
+            say(line)
     if check.verdict != "go":
         raise typer.Exit(_NO_GO)
