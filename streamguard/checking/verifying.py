@@ -1,18 +1,16 @@
 """The check of a guard on cued recordings."""
 
-import time
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from streamguard.checking import attempts, verdicts
+from streamguard.checking import attempts, freshness, verdicts
 from streamguard.checking.causes import causes
 from streamguard.checking.rule import Outcome, decide
 from streamguard.checking.scoresheet import scoresheet
 from streamguard.checking.trial import answer_of, counted, steps_on
-from streamguard.config import StreamGuardError, StreamGuardWarning
+from streamguard.config import StreamGuardError
 from streamguard.guard.bundle import Bundle
 from streamguard.guard.pipeline import Step
 from streamguard.guard.provenance import Check
@@ -20,7 +18,6 @@ from streamguard.guard.standing import threshold_of
 from streamguard.guard.stored_check import StoredCheck
 from streamguard.preprocessing.epoching.cues import cue_names, is_cue, texts_of
 from streamguard.recordings import Recording
-from streamguard.recordings.recording import refuse_duplicates
 from streamguard.recordings.sealed import is_sealed
 
 
@@ -32,36 +29,38 @@ class Verified:
 
 
 def verify(bundle: Bundle, recordings: Sequence[Recording]) -> Verified:
-    """The check, and the threshold that it gives. Only cues that the guard has never met can give one."""
+    """The check, and the threshold that it gives. Only cues that the guard has never learnt from can give a go."""
     if not recordings:
         raise StreamGuardError("a check needs at least one recording")
     config = bundle.config
-    stale = _stale(bundle, recordings)
-    if config.needs_check and any(one.sfreq != recordings[0].sfreq for one in recordings):
+    freshness.refuse_overlaps(config, recordings)
+    has_one_rate = all(one.sfreq == recordings[0].sfreq for one in recordings)
+    if config.needs_check and not has_one_rate:
         raise StreamGuardError("a threshold holds for one sampling rate, so check on recordings that share theirs")
+    learnt = freshness.learnt_from(bundle, recordings)
+    recorded_at = min(bundle.met.recorded_at(config, one) for one in recordings)
     runs = attempts.play_check(replace(bundle, stored_check=None, known_as=bundle.checksum), recordings)
     steps = _cue_steps(bundle, runs)
-    check = _of_decoder(bundle, runs, steps)
+    check = _of_decoder(bundle, runs, steps).model_copy(update={"recorded_at": recorded_at})
 
     stored = None
-    if not (stale or config.commands.secret) and all(one.sfreq == recordings[0].sfreq for one in recordings):
-        sheet = scoresheet(bundle, runs)
+    if has_one_rate and not (learnt or config.commands.secret):
         basis = np.frombuffer(bundle.basis, np.uint8)
-        stored = StoredCheck(basis, recordings[0].sfreq, time.time(), sheet)
-    result = bundle.child(stored_check=stored)
-    if config.needs_check:
-        if threshold_of(result) is not None:
-            runs = attempts.play_check(result, recordings)
-        tally = attempts.tally(runs)
-        if stored:
-            found = verdicts.on_rates(config, stored, tally)
-            check = _with(check, found.outcome).model_copy(update={"commands": tally, "rates": found.rates})
-        else:
-            check = _with(check, Outcome("too_few", f"{stale}, and a threshold needs fresh cues"))
+        stored = StoredCheck(basis, recordings[0].sfreq, recorded_at, scoresheet(bundle, runs))
+    result = bundle.child(stored_check=stored, met=bundle.met.having("checked", config, recordings))
+    if config.needs_check and stored:
+        tally = attempts.tally(runs if threshold_of(result) is None else attempts.play_check(result, recordings))
+        found = verdicts.on_rates(config, stored, tally)
+        check = _with(check, found.outcome).model_copy(update={"commands": tally, "rates": found.rates})
     check = _explained(check, bundle, recordings, steps)
-    # A check that decides nothing must not clear a failed one.
-    last = bundle.provenance.last_check
-    keeps_last = check.verdict == "too_few" and last and (last.verdict == "no_go" or not config.needs_check)
+
+    if learnt and (config.needs_check or check.verdict != "no_go"):
+        check = _with(check, Outcome("too_few", f"{learnt}, and a check needs fresh cues"))
+    elif check.verdict == "go" and (stale := freshness.older_than_failure(bundle, recordings)):
+        check = _with(check, Outcome("too_few", f"{stale}, and only fresh cues can clear a no-go"))
+    # A check that decides nothing must not clear a failed one, nor hide a go that still counts.
+    last = bundle.last_check
+    keeps_last = check.verdict == "too_few" and last and (last.verdict == "no_go" or not (config.needs_check or learnt))
     return Verified(check, result.recording(last_check=last if keeps_last else check))
 
 
@@ -70,19 +69,6 @@ def check_decoder(bundle: Bundle, recordings: Sequence[Recording]) -> Check:
     runs = [attempts.play(bundle.without_rates(), one) for one in recordings]
     steps = _cue_steps(bundle, runs)
     return _explained(_of_decoder(bundle, runs, steps), bundle, recordings, steps)
-
-
-def _stale(bundle: Bundle, recordings: Sequence[Recording]) -> str | None:
-    """What the guard has already learnt from these recordings, if anything."""
-    fingerprints = [recording.fingerprint() for recording in recordings]
-    refuse_duplicates([recording.name for recording in recordings], fingerprints)
-    stale = None
-    for recording, fingerprint in zip(recordings, fingerprints, strict=True):
-        if use := bundle.provenance.use_of(fingerprint):
-            stale = f"the guard was {use} on {recording.name}"
-        if use == "fitted":
-            warnings.warn(f"{stale}, so this check flatters it", StreamGuardWarning, stacklevel=3)
-    return stale
 
 
 def _cue_steps(bundle: Bundle, runs: Sequence[attempts.Played]) -> list[Step]:

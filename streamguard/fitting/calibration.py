@@ -49,8 +49,8 @@ def calibrate(
     config, provenance = bundle.config, bundle.provenance
     fingerprints = tuple(recording.fingerprint() for recording in recordings)
     refuse_duplicates([recording.name for recording in recordings], fingerprints)
-    for recording, fingerprint in zip(recordings, fingerprints, strict=True):
-        if provenance.use_of(fingerprint) == "fitted":
+    for recording in recordings:
+        if bundle.learnt_from(recording) == "fitted":
             _warn(f"the guard was fitted on {recording.name}, so thresholds set on it may reject too much")
     baseline = _baseline(bundle, recordings, without)
     prepared = [prepare(recording, config, baseline) for recording in recordings]
@@ -63,7 +63,8 @@ def calibrate(
         result = replace(result, panel=replace(result.panel, classifier=parts.classifier), witness=parts.witness)
     is_new_model = result.panel.classifier is not bundle.panel.classifier
     thresholds = calibrate_on(config, result.panel, [(one, 0) for one in prepared], seed, is_new_model)
-    result = replace(result, panel=thresholds.panel, fusion=thresholds.fusion).recording(
+    met = bundle.met.having("fitted" if parts else "calibrated", config, recordings)
+    result = replace(result, panel=thresholds.panel, fusion=thresholds.fusion, met=met).recording(
         sfreq=recordings[0].sfreq,
         synthetic=provenance.synthetic or any(recording.synthetic for recording in recordings),
         trained_on=provenance.trained_on + (fingerprints if parts else ()),
@@ -81,9 +82,11 @@ def calibrate(
         _warn(f"NO-GO. Do not drive a device with this guard: {check.why}" + (f"; {check.hint}" if check.hint else ""))
     elif not check or check.verdict != "go":
         _warn_of_changes(bundle, result, prepared)
-        # Calibrating proves nothing, so only a go can clear a failure.
-        check = provenance.last_check if provenance.failure else check
-    return result.recording(last_check=check)
+    # The guard has now learnt from these cues, so they cannot clear a failure.
+    if provenance.failure:
+        return result
+    recorded_at = min(met.recorded_at(config, one) for one in recordings)
+    return result.recording(last_check=check and check.model_copy(update={"recorded_at": recorded_at}))
 
 
 def _baseline(bundle: Bundle, recordings: Sequence[Recording], without: Sequence[str]) -> Baseline:

@@ -28,6 +28,7 @@ from streamguard.fitting.training import train_network
 from streamguard.guard.bundle import Bundle
 from streamguard.guard.commands.registry import rule_for
 from streamguard.guard.commands.repeats import Repeats
+from streamguard.guard.met import Met
 from streamguard.guard.provenance import Provenance
 from streamguard.models.classifier import Classifier
 from streamguard.models.loading import adopt
@@ -106,7 +107,8 @@ def fit(
         rank=None if baseline.covariance is None else rank_of(baseline.covariance),
     )
     unseen = [example for one, split in held_out for example in cued(one, first=split)]
-    bundle = with_odds(Bundle(config, result.panel, result.fusion, baseline, provenance), unseen)
+    met = Met().having("fitted", config, recordings)
+    bundle = with_odds(Bundle(config, result.panel, result.fusion, baseline, provenance, met=met), unseen)
     bundle = on_every_flash(with_guarantee(bundle, prepared, unseen, seed, progress), prepared, seed, progress)
     if cross_validates and own_model is None:
         return replace(bundle, scorecard=cross_validated(bundle, prepared, seed, progress) or bundle.scorecard)

@@ -37,7 +37,8 @@ def mended(bundle: Bundle, check: Check, recordings: Sequence[Recording], progre
         delay_s = found_delay_s(bundle, recordings) if bundle.config.needs_check else check.delay_s
         if delay_s is not None:
             say(f"Mending: setting epochs.delay_s to {delay_s:g}.")
-            return tune(bundle, {"epochs.delay_s": delay_s})
+            met = bundle.met.having("calibrated", bundle.config, recordings)
+            return tune(replace(bundle, met=met), {"epochs.delay_s": delay_s})
     without = [*bundle.rebuilt, *([check.channel] if check.channel else [])]
     say(f"Mending: calibrating{f' without {check.channel}' if check.channel else ''}, and adapting if that helps.")
     # What calibration says of these cues is no news, and the fresh check has the last word.
@@ -58,7 +59,9 @@ def verify_and_mend(
         return first
     say(f"The first check was {first.check.summary}.")
     earlier, later = _halves(bundle, recordings)
-    return verify(mended(first.bundle, first.check, earlier, progress, say), later)
+    # The later half is to be checked for the first time, by the guard as it is mended.
+    unmended = replace(first.bundle, met=bundle.met)
+    return verify(mended(unmended, first.check, earlier, progress, say), later)
 
 
 def _halves(bundle: Bundle, recordings: Sequence[Recording]) -> tuple[Sequence[Recording], Sequence[Recording]]:

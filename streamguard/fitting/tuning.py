@@ -59,20 +59,19 @@ def tune(bundle: Bundle, settings: Mapping[str, Any]) -> Bundle:
 
 
 def _judged_anew(bundle: Bundle) -> Bundle:
-    """A verdict on stated rates is about those rates, so other rates get their own from the stored check."""
-    last, stored, policy = bundle.last_check, bundle.stored_check, bundle.config.policy
-    if not (last and last.rates) or (last.rates.risk, last.rates.false_per_hour) == (
-        policy.risk,
-        policy.false_per_hour,
-    ):
+    """Other rates are judged from the stored check. But no setting makes a no-go, or clears one."""
+    last, stored, config = bundle.last_check, bundle.stored_check, bundle.config
+    if not (last and last.rates and last.commands) or last.verdict == "no_go":
         return bundle
-    if not (stored and bundle.config.needs_check and stored.is_of(bundle.basis) and last.commands):
+    is_same = (last.rates.risk, last.rates.false_per_hour) == (config.policy.risk, config.policy.false_per_hour)
+    if is_same or not (config.needs_check and stored and stored.is_of(bundle.basis)):
         return bundle
-    found = estimate(stored.scoresheet, bundle.config)
+    found = estimate(stored.scoresheet, config)
     counts = {"right": found.right, "wrong": found.wrong, "undecided": found.attempts - found.right - found.wrong}
     tally = last.commands.model_copy(update=counts)
-    judged = on_rates(bundle.config, stored, tally)
-    facts = vars(judged.outcome) | {"commands": tally, "rates": judged.rates}
+    judged = on_rates(config, stored, tally)
+    verdict = "go" if judged.outcome.verdict == "go" else "too_few"
+    facts = {"verdict": verdict, "why": judged.outcome.why, "commands": tally, "rates": judged.rates}
     return bundle.recording(last_check=last.model_copy(update=facts))
 
 

@@ -66,6 +66,8 @@ class Check(Section):
     delay_s: float | None = None
     """For `delay`: the `epochs.delay_s` that fits."""
     date: datetime.date
+    recorded_at: float | None = None
+    """The Unix time from which its age counts: when its oldest EEG was recorded, or else first met."""
     data: Literal["real", "synthetic"]
     cues: int
     accepted: int

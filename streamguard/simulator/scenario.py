@@ -32,7 +32,7 @@ class Scenario:
             tamper(script, TAKEOVERS[plan.name], injected.truth.attack.spans, bundle.config.commands.start_markers)
         for fault in parsed:
             apply_fault(script, fault)
-        used_for = bundle.provenance.use_of(recording.fingerprint()) if bundle else None
+        used_for = bundle.learnt_from(recording) if bundle else None
         facts = {"faults": parsed, "used_for": used_for, "scenario": script.digest(injected.epoch_changes)}
         if plan and injected.truth.attack and not injected.truth.attack.spans:
             warnings.warn(

@@ -49,7 +49,7 @@ def caveats(
 
 
 def already_seen(bundle: Bundle, recordings: Sequence[Recording]) -> Iterator[str]:
-    if seen := [Path(one.name).name for one in recordings if bundle.provenance.use_of(one.fingerprint())]:
+    if seen := [Path(one.name).name for one in recordings if bundle.learnt_from(one)]:
         yield f"The guard was fitted or calibrated on {', '.join(seen)}, so these figures flatter it."
 
 

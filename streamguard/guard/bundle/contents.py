@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Literal
 
 from streamguard.arrays import Array
 from streamguard.config import Config, StreamGuardError
@@ -9,12 +10,14 @@ from streamguard.config.registry import package_offering
 from streamguard.detectors.fusion import Fusion, Tail
 from streamguard.detectors.panel import Panel
 from streamguard.detectors.registry import DETECTORS, skipped_checks
+from streamguard.guard.met import Met
 from streamguard.guard.odds import Odds
 from streamguard.guard.provenance import Check, Provenance
 from streamguard.guard.scorecard import Scorecard
 from streamguard.guard.stored_check import StoredCheck
 from streamguard.preprocessing.baseline import Baseline
 from streamguard.preprocessing.soundness.head import Gauge
+from streamguard.recordings import Recording
 from streamguard.witness.witness import Prover, Witness
 
 BUNDLE_FORMAT = 4
@@ -35,6 +38,7 @@ class Contents:
     """Of the file that it was read from."""
     odds: Odds = field(default_factory=Odds)
     stored_check: StoredCheck | None = None
+    met: Met = field(default_factory=Met)
     known_as: str | None = None
     """The checksum by which logs know it, where that is not the checksum of these very parts.
 
@@ -90,6 +94,11 @@ class Contents:
     @cached_property
     def drifting_tails(self) -> list[Tail]:
         return [tail for tail in self.fusion.tails if tail.detector in self.panel.signal_detectors]
+
+    def learnt_from(self, recording: Recording) -> Literal["fitted", "calibrated"] | None:
+        """What it has learnt from any of a recording's EEG. Mending counts as calibrating."""
+        use = self.provenance.use_of(recording.fingerprint()) or self.met.use_of(self.config, recording)
+        return None if use == "checked" else use
 
     def prover(self, sfreq: float) -> Prover | None:
         if self.witness is None and self.config.policy.guarantee:

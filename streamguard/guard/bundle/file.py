@@ -20,6 +20,7 @@ from streamguard.detectors.panel import Panel
 from streamguard.detectors.registry import usable
 from streamguard.guard.bundle.contents import BUNDLE_FORMAT, Contents
 from streamguard.guard.bundle.migration import migrate
+from streamguard.guard.met import Met
 from streamguard.guard.odds import Odds
 from streamguard.guard.provenance import Provenance
 from streamguard.guard.scorecard import Scorecard
@@ -69,7 +70,7 @@ def basis_of(contents: Contents) -> bytes:
 
     Settings at their defaults are left out, so that a release which adds one voids no check.
     """
-    _, arrays = _packed(replace(contents, stored_check=None, scorecard=None))
+    _, arrays = _packed(replace(contents, stored_check=None, scorecard=None, met=Met()))
     unread: dict[str, Any] = {"name": True, "policy": {"risk", "false_per_hour", "alarm_hold"}}
     settings = contents.config.model_dump(mode="json", exclude_defaults=True, exclude=unread)
     facts = [
@@ -109,6 +110,8 @@ def _packed(contents: Contents) -> tuple[str, Arrays]:
         arrays |= _prefixed("scorecard/", vars(contents.scorecard))
     if contents.stored_check:
         arrays |= flattened(contents.stored_check, "check")
+    if len(contents.met.landmarks):
+        arrays |= _prefixed("met/", vars(contents.met))
     if witness:
         decoder = witness.decoder
         manifest["witness"] = {
@@ -147,6 +150,7 @@ def _unpacked(header: dict[str, Any], arrays: Arrays) -> Contents:
         format=header["format"],
         odds=Odds(**manifest.get("odds", {})),
         stored_check=rebuilt(StoredCheck, "check", arrays) if "check/basis" in arrays else None,
+        met=Met(**_under("met/", arrays)),
         known_as=header["checksum"],
     )
 

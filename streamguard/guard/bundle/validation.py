@@ -5,6 +5,7 @@ import numpy as np
 from streamguard.config import StreamGuardError
 from streamguard.config.registry import blamed_on
 from streamguard.guard.bundle.contents import Contents
+from streamguard.recordings.landmarks import N_BYTES
 
 
 def validate(contents: Contents) -> None:
@@ -16,6 +17,9 @@ def validate(contents: Contents) -> None:
         one.ndim == 1 and len(one) >= least and np.isfinite(one).all() for one in contents.fusion.scores.values()
     ):
         raise StreamGuardError("its calibration scores are too few or not finite")
+    met = contents.met
+    if not (met.landmarks.shape[1:] == (N_BYTES,) and met.uses.shape == met.times.shape == met.landmarks.shape[:1]):
+        raise StreamGuardError("its landmarks of the EEG that it has met do not fit one another")
     probe = np.random.default_rng(0).standard_normal(config.input_shape, np.float32)
     with blamed_on(f"the model {config.model.architecture!r}"):
         logits = contents.panel.score_one(probe, (0,)).logits
