@@ -470,7 +470,7 @@ class Constants(Section):
     """The largest share of a coded light's wealth that is bet on one symbol."""
     evidence_s: float = Field(10.0, gt=0, le=600)
     """How long a self-paced secret guard keeps evidence."""
-    leak_share: float = Field(0.15, ge=0, lt=1)
+    leak_share: float = Field(0.15, ge=0, lt=0.5)
     """How strongly the brain may answer a secret item that does not touch the watched one, as a share of its answer
     to that one."""
     linger_s: float = Field(1.5, ge=0, le=60)

@@ -21,9 +21,9 @@ def assumed_snr(growth: float | None) -> float:
     return _UNKNOWN_SNR if growth is None else max(_MARGIN * math.expm1(2 * growth), _LEAST_SNR)
 
 
-def allowed(factors: Array, leak_share: float, round_nats: float) -> Array:
-    """(candidates,) to the same: (e exp(-kappa R))^(1 - kappa), where a watched item's round tells R nats.
+def allowed(factors: Array, leak_nats: float, order: float) -> Array:
+    """(candidates,) to the same: (e exp(-L / q))^(1 - q), for a leak of L nats and any order q between 0 and 1.
 
-    If e has a mean of at most 1 with no leak, this has one of at most 1 with a leak of the share kappa.
+    If e has a mean of at most 1 with no leak, this has one of at most 1 with that leak.
     """
-    return np.asarray((factors * math.exp(-leak_share * round_nats)) ** (1 - leak_share))
+    return np.asarray((factors * math.exp(-leak_nats / order)) ** (1 - order)) if leak_nats else factors

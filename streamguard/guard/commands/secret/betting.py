@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
+from typing import ClassVar
 
 from streamguard.arrays import Array
 from streamguard.config import Config
@@ -33,6 +34,9 @@ class _Given:
 
 class Betting(Rule):
     """A command is one candidate from each axis: a row and a column, or just a light."""
+
+    order_for_share: ClassVar[float] = 1.0
+    """The allowance's order, over the leak's share. Any keeps the bound, and 1 costs least if bets gain all of R."""
 
     def __init__(self, config: Config, odds: Odds | None = None, least_lead: float | None = None) -> None:
         super().__init__(config, odds, least_lead)
@@ -119,7 +123,9 @@ class Betting(Rule):
         factors = self._factors(closed.texts, [closed.scores[place] for place in range(self.round_size)])
         if factors is None:
             return
-        factors = allowed(factors, self.config.constants.leak_share, self._round_nats(assumed_snr(self._odds.growth)))
+        share = self.config.constants.leak_share
+        leak_nats = share**2 * self._round_nats(assumed_snr(self._odds.growth))
+        factors = allowed(factors, leak_nats, self.order_for_share * share)
         factors[self._lingering(closed)] = 1
         closed.selection.wealth.bet(factors)
 

@@ -13,6 +13,9 @@ from streamguard.guard.scoring import Judgement
 
 
 class SecretGrid(Betting, Flashing):
+    order_for_share = 2.0
+    """A round's factor is at most the number of rows, so bets gain only a part of R."""
+
     @classmethod
     def is_asked_for(cls, config: Config) -> bool:
         return config.commands.secret and bool(config.commands.flashes)
