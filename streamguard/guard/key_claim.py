@@ -22,7 +22,7 @@ class KeyClaim:
         if earlier := _GIVING_WAY.pop(port, None):
             earlier.release()
         held = socket.socket(type=socket.SOCK_DGRAM)
-        self.release = weakref.finalize(self, held.close)
+        self.release: weakref.finalize[[], KeyClaim] = weakref.finalize(self, held.close)
         try:
             held.bind(("127.0.0.1", port))
         except OSError as error:

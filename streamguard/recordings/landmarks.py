@@ -42,7 +42,7 @@ def landmarks(samples: Array, sfreq: float) -> Array:
     signs = np.concatenate([np.interp(at, np.arange(len(trace)), trace) > 0 for trace in traces.T], axis=1)
     found = np.packbits(signs, axis=1)
     n_alike = np.concatenate([np.zeros(0), *(is_alike.sum(axis=1) for is_alike in _alike(found, found))])
-    return found[n_alike <= 1 + _MOST_LOOKALIKES]
+    return np.asarray(found[n_alike <= 1 + _MOST_LOOKALIKES])
 
 
 def shared(known: Array, found: Array) -> Array:

@@ -103,7 +103,7 @@ class Reader:
         guesses = selection.windows @ filters[item][0]
         read = guesses[~selection.is_known]
         guesses = (guesses - read.mean()) / (read.std() + 1e-30)
-        return np.where(selection.is_known, _SURE_SD * (2 * selection.shown[item] - 1), guesses)
+        return np.asarray(np.where(selection.is_known, _SURE_SD * (2 * selection.shown[item] - 1), guesses))
 
     def _candidates(self, watched: str, aim: str | None) -> list[str]:
         if aim:

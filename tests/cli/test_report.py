@@ -192,7 +192,7 @@ def test_a_guard_that_joined_late_lacks_only_what_came_before(bundle, later, tmp
     [
         ("proven", "synthetic:7:2:90", ("noise", "--epsilon", 0.5), "no accepted command is turned into another"),
         ("spelling", "synthetic-speller:7:2:67", ("insider", "--aim", "X", "--epsilon", 1), "Wanted WATER Given WA"),
-        ("lights", "synthetic-cvep:7:2:52", ("forge", "--aim", "T"), "a risk of 0.01, for any signal"),
+        ("lights", "synthetic-cvep:7:2:52", ("forge", "--aim", "T"), "an item that touches the watched one"),
     ],
 )
 def test_replay_ends_with_the_headline_that_the_page_leads_with(

@@ -31,15 +31,19 @@ GRID = {"1": "ADG", "2": "BEH", "3": "CFI", "4": "ABC", "5": "DEF", "6": "GHI"}
 SPELLER = load_config("p300-speller")
 
 
+def bare(config, commands):
+    """With no allowance for leaks or lingering, which would hide a flaw in the bets, and with long selections."""
+    constants = {"leak_share": 0, "linger_s": 0}
+    return revised(config, commands=commands | {"limit_s": 60}, policy={"risk": RISK}, constants=constants)
+
+
 def flashing(flashes):
     commands = {"secret": True, "flashes": flashes, "start_markers": ["start"], "last_flash": 0}
-    return revised(SPELLER, commands=commands, policy={"risk": RISK})
+    return bare(SPELLER, commands)
 
 
 STIMULI = {
-    "lights": revised(
-        load_config("cvep"), commands={"items": list("ABCD")}, model={"symbols": 3}, policy={"risk": RISK}
-    ),
+    "lights": revised(bare(load_config("cvep"), {"items": list("ABCD")}), model={"symbols": 3}),
     "grid": flashing({marker: list(lit) for marker, lit in GRID.items()}),
     "single": flashing({item: [item] for item in "ABCD"}),
 }

@@ -97,11 +97,18 @@ def test_the_example_controller_stops_when_the_guard_dies(brisk_path, mosquitto,
         (Promise(risk=0.5), False),
         (Promise(false_per_hour=9), False),
         (Promise(any_signal=True), False),
+        (Promise(secret=True), False),
     ],
 )
 def test_a_device_that_demands_more_than_is_enforced_is_stopped(proven, later, demand, is_met):
     accept = next(one for one in play(proven, later) if one.accepted)
-    assert accept.to_dict()["promise"] == {"guarantee": 0.05, "risk": None, "false_per_hour": None, "any_signal": False}
+    assert accept.to_dict()["promise"] == {
+        "guarantee": 0.05,
+        "risk": None,
+        "false_per_hour": None,
+        "any_signal": False,
+        "secret": False,
+    }
     fresh = replace(accept, issued_at=time.time(), expires_at=time.time() + 60)
     event = Filter("default", 60, demand=demand).take(DECISIONS, fresh.to_json().encode(), False)
     assert isinstance(event, Command if is_met else Stop)

@@ -92,14 +92,30 @@ def test_a_key_file_is_private_and_never_replaced_or_quoted(tmp_path):
     assert key.hex()[:8] not in str(refusal.value)
 
 
-def test_a_guard_with_a_key_holds_for_any_signal(lights):
-    guard, recording = streamguard.load(lights, key=KEY), coded(7, 2, 16)
+@pytest.mark.parametrize("any_signal", [False, True])
+def test_with_a_key_it_is_secret_and_holds_for_any_signal_if_no_commands_touch(lights, any_signal):
+    bundle = streamguard.tune(
+        lights, {"commands.items": list("HELT"), "commands.layout": [list("H.E"), [], list("L-T")]}
+    )
+    guard, recording = streamguard.load(bundle if any_signal else lights, key=KEY), coded(7, 2, 16)
     for marker, stamp in marks_of(sealed(recording)):
         guard.mark(marker, stamp)
     decisions = guard.push(recording.samples, recording.times())
     assert "".join(one.command or "" for one in decisions) == "HEL"
-    assert all(one.promise.any_signal for one in decisions)
+    assert {(one.promise.secret, one.promise.any_signal) for one in decisions} == {(True, any_signal)}
     assert guard.marker_problem is None
+
+
+def test_any_signal_is_withdrawn_for_good_once_the_stimulus_repeats(lights):
+    guard = streamguard.load(streamguard.tune(lights, {"commands.items": list("AEPT")}), key=KEY)
+    recording = coded(7, 2, 16)
+    events = list(recording.events)
+    events[20] = replace(events[20], marker=events[5].marker)
+    for marker, stamp in marks_of(sealed(replace(recording, events=tuple(events)))):
+        guard.mark(marker, stamp)
+    with pytest.warns(StreamGuardWarning):
+        decisions = guard.push(recording.samples, recording.times())
+    assert [one.promise.any_signal for one in decisions] == [True] * 16 + [False] * 20
 
 
 def altered(marker):
@@ -213,7 +229,7 @@ def test_any_guard_can_refuse_forged_cues(proven, later):
         guard.mark(marker, stamp)
     decisions = guard.push(later.samples, later.times())
     assert [one.epoch.marker for one in decisions] == [one.marker for one in later.events]
-    assert not decisions[0].promise.any_signal
+    assert (decisions[0].promise.any_signal, decisions[0].promise.secret) == (False, False)
 
 
 def test_a_recording_keeps_only_what_was_sealed_for_it():
@@ -268,7 +284,7 @@ def test_a_simulated_user_spells_live_with_sealed_markers(lights, mosquitto, key
         decisions = until(lambda: len(found := heard.on("/decisions")) == 48 and found)
     assert "".join(one["command"] or "" for one in decisions) == "HELP"
     assert {one["reason"] for one in decisions} & {"late", "stream_gap"} == set()
-    assert all(one["promise"]["any_signal"] for one in decisions + heard.on("/status"))
+    assert all(one["promise"]["secret"] for one in decisions + heard.on("/status"))
     assert not any(b"A=" in message.payload for message in heard.messages)
 
 

@@ -38,7 +38,8 @@ def test_a_cue_inside_json_is_the_same_cue(proven, later):
     guard = streamguard.tune(proven, {"epochs.marker_pattern": r'"cue": "(?P<cue>\w+)"'})
     wrapped = replace(later, events=tuple(events))
     assert [one.command for one in play(guard, wrapped)] == [one.command for one in play(proven, later)]
-    assert streamguard.verify(guard, [wrapped]) == streamguard.verify(proven, [later])
+    checks = streamguard.verify(guard, [wrapped]), streamguard.verify(proven, [later])
+    assert checks[0] == checks[1].model_copy(update={"recorded_at": checks[0].recorded_at})
 
 
 def in_groups(session, duration_s):

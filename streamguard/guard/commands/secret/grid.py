@@ -29,8 +29,8 @@ class SecretGrid(Betting, Flashing):
         return self.config.commands.axes
 
     def _round_nats(self, snr: float) -> float:
-        """A candidate flashes once. Its response is twice the distance from either class to their middle."""
-        return 2 * snr
+        """A candidate flashes once, with d'^2 = 4 snr. What all K flashes share of its response tells nothing."""
+        return 2 * snr * (1 - 1 / max(self.axes))
 
     def _score(self, judgement: Judgement) -> Array:
         assert judgement.verdict.prediction
