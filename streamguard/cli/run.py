@@ -44,6 +44,7 @@ def run(
 ) -> None:
     """Guard a live LSL stream, and publish accept or reject over MQTT."""
     from streamguard.cli.watching import View, run_loop, watch
+    from streamguard.live.bundle_file import BundleFile
     from streamguard.live.lsl.lsl_config import configure_lsl
     from streamguard.live.service import Options, Service
 
@@ -65,7 +66,7 @@ def run(
         most_saved=save_limit,
         key=source.secret_key(),
     )
-    service, view = Service(options.load_bundle(bundle, hop), setup), View()
+    service, view = Service(BundleFile(bundle, hop), setup), View()
     if log and force and kinds.holds_other_than(kinds.LOGS, log):
         log.resolve().unlink()
     try:

@@ -23,7 +23,8 @@ def promise_sentence(bundle: Bundle, promise: Promise, condition: Condition) -> 
         return f"{rates}, but only against the decoder's own errors: with no key, an attacker can read the stimulus."
     if rates:
         against = f"the decoder's own errors and {tampering}" if promise.guarantee else "the decoder's own errors only"
-        return f"{rates}, against {against}, {_until(condition.expires_at)}."
+        sent = "" if promise.risk is None else " Without tampering, at most that share of the commands sent is wrong."
+        return f"{rates}, against {against}, {_until(condition.expires_at)}.{sent}"
     if promise.guarantee:
         command = "window's accepted class" if bundle.config.commands.dwell_s else "accepted command"
         return (

@@ -73,13 +73,14 @@ class Views:
             return int(text) if is_usable else otherwise
 
         bundle = self._service.bundle
-        is_secret = bundle.config.commands.secret
+        is_secret, check = bundle.config.commands.secret, bundle.last_check
         state = {
             **self._constants,
             **self._signal(request.query.get("channel")),
             "status": status.to_dict(),
             "outlook": asdict(seen),
             "promise": promise_sentence(bundle, status.promise, self._service.engine.snapshot.condition),
+            "check": check and {"verdict": check.verdict, "summary": check.summary},
             "story": self._story and asdict(self._story),
             "ended": bool(self._service.ended),
             "final": self.is_final,
@@ -134,13 +135,11 @@ class Views:
     def _constants(self) -> dict[str, Any]:
         bundle = self._service.bundle
         config = bundle.config
-        check = bundle.provenance.last_check
         return {
             "name": config.name,
             "synthetic": bundle.provenance.synthetic,
             "channels": self._channels,
             "budget": config.policy.false_reject_budget,
-            "check": check and {"verdict": check.verdict, "summary": check.summary},
             "is_secret": config.commands.secret,
             "has_rule": config.commands.has_rule,
             "spells": rule_for(config).selects,

@@ -37,12 +37,16 @@ class Judge:
         self.prover = self._bundle.prover(sfreq)
         self.dropped = [name for name in self._bundle.panel.detectors if name not in self.active.panel.detectors]
         """The detectors that cannot run at the source's rate."""
-        self._score = Scorer(self.active, self.prover, self._demands)
+        self.demand(self._demands)
         # The witness reads microvolts, which the other standardisations do not give back.
         signal = self._bundle.config.signal
         self._proves_alone = signal.standardise in ("robust", "none") and not signal.has_own_input
         self._score_alone = Scorer(self.active, self.prover if self._proves_alone else None, Demands())
         self._drift.renumber()
+
+    def demand(self, demands: Demands) -> None:
+        self._demands = demands
+        self._score = Scorer(self.active, self.prover, demands)
 
     def follow(self, history: History) -> None:
         """Call this whenever the history has grown."""

@@ -109,11 +109,11 @@ class Pipeline:
         """Stands between the stream and the judge, where an `epoch` attack does."""
 
         source = source or Format(bundle.config.signal.channels, bundle.provenance.sfreq)
-        seed = secrets.randbits(128) if seed is None else seed % 2**128
+        self._seed = secrets.randbits(128) if seed is None else seed % 2**128
         self._duty = duty or Duty()
         self._rule = rule_for(bundle.config, bundle.odds, threshold_of(bundle))
         self._stream = Stream(bundle.config, source, bundle.baseline)
-        self._judge = Judge(bundle, source.sfreq, seed, self._rule.demands)
+        self._judge = Judge(bundle, source.sfreq, self._seed, self._rule.demands)
         self._policy = Policy(bundle.config, Standing(bundle, source.sfreq, self._duty))
         self._rule.switch_to(self._judge.prover)
         self._rule.remember(bundle.provenance.rounds)
@@ -153,6 +153,26 @@ class Pipeline:
         self._rule.switch_to(self._judge.prover)
         self._policy.standing = Standing(self.bundle, source.sfreq, self._duty)
         self._arrivals.clear()
+
+    def take_up(self, bundle: Bundle) -> Iterator[Step]:
+        """Go on under the check in this bundle, whose settings are the same but for its rates and its delay.
+
+        If it was mended, the epochs that wait are rejected and warm-up begins again. The count and the alarm carry on.
+        """
+        source, is_mended = self.source, bundle.basis != self.bundle.basis
+        if is_mended:
+            yield from self.flush(Moment(to_source_s=self._to_source_s))
+        self.bundle = bundle
+        self.promise = replace(promise_of(bundle.config, self.ear.has_key), any_signal=self.promise.any_signal)
+        self._rule.take_up(bundle.config, threshold_of(bundle))
+        self._policy.standing = Standing(bundle, source.sfreq, self._duty)
+        if is_mended:
+            self._stream = Stream(bundle.config, source, bundle.baseline)
+            self._judge = Judge(bundle, source.sfreq, self._seed, self._rule.demands)
+            self._rule.switch_to(self._judge.prover)
+            self._arrivals.clear()
+        else:
+            self._judge.demand(self._rule.demands)
 
     def interrupt(self) -> None:
         """The next sample does not follow on from the last, whatever its stamp says."""

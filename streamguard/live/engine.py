@@ -11,6 +11,7 @@ import pylsl
 
 from streamguard.arrays import Array
 from streamguard.config import StreamGuardError
+from streamguard.guard.bundle import Bundle
 from streamguard.guard.pipeline import Condition, Pipeline, Step
 from streamguard.live.clock import Clock
 from streamguard.live.feed import Feed, Markers, Samples
@@ -122,6 +123,9 @@ class Engine(threading.Thread):
             ]
         elif isinstance(delivery, Markers):
             self._issue(self._feed.markers(delivery, pylsl.local_clock()))
+        elif isinstance(delivery, Bundle):
+            self._issue(self._pipeline.take_up(delivery))
+            self._scope = Scope(delivery, self._pipeline.source)
         else:
             self._links[delivery.is_eeg] = delivery
             if delivery.is_eeg:

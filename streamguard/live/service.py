@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import sys
+import threading
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
@@ -15,6 +16,7 @@ from streamguard.guard.bundle import Bundle
 from streamguard.guard.key_claim import KeyClaim
 from streamguard.guard.pipeline import Pipeline
 from streamguard.guard.standing import CHECK_HOURS, Duty
+from streamguard.live.bundle_file import BundleFile
 from streamguard.live.engine import Engine, Issued
 from streamguard.live.lsl.reader import Reader
 from streamguard.live.lsl.streams import Overrides, hears_triggers, map_format, marker_names
@@ -66,10 +68,13 @@ class Options:
 
 
 class Service:
-    def __init__(self, bundle: Bundle, options: Options) -> None:
+    def __init__(self, source: Bundle | BundleFile, options: Options) -> None:
+        """From a file, it takes up each new check that is stored there."""
+        self._file = source if isinstance(source, BundleFile) else None
+        bundle = source.bundle if isinstance(source, BundleFile) else source
         if bundle.config.commands.secret and options.key is None and options.mode == "enforce":
             raise StreamGuardError(NEEDS_KEY)
-        self.bundle, self.options, self.topics = bundle, options, Topics(options.guard_id)
+        self.options, self.topics = options, Topics(options.guard_id)
         self._given = Endpoint.parse(options.mqtt) if options.mqtt else None
         self._pipeline = Pipeline(
             bundle,
@@ -94,6 +99,10 @@ class Service:
         self._publisher: Publisher
 
     @property
+    def bundle(self) -> Bundle:
+        return self._pipeline.bundle
+
+    @property
     def is_held(self) -> bool:
         """Whether the bundle's check keeps every command back."""
         return self.engine.snapshot.condition.hold is not None
@@ -101,7 +110,11 @@ class Service:
     def status(self) -> Status:
         snapshot = self.engine.snapshot
         is_stuck = time.monotonic() - snapshot.taken > _STUCK_S
-        problems = {"broker": self._publisher.problem, "saving": self._store.problem if self._store else None}
+        problems = {
+            "broker": self._publisher.problem,
+            "saving": self._store.problem if self._store else None,
+            "bundle": self._file.problem if self._file else None,
+        }
         own = {part: text for part, text in snapshot.problems.items() if part != "clock" or not self.options.is_sped_up}
         return Status(
             guard=self.options.guard_id,
@@ -175,6 +188,9 @@ class Service:
                 publishing.result()
             for reader in readers:
                 reader.start()
+            if self._file:
+                watched = (engine.deliveries.put, engine.stopping)
+                threading.Thread(target=self._file.watch, args=watched, name="bundle", daemon=True).start()
             yield
         if self._failure:
             raise self._failure

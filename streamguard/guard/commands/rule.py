@@ -82,6 +82,11 @@ class Rule:
         self.check_witness(prover.witness if prover else None)
         self._prover = prover
 
+    def take_up(self, config: Config, least_lead: float | None) -> None:
+        """A new check has come, with its rates and its threshold."""
+        self.config = config
+        self._least_lead = least_lead
+
     def mark(self, heard: Heard) -> str | None:
         """Every marker passes here. For a cue, returns the name that its epochs will be due under."""
         return heard.text if is_cue(self.config, heard.text) else None

@@ -9,6 +9,7 @@ from typing import Any, Literal
 import pylsl
 
 from streamguard.config import StreamGuardError
+from streamguard.guard.bundle import Bundle
 from streamguard.live.feed import Markers, Samples
 from streamguard.live.lsl.streams import (
     LSL_ERRORS,
@@ -39,7 +40,7 @@ class Link:
     format: Format | None = None
 
 
-Delivery = Samples | Markers | Link
+Delivery = Samples | Markers | Link | Bundle
 
 
 @dataclass
