@@ -136,7 +136,7 @@ def test_a_failed_calibration_is_written_and_shown_everywhere(proven, proven_pat
         assert "no-go" in live.status().problems["check"]
         assert "FIX  check" in cli("doctor", tmp_path / "a.sg", "--stream", name).out
     assert streamguard.calibrate(tmp_path / "a.sg", [replace(TODAY, events=())]).provenance.failure
-    assert not streamguard.calibrate(tmp_path / "a.sg", [TODAY]).provenance.failure
+    assert not streamguard.verified(tmp_path / "a.sg", [synthetic(7, 4, 180)]).provenance.failure
 
 
 @pytest.mark.realtime
