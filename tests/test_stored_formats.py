@@ -7,6 +7,8 @@ import pytest
 
 import streamguard
 from rig import read_log, succeed
+from streamguard.guard.standing import promise_of, threshold_of
+from streamguard.recordings.synthetic import synthetic
 from streamguard_offline.paper.measurements import from_csv, to_csv
 from streamguard_offline.paper.tables import make_tables
 
@@ -44,3 +46,25 @@ def test_benchmark_results_open_whole():
     text = (V1 / "results.csv").read_text()
     assert to_csv(from_csv(text)) == text
     assert len(make_tables(from_csv(text), "synthetic")) == 6
+
+
+def test_a_format_3_check_still_holds_its_rate_and_asks_no_less_of_a_command():
+    bundle = streamguard.Bundle.load(V1.parent / "v3/checked.sg")
+    assert threshold_of(bundle) >= bundle.last_check.rates.threshold
+
+
+def test_format_3_lights_keep_evidence_for_ten_seconds_and_promise_no_more_than_their_layout_allows():
+    bundle = streamguard.Bundle.load(V1.parent / "v3-lights/symbols.sg")
+    assert bundle.config.constants.evidence_s == 10
+    assert not promise_of(bundle.config, has_key=True).any_signal
+    row = [place for name in bundle.config.choices for place in (name, "")]
+    placed = streamguard.tune(bundle, {"commands.layout": [row]})
+    assert promise_of(placed.config, has_key=True).any_signal
+
+
+def test_a_format_4_bundle_remembers_the_eeg_that_it_met():
+    bundle = streamguard.Bundle.load(V1.parent / "v4/checked.sg")
+    assert bundle.learnt_from(synthetic(7, 1).crop(1000, 5000)) == "fitted"
+    assert bundle.met.recorded_at(bundle.config, synthetic(7, 3, 100)) == pytest.approx(
+        bundle.last_check.recorded_at, abs=5
+    )
