@@ -45,14 +45,25 @@ def checked(bundle, cues, risk, **policy):
     return streamguard.verified(streamguard.tune(bundle, settings), [cues])
 
 
+def is_go(guard):
+    return guard.last_check.verdict == "go"
+
+
 def counts(bundle, recording):
+    """What a device would get, which is nothing after a no-go."""
     tally = attempts.tally([attempts.play(bundle, recording)])
+    if bundle.last_check.verdict == "no_go":
+        return Counter(attempts=tally.attempts)
     return Counter(attempts=tally.attempts, right=tally.right, wrong=tally.wrong, false_at_rest=tally.false_at_rest)
 
 
 def show(title, total):
     shares = (f"{name} {total[name]} ({total[name] / total['attempts']:.1%})" for name in ("right", "wrong"))
-    print(f"{title:<48} of {total['attempts']}: {', '.join(shares)}; {total['false_at_rest']} at rest", flush=True)
+    wrong = total["wrong"] + total["false_at_rest"]
+    sent = f"{wrong} of {wrong + total['right']} sent are wrong ({wrong / max(wrong + total['right'], 1):.1%})"
+    print(
+        f"{title:<48} of {total['attempts']}: {', '.join(shares)}; {total['false_at_rest']} at rest; {sent}", flush=True
+    )
 
 
 def holds(data, output):
@@ -82,13 +93,16 @@ def accuracy(bundle, *recordings):
 
 def serves(data, output):
     days = [(accuracy(*split) >= 0.8, *split) for split in splits(data, output, "bci-iv-2b")]
-    for risk, guarantee in ((0.1, 0.03), (0.05, 0.03), (0.05, 0)):
-        totals = {True: Counter(), False: Counter()}
+    for risk, guarantee in ((0.2, 0), (0.1, 0), (0.1, 0.03), (0.05, 0)):
+        groups = {"good days": [], "other days": [], "days with a go": []}
         for is_good, bundle, earlier, later in days:
-            totals[is_good].update(counts(checked(bundle, earlier, risk, guarantee=guarantee), later))
-        for is_good, total in totals.items():
-            which = f"{sum(day[0] == is_good for day in days)} {'good' if is_good else 'other'} days"
-            show(f"risk {risk}, guarantee {guarantee}, {which}", total)
+            guard = checked(bundle, earlier, risk, guarantee=guarantee)
+            groups["good days" if is_good else "other days"].append(own := counts(guard, later))
+            if is_go(guard):
+                groups["days with a go"].append(own)
+        for title, each in groups.items():
+            if each:
+                show(f"risk {risk}, guarantee {guarantee}, {len(each)} {title}", sum(each, Counter()))
 
 
 def shifted(recording, share):

@@ -1,25 +1,35 @@
-"""Figures of docs/results.md: python benchmarks/stimulus.py DATA [lights] [speller] [attacks] [yardstick]
+"""Figures of docs/results.md: python benchmarks/stimulus.py DATA [lights] [gaze] [leak] [neighbours] ...
 
-`yardstick` needs pyntbci, so run it with .peers/bin/python.
+Every marker is what the screen really showed. `yardstick` needs pyntbci, so run it with .peers/bin/python.
 """
 
 from subjects import command_line, guard_for, kept, subjects  # isort: skip
 
-from dataclasses import replace
+from collections import Counter, defaultdict
 
 import numpy as np
 
+import rigging  # noqa: F401 (puts the tests' helpers on the path)
 import streamguard
 import streamguard_offline
-from streamguard.checking import attempts
-from streamguard.recordings import Event
+from real_codes import (
+    TRIAL_S,
+    commands,
+    distances,
+    four_apart,
+    given_again,
+    leaks,
+    longest_selections,
+    trials,
+    with_constants,
+)
+from streamguard.guard.commands.secret.allowance import assumed_snr
 from streamguard.recordings.markers import bits_of
-from streamguard_client import block_marker
+from streamguard.simulator.injection import AttackPlan, inject
 
 PEOPLE = ("P1", "P2", "P4")
-TRIAL_S = 10.5
-STIMULUS_SEED = 2021
-"""Not the attackers' seed of 0, or their guesses would be the very bits that are drawn here."""
+PARTS = ("lights", "gaze", "leak", "neighbours", "speller", "attacks")
+SELF_PACED = {"policy.false_per_hour": 1}
 
 
 def people(data, output):
@@ -29,28 +39,13 @@ def people(data, output):
         yield name, kept(output / f"cvep.{name}.sg", lambda train=train: streamguard.fit("cvep", [train])), train, test
 
 
-def redrawn(recording, lights, random):
-    """The light looked at keeps its bits under the name A, and every other light is drawn anew."""
-    labels = {one.sample: one.marker for one in recording.events if len(one.marker) == 1}
-    events, looked_at = [], None
-    for event in recording.events:
-        looked_at = labels.get(event.sample, looked_at)
-        if block := bits_of(event.marker):
-            drawn = {light: "".join(random.choice(["0", "1"], 9)) for light in lights}
-            events.append(Event(event.sample, block_marker(drawn | {"A": block[looked_at]})))
-        else:
-            events.append(Event(event.sample, "A" if event.marker == looked_at else event.marker))
-    return replace(recording, events=tuple(events))
-
-
-def outcomes(bundle, recording):
-    """For each attempt: the time to its right command or NaN, and its count of wrong ones."""
-    rows = []
-    for intention, steps in attempts.play(bundle, recording).attempts():
-        given = [step.decision for step in steps if step.decision.accepted]
-        times = [one.epoch.end - intention.start for one in given if one.command == intention.label]
-        rows.append((times[0] if times else np.nan, len(given) - len(times)))
-    return rows
+def outcomes(bundle, recording, only=None):
+    """For each attempt, or only for one item's: the time to its right command or NaN, and its count of wrong ones."""
+    return [
+        (next((time_s for item, time_s in given if item == wanted), np.nan), sum(item != wanted for item, _ in given))
+        for wanted, given in commands(bundle, recording)
+        if only in (None, wanted)
+    ]
 
 
 def show(title, by_person):
@@ -63,32 +58,66 @@ def show(title, by_person):
 
 
 def lights(data, output):
-    random, found = np.random.default_rng(STIMULUS_SEED), {}
+    found = defaultdict(lambda: defaultdict(list))
     for name, bundle, _, test in people(data, output):
-        four = streamguard.tune(bundle, {"commands.items": list("ABCD"), "policy.false_per_hour": 1})
-        # The same threshold as four lights at one an hour, but with every light on the screen.
-        twenty = streamguard.tune(bundle, {"policy.false_per_hour": 5})
-        resting = streamguard.tune(four, {"commands.items": list("BCDE")})
-        for title, guard, recording in (
-            ("20 lights, risk 0.01, redrawn", bundle, redrawn(test, bundle.config.choices, random)),
-            ("20 lights, risk 0.01, real codes", bundle, test),
-            ("4 lights, 1 an hour, redrawn", four, redrawn(test, "ABCD", random)),
-            ("4 lights, 1 an hour, at rest", resting, redrawn(test, "ABCDE", random)),
-            ("20 lights at that threshold, real codes", twenty, test),
-        ):
-            found.setdefault(title, {})[name] = outcomes(guard, recording)
+        found["20 lights, risk 0.01"][name] = outcomes(bundle, test)
+        found["20 lights, no allowance"][name] = outcomes(with_constants(bundle, leak_share=0), test)
+        for light in trials(test):
+            four = four_apart(bundle, light)
+            paced = streamguard.tune(four, SELF_PACED)
+            resting = streamguard.tune(paced, {"commands.items": [one for one in four.config.choices if one != light]})
+            for title, guard in (("risk 0.01", four), ("1 an hour", paced), ("1 an hour, watching none", resting)):
+                found[f"4 apart, {title}"][name] += outcomes(guard, test, light)
     for title, by_person in found.items():
         show(title, by_person)
 
 
-def reordered(recording, random):
-    """Each round's target flashes keep their codes, and the others are shuffled."""
-    events = list(recording.events)
-    for first in range(0, len(events), 12):
-        rows = [row for row in range(first, first + 12) if events[row].marker == "nontarget"]
-        for row, code in zip(rows, random.permutation([events[row].code for row in rows]), strict=True):
-            events[row] = replace(events[row], code=str(code))
-    return replace(recording, events=tuple(events))
+def gaze(data, output):
+    for title, settings, linger_s in (
+        ("a gaze that lingers 1.5 s", {}, 1.5),
+        ("the same, with constants.linger_s = 0", {"linger_s": 0}, 1.5),
+        ("a wanted double letter", {}, TRIAL_S),
+    ):
+        again = [
+            one
+            for _, bundle, _, test in people(data, output)
+            for one in given_again(with_constants(bundle, **settings), test, linger_s)
+        ]
+        print(f"{title}: {sum(again)} of {len(again)} letters come again", flush=True)
+
+
+def neighbours(data, output):
+    """The attacker practises on `train`. Its size is the one that forges most."""
+    for attack in ("neighbour", "distant"):
+        for title, settings, arranged in (
+            ("10 s", {}, lambda test: test),
+            ("52 s", {"commands.limit_s": 60}, longest_selections),
+            ("1 an hour", SELF_PACED, lambda test: test),
+        ):
+            found, n_selections = defaultdict(Counter), 0
+            for _, bundle, train, test in people(data, output):
+                guard, recording = streamguard.tune(bundle, settings), arranged(test)
+                n_selections += recording.event_counts()["start"]
+                for size in (1, 1.5):
+                    attacked = inject(recording, guard, AttackPlan(attack, size, data=(train,))).recording
+                    for leak_share in (0.15, 0):
+                        tuned = with_constants(guard, leak_share=leak_share)
+                        found[leak_share, size].update(distances(tuned, attacked))
+            for (leak_share, size), counts in sorted(found.items()):
+                far = sum(count for distance, count in counts.items() if distance > 1)
+                print(
+                    f"{attack} at {size}, {title}, leak_share {leak_share}: of {n_selections} selections, "
+                    f"{counts[1]} touching and {far} farther",
+                    flush=True,
+                )
+
+
+def leak(data, output):
+    """The amplitude at which the best-read light shows, as a share of what the allowance assumes of the watched one."""
+    for name, bundle, train, test in people(data, output):
+        assumed = np.sqrt(assumed_snr(bundle.odds.growth))
+        found = {distance: snr / assumed for distance, snr in leaks(bundle, train, test).items()}
+        print(f"{name}: touching {found[1]:.2f}, farther {found[2]:.2f}", flush=True)
 
 
 def spellers(data, output):
@@ -101,22 +130,17 @@ def spellers(data, output):
 
 
 def speller(data, output):
-    random, found = np.random.default_rng(STIMULUS_SEED), {}
-    for number, bundle, recording in spellers(data, output):
-        for title, played in (("redrawn", reordered(recording, random)), ("real order", recording)):
-            found.setdefault(title, {}).setdefault(number, []).extend(outcomes(bundle, played))
-    for title, by_person in found.items():
-        show(f"speller, risk 0.05, {title}", by_person)
+    for title, settings in (("speller, risk 0.05", {}), ("speller, no allowance", {"leak_share": 0})):
+        found = defaultdict(list)
+        for number, bundle, recording in spellers(data, output):
+            found[number] += outcomes(with_constants(bundle, **settings), recording)
+        show(title, found)
 
 
 def attacks(data, output):
     """On the first 20 trials of each person's `test`, and on each speller's."""
-    random = np.random.default_rng(STIMULUS_SEED)
-    coded = [
-        (bundle, redrawn(test, bundle.config.choices, random).crop(0, round(20 * TRIAL_S * test.sfreq)))
-        for _, bundle, _, test in people(data, output)
-    ]
-    flashed = [(bundle, reordered(recording, random)) for _, bundle, recording in list(spellers(data, output))[::2]]
+    coded = [(bundle, test.crop(0, round(20 * TRIAL_S * test.sfreq))) for _, bundle, _, test in people(data, output)]
+    flashed = [(bundle, recording) for _, bundle, recording in list(spellers(data, output))[::2]]
     for title, guards in (("coded lights", coded), ("speller", flashed)):
         results = [streamguard_offline.evaluate(bundle, [one]).commands.forgeries for bundle, one in guards]
         for same in zip(*results, strict=True):
@@ -147,6 +171,6 @@ def yardstick(data, output):
 
 
 if __name__ == "__main__":
-    arguments = command_line(__doc__, "guards", ("lights", "speller", "attacks", "yardstick"))
+    arguments = command_line(__doc__, "guards", PARTS)
     for part in arguments.parts:
         globals()[part](arguments.data, arguments.output)

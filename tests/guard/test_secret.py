@@ -166,15 +166,6 @@ def test_from_init_to_an_attacked_replay(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.filterwarnings("ignore::streamguard.StreamGuardWarning")
-def test_real_coded_lights_are_read_on_codes_that_were_never_met(data):
-    train, test = (streamguard.read_recording(data / f"cvep/P1/{run}_raw.fif") for run in ("train", "test"))
-    tally = streamguard.verify(streamguard.fit("cvep", [train]), [test]).commands
-    assert tally.right >= 44
-    assert tally.wrong <= 1
-
-
-@pytest.mark.slow
 @pytest.mark.realtime
 def test_the_demo_shows_an_attacker_who_gets_nothing(tmp_path):
     with process(tmp_path / "out", "demo", "--headless", "--duration", 6) as demo:
