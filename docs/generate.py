@@ -10,7 +10,8 @@ import typer.main
 
 from streamguard.cli.main import make_app
 from streamguard.config.settings import Config, Section
-from streamguard.messages import schemas
+from streamguard_client.decision import DECISION
+from streamguard_client.status import STATUS
 
 HERE = Path(__file__).parent
 COMMANDS = """# Commands
@@ -91,6 +92,12 @@ def config():
 
 def toml(value):
     return json.dumps(value).replace('":', '" =')
+
+
+def schemas():
+    """The JSON Schema of each message, by name."""
+    dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+    return {"decision": dialect | DECISION.json_schema(), "status": dialect | STATUS.json_schema()}
 
 
 def pages():

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from streamguard.config import Config, StreamGuardError, StreamGuardWarning, load_config
 from streamguard.config.files import AnyPath
-from streamguard.messages import Decision, Status
+from streamguard_client import Decision, Status
 
 if TYPE_CHECKING:
     from streamguard.guard.bundle import Bundle
@@ -53,8 +53,8 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("models", "client"):
-        return importlib.import_module(f"streamguard.{name}")
+    if name == "models":
+        return importlib.import_module("streamguard.models")
     if name in _HOMES:
         return getattr(importlib.import_module(f"streamguard.{_HOMES[name]}"), name)
     raise AttributeError(f"module 'streamguard' has no attribute {name!r}")

@@ -15,11 +15,11 @@ from rig import ROOT, Live, Playing, brisk_recording, cli, unique, until
 from streamguard import StreamGuardError, plugins
 from streamguard.attacks.pgd import Fgsm
 from streamguard.attacks.registry import ATTACKS
-from streamguard.client import Command, commands
 from streamguard.config.registry import Registry
 from streamguard.detectors.margin import Margin
 from streamguard.detectors.registry import DETECTORS
 from streamguard.networks.registry import NETWORKS
+from streamguard_client import Command, commands
 
 USER = """
 import json, sys

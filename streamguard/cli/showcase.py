@@ -21,7 +21,6 @@ from streamguard.guard.commands.registry import rule_for
 from streamguard.live.engine import Issued
 from streamguard.live.lsl.lsl_config import configure_lsl
 from streamguard.live.service import Options, Service
-from streamguard.messages import Decision
 from streamguard.recordings import Recording, read_recording
 from streamguard.recordings.reading import recordings_in
 from streamguard.recordings.synthetic import GENERATORS
@@ -31,6 +30,7 @@ from streamguard.simulator.injection import AttackPlan
 from streamguard.simulator.outlet import Player
 from streamguard.simulator.scenario import Scenario
 from streamguard.simulator.wire import trial_key
+from streamguard_client import Decision
 
 _SYNTHETIC = {
     "cvep": ("synthetic-cvep", 52),

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 from streamguard.guard.bundle import Bundle
-from streamguard.messages import Decision
 from streamguard.recordings import Recording
 from streamguard.reporting.commands import as_text
 from streamguard.reporting.pairs import commands_by_occasion, occasion, pair_up
@@ -13,6 +12,7 @@ from streamguard.simulator.replay import replay
 from streamguard.simulator.scenario import Scenario
 from streamguard.simulator.script import Script
 from streamguard.simulator.truth import Truth
+from streamguard_client import Decision
 
 Rows = list[tuple[str, str]]
 

@@ -16,7 +16,7 @@ from streamguard.guard.verdict import is_waiting
 from streamguard.live.engine import Issued
 from streamguard.live.outputs.sinks import Background
 from streamguard.live.service import Service
-from streamguard.messages import Decision, Status
+from streamguard_client import Decision, Status
 
 _STYLES = {"attack": "red", "alarm": "bold red", "error": "bold red", "warming_up": "dim"}
 _WATCH_S = 0.25

@@ -19,11 +19,10 @@ from streamguard.live.lsl.streams import marker_names
 from streamguard.live.mqtt.broker import is_taken
 from streamguard.live.mqtt.broker_check import publishing_problem
 from streamguard.live.service import NEEDS_KEY, Options
-from streamguard.messages import Decision
 from streamguard.preprocessing.epoching.cues import cue_names, is_cue
 from streamguard.preprocessing.path.bridge import advised_bridge_s
 from streamguard.preprocessing.recorded.survey import own_amplitude
-from streamguard_client import loops
+from streamguard_client import Decision, loops
 from streamguard_client.endpoint import Endpoint
 from streamguard_client.topics import Topics
 

@@ -20,11 +20,11 @@ from streamguard.live.lsl.unix_time import unix_origin
 from streamguard.live.outputs.log import DecisionLog
 from streamguard.live.outputs.scope import Scope
 from streamguard.live.signal_watch import SignalWatch
-from streamguard.messages import Decision
 from streamguard.preprocessing.epoching.history import Window
 from streamguard.preprocessing.epoching.stream import Format
 from streamguard.preprocessing.soundness.quality import Problem
 from streamguard.recordings.markers import Triggers
+from streamguard_client import Decision
 from streamguard_client.status import State
 
 _LONGEST_TICK_S = 0.125

@@ -24,7 +24,7 @@ from streamguard.live.mqtt.publisher import Publisher
 from streamguard.live.mqtt.rivals import LISTEN_S
 from streamguard.live.outputs.log import DecisionLog
 from streamguard.live.outputs.sinks import MarkerOutlet, RejectStore
-from streamguard.messages import Status
+from streamguard_client import Status
 from streamguard_client.decision import Mode
 from streamguard_client.endpoint import TIMEOUT_S, Endpoint
 from streamguard_client.topics import Topics

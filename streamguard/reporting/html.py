@@ -6,7 +6,6 @@ import numpy as np
 from sklearn import metrics
 
 from streamguard.guard.verdict import is_waiting
-from streamguard.messages import Decision
 from streamguard.reporting import pages
 from streamguard.reporting.incidents import alarm_spans, gravest
 from streamguard.reporting.log import Log
@@ -14,6 +13,7 @@ from streamguard.reporting.pairs import Pair, checked_pairs, sides, suspicion
 from streamguard.reporting.report import Report
 from streamguard.reporting.runs import Run, by_run, is_replay, when
 from streamguard.simulator.truth import Truth
+from streamguard_client import Decision
 
 _MARKS = {
     "waiting": ("#cbd5e1", "_"),

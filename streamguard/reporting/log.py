@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from streamguard.config import StreamGuardError
-from streamguard.messages import Decision
+from streamguard_client import Decision
 
 _OPENING = '{"schema": 1,'
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from streamguard.config import StreamGuardError
 from streamguard.guard.commands.intentions import intention_at
 from streamguard.guard.verdict import is_waiting
-from streamguard.messages import Decision
 from streamguard.reporting.runs import by_run
 from streamguard.simulator.truth import TrueEpoch, Truth
+from streamguard_client import Decision
 from streamguard_client.decision import REPLAY_PREFIX
 
 _MATCH_S = 0.03

@@ -11,11 +11,11 @@ from streamguard.guard.bundle import Bundle
 from streamguard.guard.pipeline import Pipeline, Step
 from streamguard.live.clock import Clock
 from streamguard.live.feed import Feed, Markers, Samples
-from streamguard.messages import Decision
 from streamguard.preprocessing.epoching.history import Window
 from streamguard.preprocessing.epoching.stream import Format
 from streamguard.simulator.script import Script, in_clock
 from streamguard.simulator.wire import Wire
+from streamguard_client import Decision
 
 _UNIX_ORIGIN = 1.8e9
 _PERIOD_S = 0.125

@@ -16,7 +16,6 @@ from streamguard import Decision, StreamGuardError
 from streamguard.config import limits
 from streamguard.detectors.margin import Margin
 from streamguard.detectors.subspace import Subspace
-from streamguard.messages import schemas
 from streamguard.preprocessing.recorded.prepared import prepare
 
 
@@ -34,10 +33,9 @@ def test_clean_eeg_is_mostly_accepted_and_right(bundle, later, clean):
 
 
 def test_messages_fit_the_published_schema(clean):
-    for name, schema in schemas().items():
-        assert json.loads((ROOT / f"docs/schemas/{name}.json").read_text()) == schema
+    schemas = {path.stem: json.loads(path.read_text()) for path in (ROOT / "docs/schemas").iterdir()}
     for one in clean:
-        jsonschema.validate(one.to_dict(), schemas()["decision"])
+        jsonschema.validate(one.to_dict(), schemas["decision"])
         assert Decision.from_json(json.dumps(json.loads(one.to_json()) | {"newer": 1})) == one
         assert one.expires_at == pytest.approx(one.issued_at + 0.5)
 

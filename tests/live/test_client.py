@@ -9,7 +9,7 @@ import pytest
 
 from rig import ROOT, Playing, brisk_recording, free_port, play, process, unique, until
 from streamguard import Status
-from streamguard.client import Command, Promise, Stop
+from streamguard_client import Command, Promise, Stop
 from streamguard_client.consumer import Filter
 from streamguard_client.status import AlarmState
 
@@ -17,7 +17,7 @@ DECISIONS, STATUS = "streamguard/default/decisions", "streamguard/default/status
 
 
 def test_the_client_and_the_help_need_no_torch():
-    code = "import sys, streamguard.client, streamguard.cli.main as m; m.make_app(); sys.exit('torch' in sys.modules)"
+    code = "import sys, streamguard_client, streamguard.cli.main as m; m.make_app(); sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 

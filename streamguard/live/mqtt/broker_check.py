@@ -5,7 +5,7 @@ import secrets
 from contextlib import suppress
 
 from streamguard.live.mqtt.echoes import ECHO_S, denial
-from streamguard.messages import Decision, Status
+from streamguard_client import Decision, Status
 from streamguard_client.decision import EpochSpan
 from streamguard_client.endpoint import Endpoint
 from streamguard_client.topics import Topics

@@ -13,7 +13,7 @@ from streamguard.config import StreamGuardError
 from streamguard.live.engine import Issued
 from streamguard.live.mqtt.echoes import Echoes
 from streamguard.live.mqtt.rivals import Rivals
-from streamguard.messages import Status
+from streamguard_client import Status
 from streamguard_client.endpoint import Endpoint
 from streamguard_client.status import HEARTBEAT_S
 from streamguard_client.topics import Topics

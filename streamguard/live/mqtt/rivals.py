@@ -4,7 +4,7 @@ import math
 import time
 
 from streamguard.config import StreamGuardError
-from streamguard.messages import Status
+from streamguard_client import Status
 from streamguard_client.status import HEARTBEAT_S
 
 LISTEN_S = 4 * HEARTBEAT_S
