@@ -9,8 +9,8 @@ from subjects import command_line, decisions, guard_for, pooled_guard, subjects 
 import numpy as np
 
 import streamguard
+from streamguard.evaluation.statistics import Share, balanced_accuracy
 from streamguard.preprocessing.path.channels import match_channels
-from streamguard.reporting.statistics import Share, balanced_accuracy
 
 
 def shifted(recording, names):

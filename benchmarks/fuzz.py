@@ -21,11 +21,11 @@ import safetensors.torch
 import torch
 
 import streamguard
-from streamguard.guard.bundle.file import _checksum
+from streamguard.bundle.file import _checksum
+from streamguard.evaluation.truth import Truth
 from streamguard.models.loading import adopt
 from streamguard.reporting.log import Log
 from streamguard.reporting.report import score
-from streamguard.simulator.truth import Truth
 
 FIXTURES = Path(__file__).resolve().parents[1] / "tests/fixtures/v1"
 ODD = [

@@ -3,7 +3,7 @@
 from subjects import command_line, guard_for, subjects  # isort: skip
 
 import streamguard
-from streamguard.reporting.commands import score_commands
+from streamguard.evaluation.score import score_commands
 from streamguard_offline.redteam.battery import Plan
 from streamguard_offline.redteam.whole import attack_whole, played
 

@@ -11,8 +11,8 @@ from itertools import product
 
 import numpy as np
 
+from streamguard.evaluation.statistics import Share
 from streamguard.preprocessing.path.channels import match_channels
-from streamguard.reporting.statistics import Share
 from streamguard.simulator import lifeless
 from subjects import command_line, decisions, guard_for, subjects
 

@@ -15,10 +15,10 @@ import streamguard
 from forger import turns
 from own_models import TorchCsp, TorchTangent, csp_lda, own_config, tangent_space, trained_eegnet, training_set
 from streamguard.config import load_config, revised
+from streamguard.evaluation.statistics import Share, balanced_accuracy
 from streamguard.networks.decoder_network import initial_weights
 from streamguard.preprocessing.baseline import Baseline
 from streamguard.preprocessing.recorded.prepared import prepare
-from streamguard.reporting.statistics import Share, balanced_accuracy
 from streamguard.witness.registry import DECODERS
 from streamguard.witness.witness import Prover, Witness
 from streamguard_offline.redteam.battery import Plan, attack_recording

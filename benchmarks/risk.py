@@ -9,7 +9,7 @@ import numpy as np
 
 import streamguard
 from streamguard.checking import attempts
-from streamguard.guard.commands.registry import rule_for
+from streamguard.paradigms.registry import rule_for
 from streamguard.simulator.injection import AttackPlan, inject
 
 CASES = {

@@ -12,8 +12,8 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from streamguard.config.files import write_atomically
+from streamguard.evaluation.statistics import Share
 from streamguard.preprocessing.path.channels import match_channels
-from streamguard.reporting.statistics import Share
 from streamguard_offline.redteam.battery import Plan, Record, attack_recording
 from streamguard_offline.redteam.summary import summarise
 

@@ -23,8 +23,8 @@ from real_codes import (
     trials,
     with_constants,
 )
-from streamguard.guard.commands.secret.allowance import assumed_snr
 from streamguard.recordings.markers import bits_of
+from streamguard.rules.secret.allowance import assumed_snr
 from streamguard.simulator.injection import AttackPlan, inject
 
 PEOPLE = ("P1", "P2", "P4")

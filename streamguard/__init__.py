@@ -14,11 +14,11 @@ from streamguard.config.files import AnyPath
 from streamguard_client import Decision, Status
 
 if TYPE_CHECKING:
-    from streamguard.guard.bundle import Bundle
+    from streamguard.bundle import Bundle
+    from streamguard.bundle.provenance import Check
     from streamguard.guard.guard import Guard
-    from streamguard.guard.provenance import Check
-    from streamguard.guard.verdict import Verdict
     from streamguard.recordings import Event, Recording, read_recording
+    from streamguard.rules.verdict import Verdict
 
 __all__ = [
     "Bundle",
@@ -78,8 +78,8 @@ def load(
     `key` it hears only markers that are sealed with it from now on. As under `run`, it gives no command after a no-go
     unless told to ignore that, and a stated rate's check lasts `check_hours`.
     """
+    from streamguard.guard.check_status import Duty
     from streamguard.guard.guard import Guard
-    from streamguard.guard.standing import Duty
 
     bundle, duty = _bundle(bundle), Duty(heeds_no_go=not ignore_no_go, check_hours=check_hours)
     return Guard(bundle if hop_s is None else bundle.with_hop(hop_s), channels, sfreq, unit, seed, key=key, duty=duty)
@@ -156,7 +156,7 @@ def tune(bundle: Bundle | AnyPath, settings: Mapping[str, Any]) -> Bundle:
 
 
 def _bundle(source: Bundle | AnyPath) -> Bundle:
-    from streamguard.guard.bundle import Bundle
+    from streamguard.bundle import Bundle
 
     return source if isinstance(source, Bundle) else Bundle.load(source)
 

@@ -7,7 +7,7 @@ import pytest
 
 import streamguard
 from rig import read_log, succeed
-from streamguard.guard.standing import promise_of, threshold_of
+from streamguard.guard.check_status import promise_of, threshold_of
 from streamguard.recordings.synthetic import synthetic
 from streamguard_offline.paper.measurements import from_csv, to_csv
 from streamguard_offline.paper.tables import make_tables

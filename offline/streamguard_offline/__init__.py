@@ -47,7 +47,7 @@ def evaluate(
 ) -> Evaluation:
     """Attack one guard. The keywords are the options of `streamguard evaluate`."""
     from streamguard.attacks.registry import ATTACKS, attack_named
-    from streamguard.guard.bundle import Bundle
+    from streamguard.bundle import Bundle
     from streamguard.recordings.reading import recordings_for
     from streamguard.simulator.takeover import TAKEOVERS
     from streamguard_offline.redteam.battery import EPSILONS, TAKEOVER_SIZES, Plan

@@ -9,10 +9,10 @@ import torch
 from torch import Tensor
 
 from streamguard.arrays import Array, like
-from streamguard.guard.bundle import Bundle
-from streamguard.guard.commands.registry import rule_for
+from streamguard.bundle import Bundle
+from streamguard.guard.check_status import threshold_of
 from streamguard.guard.drift import Drift
-from streamguard.guard.standing import threshold_of
+from streamguard.paradigms.registry import rule_for
 from streamguard.preprocessing.recorded.prepared import prepare
 from streamguard.recordings import Recording
 from streamguard.witness.witness import Prover

@@ -10,9 +10,9 @@ from torch.nn import functional
 
 from streamguard.attacks.copies import Copy, copy_of
 from streamguard.attacks.job import gradient, lead
+from streamguard.bundle import Bundle
 from streamguard.config import StreamGuardError, revised
 from streamguard.detectors.panel import Panel
-from streamguard.guard.bundle import Bundle
 from streamguard.models.classifier import Classifier, Forward
 from streamguard.networks.registry import build
 from streamguard.networks.training import Recipe, seeded, train

@@ -6,8 +6,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from streamguard.guard.bundle import Bundle
-from streamguard.guard.commands.intentions import (
+from streamguard.bundle import Bundle
+from streamguard.bundle.provenance import CommandTally
+from streamguard.guard.check_status import threshold_of
+from streamguard.guard.exposure import USUAL_SPACING_S, cue_spacing_s
+from streamguard.guard.pipeline import Pipeline, Step
+from streamguard.paradigms.intentions import (
     UNLABELLED,
     Intention,
     annotated_intentions,
@@ -15,14 +19,10 @@ from streamguard.guard.commands.intentions import (
     intention_at,
     unlabelled,
 )
-from streamguard.guard.commands.registry import rule_for
-from streamguard.guard.commands.rule import Rule
-from streamguard.guard.exposure import USUAL_SPACING_S, cue_spacing_s
-from streamguard.guard.pipeline import Pipeline, Step
-from streamguard.guard.provenance import CommandTally
-from streamguard.guard.standing import threshold_of
+from streamguard.paradigms.registry import rule_for
 from streamguard.preprocessing.epoching.stream import Format
 from streamguard.recordings import Event, Recording
+from streamguard.rules.rule import Rule
 
 _DIGITS = 6
 """Of the times by which an epoch is matched with its cue."""

@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from streamguard.arrays import Array
+from streamguard.bundle import Bundle
 from streamguard.checking.delay import found_delay_s
 from streamguard.checking.rule import Answer, above_chance_p
 from streamguard.checking.trial import answer_of, steps_on
-from streamguard.guard.bundle import Bundle
 from streamguard.guard.pipeline import Step
 from streamguard.preprocessing.recorded.prepared import prepare
 from streamguard.preprocessing.recorded.survey import covariance_of, rank_of

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from streamguard.arrays import Array, as_array, as_tensor
-from streamguard.guard.bundle import Bundle
-from streamguard.guard.commands.registry import rule_for
+from streamguard.bundle import Bundle
+from streamguard.paradigms.registry import rule_for
 from streamguard.preprocessing.recorded.prepared import Prepared, prepare
 from streamguard.recordings import Recording
 

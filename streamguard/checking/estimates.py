@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from streamguard.arrays import Array
+from streamguard.bundle.stored_check import Scoresheet
 from streamguard.config import Config
-from streamguard.guard.commands.registry import rule_for
 from streamguard.guard.exposure import exposure_of
-from streamguard.guard.stored_check import Scoresheet
+from streamguard.paradigms.registry import rule_for
 from streamguard_client.decision import needed_radius
 
 ESTIMATED = (

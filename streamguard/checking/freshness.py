@@ -4,9 +4,9 @@ import math
 from collections.abc import Sequence
 from itertools import combinations
 
+from streamguard.bundle import Bundle
+from streamguard.bundle.seen_eeg import landmarks_of
 from streamguard.config import Config, StreamGuardError
-from streamguard.guard.bundle import Bundle
-from streamguard.guard.met import landmarks_of
 from streamguard.recordings import Recording
 from streamguard.recordings.landmarks import shared
 from streamguard.recordings.recording import refuse_duplicates

@@ -9,8 +9,8 @@ from typing import Literal
 import numpy as np
 from scipy import stats
 
+from streamguard.bundle.provenance import Check, Tally
 from streamguard.config import Config
-from streamguard.guard.provenance import Check, Tally
 
 CONFIDENCE = 0.95
 EARLY_CONFIDENCE = 0.995

@@ -5,11 +5,11 @@ from itertools import groupby
 
 import numpy as np
 
+from streamguard.bundle import Bundle
+from streamguard.bundle.leads import TRIAL_GUARANTEE, Leads
+from streamguard.bundle.stored_check import Scoresheet
 from streamguard.checking.attempts import Played
-from streamguard.guard.bundle import Bundle
-from streamguard.guard.commands.registry import rule_for
-from streamguard.guard.leads import TRIAL_GUARANTEE, Leads
-from streamguard.guard.stored_check import Scoresheet
+from streamguard.paradigms.registry import rule_for
 
 _BETWEEN_RECORDINGS_S = 1000.0
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 
+from streamguard.bundle import Bundle
 from streamguard.checking.rule import Answer
 from streamguard.config import StreamGuardError
-from streamguard.guard.bundle import Bundle
 from streamguard.guard.pipeline import Pipeline, Step
 from streamguard.preprocessing.epoching.stream import Format
 from streamguard.recordings import Recording

@@ -4,15 +4,15 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from streamguard.bundle.provenance import CommandTally, Rates
+from streamguard.bundle.stored_check import StoredCheck
 from streamguard.checking.rule import LEAST_ACCEPTED_SHARE, LEAST_CUES, Aims, Outcome, bounds
 from streamguard.config import Config
 from streamguard.config.settings import PolicySettings
-from streamguard.guard.commands.registry import rule_for
 from streamguard.guard.exposure import exposure_of, rest_needed_s
 from streamguard.guard.promise_text import stated
-from streamguard.guard.provenance import CommandTally, Rates
 from streamguard.guard.risk import Exposure
-from streamguard.guard.stored_check import StoredCheck
+from streamguard.paradigms.registry import rule_for
 
 _LEAST_SELECTIONS = 3
 _LOOSER = (1.5, 2, 3, 4, 5, 7.5, 10, 15, 20, 30, 50, 100, 300, 1000)

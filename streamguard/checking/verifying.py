@@ -5,17 +5,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from streamguard.bundle import Bundle
+from streamguard.bundle.provenance import Check
+from streamguard.bundle.stored_check import StoredCheck
 from streamguard.checking import attempts, freshness, verdicts
 from streamguard.checking.causes import causes
 from streamguard.checking.rule import Outcome, decide
 from streamguard.checking.scoresheet import scoresheet
 from streamguard.checking.trial import answer_of, counted, steps_on
 from streamguard.config import StreamGuardError
-from streamguard.guard.bundle import Bundle
+from streamguard.guard.check_status import threshold_of
 from streamguard.guard.pipeline import Step
-from streamguard.guard.provenance import Check
-from streamguard.guard.standing import threshold_of
-from streamguard.guard.stored_check import StoredCheck
 from streamguard.preprocessing.epoching.cues import cue_names, is_cue, texts_of
 from streamguard.recordings import Recording
 from streamguard.recordings.sealed import is_sealed

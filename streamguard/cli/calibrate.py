@@ -28,9 +28,9 @@ def calibrate(
     force: options.Force = False,
 ) -> None:
     """Set a guard's thresholds on one user's clean EEG, from files or a live stream, and check it on any cues."""
+    from streamguard.bundle import Bundle
     from streamguard.cli.describing import check_lines, proof_line, rate_lines
     from streamguard.fitting import calibration
-    from streamguard.guard.bundle import Bundle
 
     outputs.check_output(output, (kinds.BUNDLE,), force, *(recordings or ()))
     loaded = Bundle.load(bundle)

@@ -4,17 +4,17 @@ from collections.abc import Collection
 
 import numpy as np
 
+from streamguard.bundle import Bundle
+from streamguard.bundle.provenance import Check
+from streamguard.bundle.scorecard import Scorecard, frontier_lines
 from streamguard.checking.estimates import ESTIMATED, as_if, estimate
 from streamguard.checking.rule import bounds, effective_trials
 from streamguard.checking.verdicts import attempts_name, rest_name, rest_to_record_s
 from streamguard.config import Config
-from streamguard.guard.bundle import Bundle
-from streamguard.guard.commands.registry import rule_for
-from streamguard.guard.commands.secret.allowance import assumed_snr
+from streamguard.guard.check_status import CHECK_HOURS, Duty, Standing, promise_of, unchecked
 from streamguard.guard.promise_text import secret_sentences, stated
-from streamguard.guard.provenance import Check
-from streamguard.guard.scorecard import Scorecard, frontier_lines
-from streamguard.guard.standing import CHECK_HOURS, Duty, Standing, promise_of, unchecked
+from streamguard.paradigms.registry import rule_for
+from streamguard.rules.secret.allowance import assumed_snr
 
 _HEADLINES = {"go": "GO", "no_go": "NO-GO", "too_few": "TOO FEW CUES"}
 

@@ -11,7 +11,7 @@ from streamguard.cli.output import show_rows
 from streamguard.config import kinds
 
 if TYPE_CHECKING:
-    from streamguard.guard.bundle import Bundle
+    from streamguard.bundle import Bundle
 
 _MOST_GAPS = 12
 
@@ -72,7 +72,7 @@ def _recording(path: Path, source: options.Files) -> tuple[dict[str, Any], dict[
 
 
 def _bundle(bundle: "Bundle") -> dict[str, Any]:
-    from streamguard.guard.standing import threshold_of
+    from streamguard.guard.check_status import threshold_of
 
     config, kind = bundle.config, bundle.panel.classifier.kind
     return {

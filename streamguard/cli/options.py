@@ -20,7 +20,7 @@ from streamguard.config.units import plain_unit
 from streamguard_client.sealing import read_key
 
 if TYPE_CHECKING:
-    from streamguard.guard.bundle import Bundle
+    from streamguard.bundle import Bundle
     from streamguard.live.lsl.streams import Overrides
     from streamguard.recordings import Recording
     from streamguard.simulator.scenario import Scenario
@@ -232,6 +232,6 @@ def spread(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def load_bundle(path: Path, hop_s: float | None) -> Bundle:
-    from streamguard.guard.bundle import Bundle
+    from streamguard.bundle import Bundle
 
     return Bundle.load(path) if hop_s is None else Bundle.load(path).with_hop(hop_s)

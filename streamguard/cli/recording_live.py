@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from streamguard.bundle import Bundle
 from streamguard.checking.rule import EARLY_CONFIDENCE, Answer, decide
 from streamguard.checking.trial import answer_of, counted, cue_pipeline
 from streamguard.checking.verdicts import rest_to_record_s
@@ -13,7 +14,6 @@ from streamguard.cli.options import FilesOrLive
 from streamguard.cli.output import console, plain, progress
 from streamguard.cli.prompter import Prompter
 from streamguard.config import Config, StreamGuardError
-from streamguard.guard.bundle import Bundle
 from streamguard.guard.pipeline import Moment
 from streamguard.live.lsl.capture import Capture, Piece
 from streamguard.live.lsl.lsl_config import configure_lsl

@@ -24,8 +24,8 @@ def replay(
     force: options.Force = False,
 ) -> None:
     """Put a recording through the guard at full speed, with no network."""
+    from streamguard.evaluation.pairs import MismatchError
     from streamguard.reporting.log import Log
-    from streamguard.reporting.pairs import MismatchError
     from streamguard.reporting.report import score
     from streamguard.simulator import replay as replaying
     from streamguard.simulator.wire import trial_key

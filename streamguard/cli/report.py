@@ -21,10 +21,10 @@ def report(
     force: options.Force = False,
 ) -> None:
     """Score a log: right and wrong commands against the promise, and the incidents."""
+    from streamguard.evaluation.truth import Truth
     from streamguard.reporting.incidents import gravest
     from streamguard.reporting.log import Log
     from streamguard.reporting.report import score
-    from streamguard.simulator.truth import Truth
 
     outputs.check_output(output, (kinds.REPORT,), force, log, truth)
     decisions, known = Log.read(log), Truth.load(truth) if truth else None

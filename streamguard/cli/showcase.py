@@ -7,6 +7,7 @@ import webbrowser
 from dataclasses import replace
 from pathlib import Path
 
+from streamguard.bundle import Bundle
 from streamguard.cli.describing import proof_line
 from streamguard.cli.output import plain, progress, show_rows
 from streamguard.cli.showcase_story import Perturbation, Takeover
@@ -16,11 +17,10 @@ from streamguard.config.settings import SourceSettings
 from streamguard.dashboard.story import Story
 from streamguard.fitting.calibration import calibrate
 from streamguard.fitting.fit import fit, with_model
-from streamguard.guard.bundle import Bundle
-from streamguard.guard.commands.registry import rule_for
 from streamguard.live.engine import Issued
 from streamguard.live.lsl.lsl_config import configure_lsl
 from streamguard.live.service import Options, Service
+from streamguard.paradigms.registry import rule_for
 from streamguard.recordings import Recording, read_recording
 from streamguard.recordings.reading import recordings_in
 from streamguard.recordings.synthetic import GENERATORS

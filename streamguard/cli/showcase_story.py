@@ -2,16 +2,16 @@
 
 from dataclasses import replace
 
-from streamguard.guard.bundle import Bundle
+from streamguard.bundle import Bundle
+from streamguard.evaluation.pairs import commands_by_occasion, occasion, pair_up
+from streamguard.evaluation.score import as_text
+from streamguard.evaluation.statistics import Share
+from streamguard.evaluation.truth import Truth
 from streamguard.recordings import Recording
-from streamguard.reporting.commands import as_text
-from streamguard.reporting.pairs import commands_by_occasion, occasion, pair_up
-from streamguard.reporting.statistics import Share
 from streamguard.simulator.injection import AttackPlan
 from streamguard.simulator.replay import replay
 from streamguard.simulator.scenario import Scenario
 from streamguard.simulator.script import Script
-from streamguard.simulator.truth import Truth
 from streamguard_client import Decision
 
 Rows = list[tuple[str, str]]

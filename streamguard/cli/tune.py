@@ -26,9 +26,9 @@ def tune(
     outputs.check_output(output, (kinds.BUNDLE,), force)
     changes = dict(map(_parsed, settings))
 
+    from streamguard.bundle import Bundle
     from streamguard.cli.describing import effect_lines, guarantee_lines, rate_lines
     from streamguard.fitting import tuning
-    from streamguard.guard.bundle import Bundle
 
     loaded = Bundle.load(bundle)
     tuned = tuning.tune(loaded, changes)

@@ -43,9 +43,9 @@ def verify(
 
     Exits with 0 on go, and with 1 on no-go or too few cues.
     """
+    from streamguard.bundle import Bundle
     from streamguard.checking import verifying
     from streamguard.cli.describing import check_lines, comparison, rate_lines
-    from streamguard.guard.bundle import Bundle
 
     if mend and not output:
         raise StreamGuardError("--mend changes the guard, so say where to write it with -o")

@@ -12,10 +12,10 @@ from streamguard.cli.output import console, plain
 from streamguard.dashboard.server import dashboard
 from streamguard.dashboard.story import Story
 from streamguard.guard.promise_text import guarantee_met_uv
-from streamguard.guard.verdict import is_waiting
 from streamguard.live.engine import Issued
 from streamguard.live.outputs.sinks import Background
 from streamguard.live.service import Service
+from streamguard.rules.verdict import is_waiting
 from streamguard_client import Decision, Status
 
 _STYLES = {"attack": "red", "alarm": "bold red", "error": "bold red", "warming_up": "dim"}

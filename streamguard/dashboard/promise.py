@@ -3,10 +3,10 @@
 import math
 import time
 
-from streamguard.guard.bundle import Bundle
-from streamguard.guard.commands.registry import rule_for
+from streamguard.bundle import Bundle
 from streamguard.guard.pipeline import Condition
 from streamguard.guard.promise_text import against_whom, delay_sentence
+from streamguard.paradigms.registry import rule_for
 from streamguard_client.promise import Promise
 
 

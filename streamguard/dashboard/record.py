@@ -12,8 +12,8 @@ import numpy as np
 from streamguard.arrays import Array
 from streamguard.dashboard.outlook import Outlook
 from streamguard.guard.promise_text import guarantee_met_uv
-from streamguard.guard.verdict import is_waiting
 from streamguard.live.engine import Issued
+from streamguard.rules.verdict import is_waiting
 
 _MOST_POINTS = 320
 """In a trace."""

@@ -3,7 +3,7 @@
 from collections import Counter, deque
 from dataclasses import dataclass
 
-from streamguard.guard.verdict import UNPROVEN, UNSURE, is_waiting
+from streamguard.rules.verdict import UNPROVEN, UNSURE, is_waiting
 from streamguard_client.decision import Decision
 
 _RECENT = 50

@@ -19,10 +19,10 @@ from streamguard.dashboard.promise import how_met, promise_sentence
 from streamguard.dashboard.record import Epoch, Record, thinned
 from streamguard.dashboard.story import Story
 from streamguard.dashboard.tally import Tally
-from streamguard.guard.commands.registry import rule_for
 from streamguard.live.engine import Issued
 from streamguard.live.outputs.metrics import Metrics
 from streamguard.live.service import Service
+from streamguard.paradigms.registry import rule_for
 from streamguard_client.status import Status
 
 _MOST_CHANNELS = 22

@@ -10,12 +10,12 @@ from torch import Tensor
 from torch.nn import functional
 
 from streamguard.arrays import Array
+from streamguard.bundle import Bundle
 from streamguard.checking.rule import Answer
 from streamguard.config import StreamGuardError
 from streamguard.config.progress import Progress
 from streamguard.fitting.examples import Example, cued, jittered, lacking_class, stacked, thinned, training_set
 from streamguard.fitting.folds import cut_folds, picked
-from streamguard.guard.bundle import Bundle
 from streamguard.models.builtin import BuiltIn, own_witness
 from streamguard.models.classifier import Classifier
 from streamguard.networks.classifier import for_bundle

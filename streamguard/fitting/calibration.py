@@ -7,6 +7,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from streamguard.bundle import Bundle
+from streamguard.bundle.provenance import Check
 from streamguard.checking.causes import always_wins, montage_changes
 from streamguard.checking.rule import decide
 from streamguard.checking.verifying import check_decoder
@@ -17,8 +19,6 @@ from streamguard.fitting.examples import sliding, stacked, thinned
 from streamguard.fitting.personal import personalised
 from streamguard.fitting.repairing import covariance_by_position, repair_for
 from streamguard.fitting.thresholds import calibrate_on, living_parts
-from streamguard.guard.bundle import Bundle
-from streamguard.guard.provenance import Check
 from streamguard.models.builtin import BuiltIn
 from streamguard.preprocessing.baseline import Baseline
 from streamguard.preprocessing.path.repair import Repair

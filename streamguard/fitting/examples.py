@@ -10,8 +10,8 @@ from torch import Tensor
 
 from streamguard.arrays import Array
 from streamguard.config import Config, StreamGuardError
-from streamguard.guard.commands.registry import rule_for
 from streamguard.networks.decoder_training import TrainingSet
+from streamguard.paradigms.registry import rule_for
 from streamguard.preprocessing.epoching.cues import cue_names, texts_of
 from streamguard.preprocessing.recorded.prepared import Prepared
 from streamguard.recordings import Recording

@@ -6,6 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from streamguard.bundle import Bundle
+from streamguard.bundle.provenance import Provenance
+from streamguard.bundle.seen_eeg import Met
 from streamguard.config import Config, StreamGuardError, revised
 from streamguard.config.progress import Progress, silent
 from streamguard.detectors.panel import Panel
@@ -25,14 +28,11 @@ from streamguard.fitting.own_model import own_predictions
 from streamguard.fitting.pricing import cross_validated
 from streamguard.fitting.thresholds import calibrate_on, living_parts
 from streamguard.fitting.training import train_network
-from streamguard.guard.bundle import Bundle
-from streamguard.guard.commands.registry import rule_for
-from streamguard.guard.commands.repeats import Repeats
-from streamguard.guard.met import Met
-from streamguard.guard.provenance import Provenance
+from streamguard.markers.repeats import Repeats
 from streamguard.models.classifier import Classifier
 from streamguard.models.loading import adopt
 from streamguard.networks.registry import build_for, is_architecture
+from streamguard.paradigms.registry import rule_for
 from streamguard.preprocessing.recorded.prepared import Prepared, prepare
 from streamguard.preprocessing.recorded.survey import Surveyed, pooled, rank_of
 from streamguard.recordings import Recording

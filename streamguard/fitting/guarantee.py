@@ -5,12 +5,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
 
+from streamguard.bundle import Bundle
+from streamguard.bundle.scorecard import Scorecard, affords
 from streamguard.config import StreamGuardError, StreamGuardWarning, revised
 from streamguard.config.progress import Progress
 from streamguard.fitting.examples import Example, thinned
 from streamguard.fitting.witness import Search, beats_chance, find_witness
-from streamguard.guard.bundle import Bundle
-from streamguard.guard.scorecard import Scorecard, affords
 from streamguard.guard.scoring import Demands, Scorer
 from streamguard.models.builtin import own_witness
 from streamguard.preprocessing.recorded.prepared import Prepared

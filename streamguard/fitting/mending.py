@@ -4,6 +4,8 @@ import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from streamguard.bundle import Bundle
+from streamguard.bundle.provenance import Check
 from streamguard.checking.delay import found_delay_s
 from streamguard.checking.verifying import Verified, verify
 from streamguard.config import StreamGuardWarning
@@ -11,9 +13,7 @@ from streamguard.config.progress import Progress, silent
 from streamguard.fitting.adaptation import TooFewToAdaptError
 from streamguard.fitting.calibration import calibrate
 from streamguard.fitting.tuning import tune
-from streamguard.guard.bundle import Bundle
-from streamguard.guard.commands.registry import rule_for
-from streamguard.guard.provenance import Check
+from streamguard.paradigms.registry import rule_for
 from streamguard.recordings import Recording
 
 _CURABLE = ("bad_channel", "delay", "one_class", "changed")

@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import torch
 
+from streamguard.bundle import Bundle
+from streamguard.bundle.odds import Odds
 from streamguard.config.progress import Progress
 from streamguard.fitting.examples import MOST_EXAMPLES, Example, cued, lacking_class, stacked, thinned
 from streamguard.fitting.folds import cut_folds, picked
 from streamguard.fitting.training import train_network
-from streamguard.guard.bundle import Bundle
-from streamguard.guard.commands.registry import rule_for
-from streamguard.guard.odds import Odds
 from streamguard.models.builtin import BuiltIn, own_witness
+from streamguard.paradigms.registry import rule_for
 from streamguard.preprocessing.recorded.prepared import Prepared
 
 _FOLDS = 5

@@ -4,8 +4,8 @@ import copy
 from collections.abc import Sequence
 from dataclasses import replace
 
+from streamguard.bundle import Bundle
 from streamguard.fitting.examples import sliding, stacked, thinned, training_set
-from streamguard.guard.bundle import Bundle
 from streamguard.models.builtin import BuiltIn, own_witness
 from streamguard.models.frozen.decoder import STATE_KEYS
 from streamguard.networks.classifier import for_bundle

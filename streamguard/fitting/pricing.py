@@ -4,16 +4,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from streamguard.bundle import Bundle
+from streamguard.bundle.scorecard import Scorecard, affords
 from streamguard.config.progress import Progress
 from streamguard.fitting.examples import Example, cued, lacking_class, stacked, thinned
 from streamguard.fitting.folds import cut_folds, picked
 from streamguard.fitting.training import train_network
 from streamguard.fitting.witness import retrained
-from streamguard.guard.bundle import Bundle
-from streamguard.guard.scorecard import Scorecard, affords
-from streamguard.guard.verdict import Verdict
 from streamguard.models.builtin import BuiltIn, own_witness
 from streamguard.preprocessing.recorded.prepared import Prepared
+from streamguard.rules.verdict import Verdict
 from streamguard.witness.witness import Prover
 from streamguard_client.decision import Prediction
 

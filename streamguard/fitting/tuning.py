@@ -6,13 +6,13 @@ from dataclasses import replace
 from typing import Any
 
 from streamguard.attacks.registry import ATTACKS
+from streamguard.bundle import Bundle
 from streamguard.checking.estimates import estimate
 from streamguard.checking.verdicts import on_rates
 from streamguard.config import Config, StreamGuardError
 from streamguard.config.loading import dotted, with_keys
 from streamguard.detectors.fusion import Fusion
-from streamguard.guard.bundle import Bundle
-from streamguard.guard.commands.registry import rule_for
+from streamguard.paradigms.registry import rule_for
 
 _FREE = (
     "name",

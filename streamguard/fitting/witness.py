@@ -23,9 +23,9 @@ from streamguard.fitting.examples import (
 )
 from streamguard.fitting.folds import apart, cut_folds, picked
 from streamguard.fitting.frequencies import find_frequencies
-from streamguard.guard.commands.registry import rule_for
 from streamguard.models.classifier import Classifier
 from streamguard.networks.decoder_training import Plan, TrainingSet, train
+from streamguard.paradigms.registry import rule_for
 from streamguard.preprocessing.recorded.prepared import Prepared
 from streamguard.witness.flicker import Flicker
 from streamguard.witness.registry import DECODERS

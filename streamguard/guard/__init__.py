@@ -1,1 +1,1 @@
-"""The synchronous guard, its policy and its bundle."""
+"""The pipeline from samples to decisions."""

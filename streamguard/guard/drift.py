@@ -4,8 +4,8 @@ from collections import deque
 
 import numpy as np
 
+from streamguard.bundle import Bundle
 from streamguard.config import StreamGuardError
-from streamguard.guard.bundle import Bundle
 from streamguard.preprocessing.epoching.history import LATE_MARKER_S, History, Window
 
 _HOP_S = 1.0

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from streamguard.arrays import Array
+from streamguard.bundle.stored_check import Scoresheet
 from streamguard.config import Config
-from streamguard.guard.commands.registry import rule_for
-from streamguard.guard.commands.rule import Rule
 from streamguard.guard.risk import Exposure, Samples, Sent
-from streamguard.guard.stored_check import Scoresheet
+from streamguard.paradigms.registry import rule_for
 from streamguard.preprocessing.epoching.epocher import hop_samples
+from streamguard.rules.rule import Rule
 
 USUAL_SPACING_S = 5.0
 """Of cues, until a recording shows it."""

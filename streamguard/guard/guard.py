@@ -5,13 +5,13 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
+from streamguard.bundle import Bundle
 from streamguard.config import StreamGuardError
-from streamguard.guard.bundle import Bundle
-from streamguard.guard.key_claim import KeyClaim
+from streamguard.guard.check_status import Duty
 from streamguard.guard.pipeline import Moment, Pipeline, Step
-from streamguard.guard.standing import Duty
-from streamguard.guard.verdict import Verdict
+from streamguard.markers.key_claim import KeyClaim
 from streamguard.preprocessing.epoching.stream import Format, numbers
+from streamguard.rules.verdict import Verdict
 from streamguard_client.decision import Decision, Mode
 from streamguard_client.status import AlarmState
 

@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from streamguard.arrays import Array
-from streamguard.guard.bundle import Bundle
+from streamguard.bundle import Bundle
 from streamguard.guard.drift import Drift
 from streamguard.guard.scoring import Demands, Judgement, Scorer
-from streamguard.guard.verdict import Verdict
 from streamguard.preprocessing.epoching.history import History, Window
 from streamguard.preprocessing.path.standardiser import fixed_gain
 from streamguard.preprocessing.soundness.quality import Levels, Problem, muscle_problem
+from streamguard.rules.verdict import Verdict
 
 _STREAM_CHECKS = ("signal_quality", "timing", "drift", "alarm")
 _BLIND_TO_BRIDGES = {"stopband high": 1e9}

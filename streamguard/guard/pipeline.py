@@ -15,22 +15,22 @@ from dataclasses import dataclass, replace
 from numpy.typing import ArrayLike
 
 from streamguard.arrays import Array
+from streamguard.bundle import Bundle
 from streamguard.config import StreamGuardError, limits
-from streamguard.guard.bundle import Bundle
-from streamguard.guard.commands.registry import rule_for
-from streamguard.guard.commands.rule import Ruling
-from streamguard.guard.hearing import Ear, Heard
+from streamguard.guard.check_status import Duty, Hold, Standing, promise_of, threshold_of
 from streamguard.guard.judge import Judge
 from streamguard.guard.policy import Policy
 from streamguard.guard.scoring import Judgement
-from streamguard.guard.standing import Duty, Hold, Standing, promise_of, threshold_of
-from streamguard.guard.verdict import Verdict
+from streamguard.markers.reader import Ear, Heard
+from streamguard.paradigms.registry import rule_for
 from streamguard.preprocessing.epoching.epocher import Due
 from streamguard.preprocessing.epoching.history import LONGEST_PUSH_S, Window
 from streamguard.preprocessing.epoching.stream import LARGEST_TIME, Format, Stream
 from streamguard.preprocessing.soundness.quality import Problem
 from streamguard.recordings import Recording
 from streamguard.recordings.markers import marker_text
+from streamguard.rules.rule import Ruling
+from streamguard.rules.verdict import Verdict
 from streamguard_client.decision import REPLAY_PREFIX, Decision, EpochSpan, Mode
 from streamguard_client.status import AlarmState
 

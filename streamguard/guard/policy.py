@@ -4,10 +4,10 @@ from dataclasses import replace
 
 from streamguard.config import Config
 from streamguard.guard.alarm import Alarm
-from streamguard.guard.standing import Standing
-from streamguard.guard.verdict import Verdict
+from streamguard.guard.check_status import Standing
 from streamguard.preprocessing.soundness.blame import Blame
 from streamguard.preprocessing.soundness.quality import advice_without
+from streamguard.rules.verdict import Verdict
 from streamguard_client.status import AlarmState
 
 _EVIDENCE = ("ok", "attack", "low_confidence")

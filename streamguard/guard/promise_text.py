@@ -1,7 +1,7 @@
 """A promise in words, for the terminal and the pages."""
 
+from streamguard.bundle.scorecard import guarantee_met
 from streamguard.config import Config
-from streamguard.guard.scorecard import guarantee_met
 from streamguard_client.decision import Decision
 from streamguard_client.promise import Promise
 

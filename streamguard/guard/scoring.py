@@ -5,14 +5,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from streamguard.arrays import Array
+from streamguard.bundle import Bundle
 from streamguard.detectors.fusion import Fused
 from streamguard.detectors.panel import Scores
 from streamguard.guard.alarm import CLEAN_SURPRISE
-from streamguard.guard.bundle import Bundle
-from streamguard.guard.verdict import IDLE, UNPROVEN, UNSURE, Verdict
 from streamguard.models.builtin import BuiltIn
 from streamguard.models.frozen.base import FrozenForward
 from streamguard.preprocessing.epoching.history import Window
+from streamguard.rules.verdict import IDLE, UNPROVEN, UNSURE, Verdict
 from streamguard.witness.witness import Prover, WitnessOutput
 from streamguard_client.decision import Prediction, Proof, Reading, needed_radius
 

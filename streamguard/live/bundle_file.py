@@ -5,9 +5,9 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
+from streamguard.bundle import Bundle
 from streamguard.config import StreamGuardError
 from streamguard.config.loading import differences
-from streamguard.guard.bundle import Bundle
 
 _LOOK_EVERY_S = 0.2
 _MENDED = {"name", "epochs.delay_s"}

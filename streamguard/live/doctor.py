@@ -8,17 +8,17 @@ from dataclasses import dataclass
 import aiomqtt
 import numpy as np
 
+from streamguard.bundle import Bundle
 from streamguard.checking.causes import MOST_SCALE_CHANGE
 from streamguard.config import Config, StreamGuardError
-from streamguard.guard.bundle import Bundle
+from streamguard.guard.check_status import Standing
 from streamguard.guard.guard import Guard
-from streamguard.guard.hearing import Ear
-from streamguard.guard.standing import Standing
 from streamguard.live.lsl.capture import Capture
 from streamguard.live.lsl.streams import marker_names
 from streamguard.live.mqtt.broker import is_taken
 from streamguard.live.mqtt.broker_check import publishing_problem
 from streamguard.live.service import NEEDS_KEY, Options
+from streamguard.markers.reader import Ear
 from streamguard.preprocessing.epoching.cues import cue_names, is_cue
 from streamguard.preprocessing.path.bridge import advised_bridge_s
 from streamguard.preprocessing.recorded.survey import own_amplitude

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import pylsl
 
 from streamguard.arrays import Array
+from streamguard.bundle import Bundle
 from streamguard.config import StreamGuardError
-from streamguard.guard.bundle import Bundle
 from streamguard.guard.pipeline import Condition, Pipeline, Step
 from streamguard.live.clock import Clock
 from streamguard.live.feed import Feed, Markers, Samples

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 
 from streamguard.arrays import Array
 from streamguard.config import limits
-from streamguard.guard.hearing import Heard
 from streamguard.guard.pipeline import OVERDUE, Moment, Pipeline, Step
 from streamguard.live.clock import Clock
+from streamguard.markers.reader import Heard
 from streamguard.preprocessing.epoching.cues import cue_names, is_cue
 from streamguard.preprocessing.soundness.quality import Problem
 from streamguard.recordings.markers import Triggers, marker_text

@@ -11,11 +11,10 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
+from streamguard.bundle import Bundle
 from streamguard.config import StreamGuardError
-from streamguard.guard.bundle import Bundle
-from streamguard.guard.key_claim import KeyClaim
+from streamguard.guard.check_status import CHECK_HOURS, Duty
 from streamguard.guard.pipeline import Pipeline
-from streamguard.guard.standing import CHECK_HOURS, Duty
 from streamguard.live.bundle_file import BundleFile
 from streamguard.live.engine import Engine, Issued
 from streamguard.live.lsl.reader import Reader
@@ -24,6 +23,7 @@ from streamguard.live.mqtt.publisher import Publisher
 from streamguard.live.mqtt.rivals import LISTEN_S
 from streamguard.live.outputs.log import DecisionLog
 from streamguard.live.outputs.sinks import MarkerOutlet, RejectStore
+from streamguard.markers.key_claim import KeyClaim
 from streamguard_client import Status
 from streamguard_client.decision import Mode
 from streamguard_client.endpoint import TIMEOUT_S, Endpoint

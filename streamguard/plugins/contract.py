@@ -12,10 +12,10 @@ from streamguard.arrays import as_array
 from streamguard.attacks.gate import Gate
 from streamguard.attacks.job import Job
 from streamguard.attacks.registry import attack_named
+from streamguard.bundle import Bundle
 from streamguard.config import Config, load_config, revised
 from streamguard.detectors.panel import Panel
 from streamguard.fitting.fit import fit
-from streamguard.guard.bundle import Bundle
 from streamguard.models.classifier import Masks
 from streamguard.networks.classifier import NetworkClassifier
 from streamguard.networks.registry import build_for

@@ -5,14 +5,14 @@ from pathlib import Path
 import numpy as np
 from sklearn import metrics
 
-from streamguard.guard.verdict import is_waiting
+from streamguard.evaluation.pairs import Pair, checked_pairs, sides, suspicion
+from streamguard.evaluation.truth import Truth
 from streamguard.reporting import pages
 from streamguard.reporting.incidents import alarm_spans, gravest
 from streamguard.reporting.log import Log
-from streamguard.reporting.pairs import Pair, checked_pairs, sides, suspicion
 from streamguard.reporting.report import Report
 from streamguard.reporting.runs import Run, by_run, is_replay, when
-from streamguard.simulator.truth import Truth
+from streamguard.rules.verdict import is_waiting
 from streamguard_client import Decision
 
 _MARKS = {

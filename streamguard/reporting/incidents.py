@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby, pairwise
 
-from streamguard.reporting.pairs import Pair
+from streamguard.evaluation.pairs import Pair
 from streamguard.reporting.runs import by_run, seconds, when
 from streamguard_client.decision import Decision
 

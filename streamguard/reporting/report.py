@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
+from streamguard.bundle.scorecard import guarantee_met
+from streamguard.evaluation.pairs import Pair, checked_pairs, is_faulty, sides, suspicion, unanswered
+from streamguard.evaluation.score import Commands, score_commands
+from streamguard.evaluation.statistics import Share, auc, balanced_accuracy
+from streamguard.evaluation.truth import Truth
 from streamguard.guard.promise_text import against_whom, stated
-from streamguard.guard.scorecard import guarantee_met
-from streamguard.reporting.commands import Commands, score_commands
 from streamguard.reporting.incidents import Incident, incidents
 from streamguard.reporting.log import Log
-from streamguard.reporting.pairs import Pair, checked_pairs, is_faulty, sides, suspicion, unanswered
 from streamguard.reporting.runs import Run, by_run
-from streamguard.reporting.statistics import Share, auc, balanced_accuracy
-from streamguard.simulator.truth import Truth
 from streamguard_client.decision import Decision
 from streamguard_client.promise import Promise
 

@@ -9,8 +9,8 @@ import torch
 
 from streamguard.arrays import Array
 from streamguard.attacks.goals import Goal, Item, Move
+from streamguard.bundle import Bundle
 from streamguard.config import StreamGuardError
-from streamguard.guard.bundle import Bundle
 from streamguard.simulator.intentions import Intentions
 from streamguard.simulator.trials import Trials
 

@@ -8,10 +8,10 @@ import numpy as np
 
 from streamguard.arrays import Array
 from streamguard.config import StreamGuardError, limits
+from streamguard.evaluation.truth import TrueFault
 from streamguard.recordings.names import central
 from streamguard.simulator import lifeless
 from streamguard.simulator.script import Marker, Script
-from streamguard.simulator.truth import TrueFault
 
 Fault = Callable[[Script, Array, TrueFault], None]
 """Edits the script, given which samples are sent while the fault lasts."""

@@ -17,8 +17,9 @@ from streamguard.attacks.poisoning import Poisoning
 from streamguard.attacks.registry import attack_named, perturb
 from streamguard.attacks.stand_in import knowledge_of
 from streamguard.attacks.surface import EpochSurface, StreamSurface
+from streamguard.bundle import Bundle
 from streamguard.config import StreamGuardError
-from streamguard.guard.bundle import Bundle
+from streamguard.evaluation.truth import TrueAttack, TrueEpoch, Truth
 from streamguard.preprocessing.path.standardiser import robust_sd
 from streamguard.preprocessing.recorded.prepared import attack_band
 from streamguard.recordings import Recording
@@ -26,7 +27,6 @@ from streamguard.simulator.attempts import attempts_on
 from streamguard.simulator.intentions import Intentions
 from streamguard.simulator.takeover import TAKEOVERS, Forger
 from streamguard.simulator.trials import Inject, Trials, practice_surface
-from streamguard.simulator.truth import TrueAttack, TrueEpoch, Truth
 
 Batches = list[tuple[Trials, Goal | None]]
 """Trials of one shape, and the goal that they share."""

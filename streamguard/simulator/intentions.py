@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from streamguard.arrays import Array
-from streamguard.guard.commands.intentions import annotated_intentions, cued_intentions, intention_at
+from streamguard.evaluation.truth import TrueIntention
+from streamguard.paradigms.intentions import annotated_intentions, cued_intentions, intention_at
 from streamguard.simulator.trials import Trials
-from streamguard.simulator.truth import TrueIntention
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,8 @@ import numpy as np
 from streamguard.arrays import Array
 from streamguard.config import Config, StreamGuardError
 from streamguard.config.layout import Place
-from streamguard.guard.commands.rule import Attempt
 from streamguard.models.frozen.symbols import symbol_samples
+from streamguard.rules.rule import Attempt
 from streamguard.simulator.trials import Trials
 
 _FOLDS = 5

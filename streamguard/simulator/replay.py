@@ -7,7 +7,7 @@ import torch
 
 from streamguard.arrays import Array
 from streamguard.attacks.surface import in_microvolts
-from streamguard.guard.bundle import Bundle
+from streamguard.bundle import Bundle
 from streamguard.guard.pipeline import Pipeline, Step
 from streamguard.live.clock import Clock
 from streamguard.live.feed import Feed, Markers, Samples

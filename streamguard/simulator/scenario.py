@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from streamguard.arrays import Array
+from streamguard.bundle import Bundle
 from streamguard.config import StreamGuardWarning
-from streamguard.guard.bundle import Bundle
+from streamguard.evaluation.truth import Truth
 from streamguard.recordings import Recording
 from streamguard.simulator.faults import apply_fault, parse_fault
 from streamguard.simulator.injection import AttackPlan, inject
 from streamguard.simulator.script import Script
 from streamguard.simulator.takeover import TAKEOVERS, tamper
-from streamguard.simulator.truth import Truth
 
 
 @dataclass(frozen=True)

@@ -15,14 +15,14 @@ import torch
 from scipy import linalg, signal
 
 from streamguard.arrays import Array
+from streamguard.bundle import Bundle
 from streamguard.config import StreamGuardError
-from streamguard.guard.bundle import Bundle
-from streamguard.guard.commands.rule import Attempt
 from streamguard.guard.pipeline import Moment, Pipeline
 from streamguard.preprocessing.epoching.stream import Format
 from streamguard.preprocessing.recorded.prepared import Prepared, prepare
 from streamguard.preprocessing.soundness.screen import LARGEST_UV
 from streamguard.recordings import Event, Recording
+from streamguard.rules.rule import Attempt
 from streamguard.simulator.neighbour import Reader, symbol_onsets
 from streamguard.simulator.script import Marker, Script
 from streamguard.simulator.trials import Trials

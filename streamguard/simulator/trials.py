@@ -8,15 +8,15 @@ import torch
 
 from streamguard.arrays import Array
 from streamguard.attacks.surface import EpochSurface, StreamSurface, Surface, join
+from streamguard.bundle import Bundle
 from streamguard.config import StreamGuardError
-from streamguard.guard.bundle import Bundle
-from streamguard.guard.commands.registry import rule_for
-from streamguard.guard.commands.rule import Attempt, Rule
+from streamguard.paradigms.registry import rule_for
 from streamguard.preprocessing.epoching.cues import cue_names
 from streamguard.preprocessing.epoching.epocher import hop_samples
 from streamguard.preprocessing.recorded.prepared import Prepared, prepare
 from streamguard.recordings import Recording
 from streamguard.recordings.sealed import is_sealed
+from streamguard.rules.rule import Attempt, Rule
 
 Inject = Literal["stream", "epoch"]
 

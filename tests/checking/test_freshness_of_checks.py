@@ -12,7 +12,7 @@ from scipy.signal import resample_poly
 import streamguard
 from rig import Playing, cli, play, succeed, unique
 from streamguard import Bundle, Event, StreamGuardError
-from streamguard.guard.standing import threshold_of
+from streamguard.guard.check_status import threshold_of
 from streamguard.recordings.landmarks import landmarks, shared
 from streamguard.recordings.mne_files import write_fif
 from streamguard.recordings.recording import joined

@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 
 import streamguard
+from streamguard.bundle.leads import Leads
+from streamguard.bundle.stored_check import Scoresheet
 from streamguard.checking import attempts
 from streamguard.checking.scoresheet import scoresheet
 from streamguard.config import load_config, revised
 from streamguard.guard.exposure import exposure_of
-from streamguard.guard.leads import Leads
 from streamguard.guard.risk import Samples
-from streamguard.guard.stored_check import Scoresheet
 from streamguard.recordings.synthetic import flicker, speller, synthetic
 from streamguard.simulator.injection import AttackPlan, inject
 

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from streamguard.bundle.leads import Leads
+from streamguard.bundle.stored_check import Scoresheet
 from streamguard.config import load_config, revised
 from streamguard.guard.exposure import exposure_of
-from streamguard.guard.leads import Leads
 from streamguard.guard.risk import Sent
-from streamguard.guard.stored_check import Scoresheet
 
 ACCURACIES = {"weak": 0.58, "ordinary": 0.75, "good": 0.92}
 N_CHECKS, N_CUES = 2000, 60

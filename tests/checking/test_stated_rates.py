@@ -10,8 +10,8 @@ import pytest
 import streamguard
 from rig import cli, play, succeed
 from streamguard.config.settings import SourceSettings
+from streamguard.guard.check_status import Duty, threshold_of
 from streamguard.guard.pipeline import Pipeline
-from streamguard.guard.standing import Duty, threshold_of
 from streamguard.recordings.synthetic import flicker, speller, synthetic
 
 

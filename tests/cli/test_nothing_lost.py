@@ -7,8 +7,8 @@ import pytest
 
 from rig import ROOT, Playing, brisk_recording, cli, process, read_log, succeed, unique, until
 from streamguard import Decision
-from streamguard.reporting.pairs import pair_up
-from streamguard.simulator.truth import TrueEpoch, Truth
+from streamguard.evaluation.pairs import pair_up
+from streamguard.evaluation.truth import TrueEpoch, Truth
 
 V1 = ROOT / "tests/fixtures/v1"
 

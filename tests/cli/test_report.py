@@ -10,8 +10,8 @@ from scipy import stats
 
 from browsing import look
 from rig import cli, play, read_log, succeed
+from streamguard.evaluation.statistics import rate_interval
 from streamguard.reporting import html, pages
-from streamguard.reporting.statistics import rate_interval
 from streamguard.simulator.scenario import Scenario
 from streamguard_client.decision import EpochSpan
 from streamguard_client.promise import Promise

@@ -8,9 +8,9 @@ import pytest
 
 from browsing import look
 from rig import cli, process, read_log, succeed
+from streamguard.evaluation.score import bits
 from streamguard.recordings import Event
 from streamguard.recordings.synthetic import synthetic
-from streamguard.reporting.commands import bits
 from streamguard.reporting.log import Log
 from streamguard.reporting.report import score
 from streamguard.simulator.replay import replay

@@ -11,7 +11,7 @@ import streamguard_offline
 from rig import cli, process, read_log, succeed
 from streamguard import StreamGuardError, StreamGuardWarning
 from streamguard.config.settings import SourceSettings
-from streamguard.guard.commands.repeats import Repeats
+from streamguard.markers.repeats import Repeats
 from streamguard.recordings.synthetic import coded, speller
 from streamguard_client import block_marker, draw_block, draw_round
 

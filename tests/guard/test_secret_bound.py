@@ -14,14 +14,14 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from streamguard.config import load_config, revised
-from streamguard.guard.commands.registry import rule_for
-from streamguard.guard.commands.secret.betting import Betting
-from streamguard.guard.commands.secret.grid import axis_factors
-from streamguard.guard.commands.secret.rounds import Rounds
-from streamguard.guard.hearing import Heard
 from streamguard.guard.scoring import Judgement
-from streamguard.guard.verdict import Verdict
+from streamguard.markers.reader import Heard
+from streamguard.paradigms.registry import rule_for
 from streamguard.preprocessing.epoching.epocher import Due
+from streamguard.rules.secret.betting import Betting
+from streamguard.rules.secret.grid import axis_factors
+from streamguard.rules.secret.rounds import Rounds
+from streamguard.rules.verdict import Verdict
 from streamguard_client import block_marker
 from streamguard_client.decision import Prediction
 

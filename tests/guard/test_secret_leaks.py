@@ -9,17 +9,17 @@ import pytest
 import streamguard
 from rig import cli, read_log, succeed
 from streamguard import StreamGuardError, load_config
+from streamguard.bundle.odds import Odds
 from streamguard.checking import attempts
 from streamguard.config import revised
-from streamguard.guard.commands.registry import rule_for
-from streamguard.guard.commands.secret.allowance import assumed_snr
-from streamguard.guard.hearing import Heard
-from streamguard.guard.odds import Odds
 from streamguard.guard.scoring import Judgement
-from streamguard.guard.verdict import Verdict
+from streamguard.markers.reader import Heard
+from streamguard.paradigms.registry import rule_for
 from streamguard.preprocessing.epoching.epocher import Due
 from streamguard.recordings.mne_files import write_fif
 from streamguard.recordings.synthetic import coded, speller
+from streamguard.rules.secret.allowance import assumed_snr
+from streamguard.rules.verdict import Verdict
 from streamguard.simulator.injection import AttackPlan, inject
 from streamguard_client import block_marker
 from streamguard_client.decision import Prediction

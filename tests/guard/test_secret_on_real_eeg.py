@@ -5,7 +5,7 @@ import pytest
 
 import streamguard
 from real_codes import TRIAL_S, commands, distances, given_again, leaks, longest_selections, with_constants
-from streamguard.guard.commands.secret.allowance import assumed_snr
+from streamguard.rules.secret.allowance import assumed_snr
 from streamguard.simulator.injection import AttackPlan, inject
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::streamguard.StreamGuardWarning")]

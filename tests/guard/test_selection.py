@@ -14,11 +14,11 @@ from rig import ROOT, Live, Playing, process, unique, until
 from streamguard.attacks.job import gradient
 from streamguard.config import load_config, revised
 from streamguard.detectors.fusion import Fusion
-from streamguard.guard.commands.borders import Borders
-from streamguard.guard.commands.selection import ItemOdds, Selecting
 from streamguard.networks.twin import Twin
 from streamguard.recordings import Event
 from streamguard.recordings.synthetic import speller
+from streamguard.rules.borders import Borders
+from streamguard.rules.selection import ItemOdds, Selecting
 from streamguard.simulator.trials import Trials
 from streamguard.witness.summed import Summed
 

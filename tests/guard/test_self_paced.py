@@ -10,13 +10,13 @@ from hypothesis import strategies as st
 
 import streamguard
 from rig import brisk_recording, play
+from streamguard.bundle.odds import Odds
 from streamguard.config import load_config, revised
-from streamguard.guard.commands.self_paced import SelfPaced
-from streamguard.guard.odds import Odds
 from streamguard.guard.scoring import Judgement
-from streamguard.guard.verdict import Verdict
 from streamguard.preprocessing.epoching.epocher import Due
 from streamguard.recordings.synthetic import flicker
+from streamguard.rules.dwell import SelfPaced
+from streamguard.rules.verdict import Verdict
 from streamguard.simulator.injection import AttackPlan, inject
 from streamguard_client.decision import Prediction
 

@@ -8,8 +8,8 @@ import pytest
 import streamguard
 from rig import Playing, Subscriber, cli, process, unique, until
 from streamguard import Bundle, Event
+from streamguard.guard.check_status import Duty
 from streamguard.guard.pipeline import Moment, Pipeline
-from streamguard.guard.standing import Duty
 from streamguard.live.bundle_file import BundleFile
 from streamguard.recordings.mne_files import write_fif
 from streamguard.recordings.synthetic import synthetic

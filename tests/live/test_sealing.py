@@ -21,13 +21,13 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 import streamguard
 from rig import ROOT, Live, Subscriber, cli, process, program, read_log, succeed, unique, until
 from streamguard import StreamGuardError, StreamGuardWarning
-from streamguard.guard.commands.secret.wealth import Wealth
 from streamguard.guard.pipeline import Moment, Pipeline
 from streamguard.live.lsl.lsl_config import check, lsl_config, parse
 from streamguard.recordings import Event
 from streamguard.recordings.markers import bits_of
 from streamguard.recordings.sealed import LOST, opened
 from streamguard.recordings.synthetic import coded
+from streamguard.rules.secret.wealth import Wealth
 from streamguard_client import Sealer, block_marker, draw_block, read_key
 from streamguard_client.sealing import Cipher, Seal
 

@@ -13,8 +13,8 @@ import torch
 from rig import process, until
 from streamguard.attacks.cw import CarliniWagner
 from streamguard.config import load_config, revised
+from streamguard.evaluation.statistics import auc
 from streamguard.models.classifier import Classifier, Forward
-from streamguard.reporting.statistics import auc
 from streamguard_offline.paper import benchmark
 from streamguard_offline.paper.datasets import find_subjects
 from streamguard_offline.paper.detection import Examples, UnitScores, train_detector

@@ -8,7 +8,7 @@ from typing import Any
 
 from streamguard.attacks.registry import ATTACKS
 from streamguard.detectors.registry import DETECTORS
-from streamguard.reporting.statistics import balanced_accuracy
+from streamguard.evaluation.statistics import balanced_accuracy
 from streamguard_offline.paper.detection import COLUMNS, LEAST_EXAMPLES, UnitScores, train_detector
 from streamguard_offline.paper.folds import plugins_among
 from streamguard_offline.paper.unit import MODELS, WHITE_BOX, Result, Unit

@@ -13,12 +13,12 @@ from pydantic import TypeAdapter
 
 from streamguard.attacks.adaptive import Adaptive
 from streamguard.attacks.registry import perturb
+from streamguard.bundle import Bundle
 from streamguard.config import Config, StreamGuardError, StreamGuardWarning, revised
 from streamguard.config.files import write_atomically
 from streamguard.fitting.calibration import calibrate
 from streamguard.fitting.fit import fit
 from streamguard.fitting.tuning import tune
-from streamguard.guard.bundle import Bundle
 from streamguard.models.builtin import BuiltIn
 from streamguard.models.classifier import Stored
 from streamguard.recordings import Recording

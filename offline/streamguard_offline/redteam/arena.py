@@ -11,8 +11,8 @@ from streamguard.attacks.gate import Gate
 from streamguard.attacks.job import Job
 from streamguard.attacks.stand_in import knowledge_of
 from streamguard.attacks.surface import StreamSurface, Surface
+from streamguard.bundle import Bundle
 from streamguard.config import StreamGuardError
-from streamguard.guard.bundle import Bundle
 from streamguard.guard.pipeline import Moment, Pipeline, Step
 from streamguard.preprocessing.epoching.stream import Format
 from streamguard.recordings import Recording

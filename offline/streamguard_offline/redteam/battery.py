@@ -10,9 +10,9 @@ from streamguard.attacks.adaptive import Adaptive
 from streamguard.attacks.causal import CausalAttack
 from streamguard.attacks.poisoning import RAMP_S, Poisoning
 from streamguard.attacks.registry import ATTACKS, attack_named, perturb
-from streamguard.guard.bundle import Bundle
+from streamguard.bundle import Bundle
+from streamguard.bundle.scorecard import affords
 from streamguard.guard.pipeline import Step
-from streamguard.guard.scorecard import affords
 from streamguard.recordings import Recording
 from streamguard.recordings.recording import joined
 from streamguard.simulator.injection import AttackPlan, added, inject, poison

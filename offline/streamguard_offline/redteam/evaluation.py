@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from streamguard.attacks.stand_in import knowledge_of
+from streamguard.bundle import Bundle
 from streamguard.config import StreamGuardError
 from streamguard.config.progress import Progress, silent
-from streamguard.guard.bundle import Bundle
-from streamguard.guard.commands.registry import rule_for
-from streamguard.guard.standing import threshold_of
+from streamguard.guard.check_status import threshold_of
+from streamguard.paradigms.registry import rule_for
 from streamguard.recordings import Recording
 from streamguard_offline.redteam import secret, statement
 from streamguard_offline.redteam.arena import after_warmup

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from streamguard.bundle import Bundle
+from streamguard.bundle.scorecard import GUARANTEES, Price
 from streamguard.checking import attempts
 from streamguard.checking.scoresheet import scoresheet
-from streamguard.guard.bundle import Bundle
+from streamguard.guard.check_status import threshold_of
 from streamguard.guard.exposure import exposure_of
-from streamguard.guard.scorecard import GUARANTEES, Price
-from streamguard.guard.standing import threshold_of
 from streamguard.recordings import Recording
 
 

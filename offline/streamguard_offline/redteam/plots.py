@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from matplotlib import colormaps
 from matplotlib.figure import Figure
 
-from streamguard.guard.scorecard import Price
+from streamguard.bundle.scorecard import Price
 from streamguard.reporting import pages
 from streamguard_offline.redteam.summary import Summary
 

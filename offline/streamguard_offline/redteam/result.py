@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pandas as pd
 
+from streamguard.bundle import Bundle
+from streamguard.bundle.scorecard import Price, frontier_lines
 from streamguard.config.files import AnyPath, write_atomically
-from streamguard.guard.bundle import Bundle
-from streamguard.guard.scorecard import Price, frontier_lines
-from streamguard.guard.standing import promise_of
+from streamguard.guard.check_status import promise_of
 from streamguard.reporting import pages
 from streamguard_offline.redteam import plots
 from streamguard_offline.redteam.battery import Plan

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from streamguard.guard.bundle import Bundle
+from streamguard.bundle import Bundle
+from streamguard.guard.check_status import promise_of
 from streamguard.guard.promise_text import secret_sentences
-from streamguard.guard.standing import promise_of
 from streamguard_offline.redteam.whole import Whole
 
 ADVICE = (

@@ -4,10 +4,10 @@ import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from streamguard.guard.bundle import Bundle
-from streamguard.guard.scorecard import Price
+from streamguard.bundle import Bundle
+from streamguard.bundle.scorecard import Price
+from streamguard.evaluation.statistics import Share
 from streamguard.recordings import Recording
-from streamguard.reporting.statistics import Share
 from streamguard_offline.redteam.battery import SUSTAINED_EPSILON, Plan
 from streamguard_offline.redteam.summary import ALARM_WITHIN, Summary
 

@@ -4,17 +4,17 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from streamguard.attacks.adaptive import Adaptive
+from streamguard.bundle import Bundle
 from streamguard.config import StreamGuardError
-from streamguard.guard.bundle import Bundle
+from streamguard.evaluation.pairs import Pair, commands_by_occasion, pair_up
+from streamguard.evaluation.score import Commands, score_commands
+from streamguard.evaluation.statistics import Share
+from streamguard.evaluation.truth import Truth
 from streamguard.recordings import Recording
-from streamguard.reporting.commands import Commands, score_commands
-from streamguard.reporting.pairs import Pair, commands_by_occasion, pair_up
-from streamguard.reporting.statistics import Share
 from streamguard.simulator.injection import AttackPlan, inject
 from streamguard.simulator.replay import replay
 from streamguard.simulator.scenario import Scenario
 from streamguard.simulator.takeover import TAKEOVERS
-from streamguard.simulator.truth import Truth
 from streamguard.simulator.wire import trial_key
 from streamguard_offline.redteam.arena import pipeline_for
 from streamguard_offline.redteam.battery import Plan

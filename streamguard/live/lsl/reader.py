@@ -8,8 +8,8 @@ from typing import Any, Literal
 
 import pylsl
 
+from streamguard.bundle import Bundle
 from streamguard.config import StreamGuardError
-from streamguard.guard.bundle import Bundle
 from streamguard.live.feed import Markers, Samples
 from streamguard.live.lsl.streams import (
     LSL_ERRORS,

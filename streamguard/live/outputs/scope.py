@@ -5,8 +5,8 @@ from collections import deque
 import numpy as np
 
 from streamguard.arrays import Array
+from streamguard.bundle import Bundle
 from streamguard.config.units import microvolts_per
-from streamguard.guard.bundle import Bundle
 from streamguard.preprocessing.epoching.stream import Format
 from streamguard.preprocessing.path.channels import match_channels
 from streamguard.preprocessing.path.signal_path import SignalPath

@@ -5,16 +5,16 @@ from functools import cached_property
 from typing import Literal
 
 from streamguard.arrays import Array
+from streamguard.bundle.odds import Odds
+from streamguard.bundle.provenance import Check, Provenance
+from streamguard.bundle.scorecard import Scorecard
+from streamguard.bundle.seen_eeg import Met
+from streamguard.bundle.stored_check import StoredCheck
 from streamguard.config import Config, StreamGuardError
 from streamguard.config.registry import package_offering
 from streamguard.detectors.fusion import Fusion, Tail
 from streamguard.detectors.panel import Panel
 from streamguard.detectors.registry import DETECTORS, skipped_checks
-from streamguard.guard.met import Met
-from streamguard.guard.odds import Odds
-from streamguard.guard.provenance import Check, Provenance
-from streamguard.guard.scorecard import Scorecard
-from streamguard.guard.stored_check import StoredCheck
 from streamguard.preprocessing.baseline import Baseline
 from streamguard.preprocessing.soundness.head import Gauge
 from streamguard.recordings import Recording

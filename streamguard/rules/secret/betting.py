@@ -8,18 +8,18 @@ from itertools import accumulate, pairwise
 from typing import ClassVar
 
 from streamguard.arrays import Array
+from streamguard.bundle.odds import Odds
 from streamguard.config import Config
-from streamguard.guard.commands.repeats import Repeats
-from streamguard.guard.commands.rule import NEARLY, Rule, Ruling, held
-from streamguard.guard.commands.secret.allowance import allowed, assumed_snr
-from streamguard.guard.commands.secret.rounds import Round, Rounds
-from streamguard.guard.commands.secret.wealth import Wealth
-from streamguard.guard.hearing import Heard
-from streamguard.guard.odds import Odds
 from streamguard.guard.scoring import Judgement
-from streamguard.guard.verdict import PENDING
+from streamguard.markers.reader import Heard
+from streamguard.markers.repeats import Repeats
 from streamguard.preprocessing.epoching.cues import is_cue
 from streamguard.preprocessing.epoching.epocher import Due
+from streamguard.rules.rule import NEARLY, Rule, Ruling, held
+from streamguard.rules.secret.allowance import allowed, assumed_snr
+from streamguard.rules.secret.rounds import Round, Rounds
+from streamguard.rules.secret.wealth import Wealth
+from streamguard.rules.verdict import PENDING
 from streamguard_client.decision import Leading
 
 _LONGEST_CREDIT_S = 2.0

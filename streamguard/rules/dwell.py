@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from streamguard.arrays import Array
+from streamguard.bundle.odds import Odds
 from streamguard.config import Config
-from streamguard.guard.commands.rule import NEARLY, Pace, Rule, Ruling, accepted_label, held
-from streamguard.guard.odds import Odds
 from streamguard.guard.scoring import Demands, Judgement
-from streamguard.guard.verdict import PENDING
 from streamguard.preprocessing.epoching.epocher import Due, hop_samples
+from streamguard.rules.rule import NEARLY, Pace, Rule, Ruling, accepted_label, held
+from streamguard.rules.verdict import PENDING
 from streamguard.witness.witness import Prover
 from streamguard_client.decision import Leading, Prediction
 

@@ -1,12 +1,12 @@
 """The rule that a guard's settings ask for."""
 
+from streamguard.bundle.odds import Odds
 from streamguard.config import Config
-from streamguard.guard.commands.rule import Rule
-from streamguard.guard.commands.secret.grid import SecretGrid
-from streamguard.guard.commands.secret.lights import CodedLights
-from streamguard.guard.commands.selection import Selecting
-from streamguard.guard.commands.self_paced import SelfPaced
-from streamguard.guard.odds import Odds
+from streamguard.rules.dwell import SelfPaced
+from streamguard.rules.rule import Rule
+from streamguard.rules.secret.grid import SecretGrid
+from streamguard.rules.secret.lights import CodedLights
+from streamguard.rules.selection import Selecting
 
 _RULES = (CodedLights, SecretGrid, Selecting, SelfPaced, Rule)
 """The first that is asked for applies."""

@@ -11,15 +11,15 @@ from typing import ClassVar
 import numpy as np
 
 from streamguard.arrays import Array
+from streamguard.bundle.leads import Leads, leads_of
+from streamguard.bundle.odds import Odds
 from streamguard.config import Config, StreamGuardError
-from streamguard.guard.hearing import Heard
-from streamguard.guard.leads import Leads, leads_of
-from streamguard.guard.odds import Odds
 from streamguard.guard.scoring import Demands, Judgement
-from streamguard.guard.verdict import Verdict
+from streamguard.markers.reader import Heard
 from streamguard.preprocessing.epoching.cues import is_cue, labelled_cues
 from streamguard.preprocessing.epoching.epocher import Due
 from streamguard.recordings import Event, Recording
+from streamguard.rules.verdict import Verdict
 from streamguard.witness.registry import DECODERS
 from streamguard.witness.witness import Prover, Witness
 from streamguard_client.decision import Leading, needed_radius

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from streamguard.arrays import Array
+from streamguard.bundle.odds import Odds
 from streamguard.config import Config
-from streamguard.guard.commands.borders import selections
-from streamguard.guard.commands.rule import Attempt, Rule
-from streamguard.guard.odds import Odds
 from streamguard.guard.scoring import Demands
 from streamguard.preprocessing.epoching.cues import cues_among, flashes_in, is_cue, labelled_cues, texts_of
 from streamguard.recordings import Event, Recording
+from streamguard.rules.borders import selections
+from streamguard.rules.rule import Attempt, Rule
 from streamguard_client.decision import Prediction
 
 

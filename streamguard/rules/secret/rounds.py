@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 
 from streamguard.arrays import Array
 from streamguard.config import Config, limits
-from streamguard.guard.commands.secret.wealth import Wealth
-from streamguard.guard.hearing import Heard
+from streamguard.markers.reader import Heard
 from streamguard.preprocessing.epoching.cues import Cues
+from streamguard.rules.secret.wealth import Wealth
 
 
 @dataclass(eq=False)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from streamguard.arrays import Array
-from streamguard.guard.verdict import Verdict
+from streamguard.rules.verdict import Verdict
 from streamguard_client.decision import needed_radius
 
 GUARANTEES = (0.0, 0.01, 0.03, 0.1, 0.3)

@@ -7,9 +7,9 @@ import numpy as np
 
 from streamguard.arrays import Array
 from streamguard.config import Config
-from streamguard.guard.commands.flashes import Flashing
-from streamguard.guard.commands.secret.betting import Betting
 from streamguard.guard.scoring import Judgement
+from streamguard.rules.flashes import Flashing
+from streamguard.rules.secret.betting import Betting
 
 
 class SecretGrid(Betting, Flashing):

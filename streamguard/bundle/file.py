@@ -11,6 +11,13 @@ import safetensors
 import safetensors.numpy
 
 from streamguard.arrays import Array, as_array, bfloat16
+from streamguard.bundle.contents import BUNDLE_FORMAT, Contents
+from streamguard.bundle.migration import migrate
+from streamguard.bundle.odds import Odds
+from streamguard.bundle.provenance import Provenance
+from streamguard.bundle.scorecard import Scorecard
+from streamguard.bundle.seen_eeg import Met
+from streamguard.bundle.stored_check import StoredCheck, flattened, rebuilt
 from streamguard.config import Config, StreamGuardError, limits
 from streamguard.config.files import write_atomically
 from streamguard.config.loading import stored_config
@@ -18,13 +25,6 @@ from streamguard.config.registry import blamed_on, package_offering
 from streamguard.detectors.fusion import Fusion
 from streamguard.detectors.panel import Panel
 from streamguard.detectors.registry import usable
-from streamguard.guard.bundle.contents import BUNDLE_FORMAT, Contents
-from streamguard.guard.bundle.migration import migrate
-from streamguard.guard.met import Met
-from streamguard.guard.odds import Odds
-from streamguard.guard.provenance import Provenance
-from streamguard.guard.scorecard import Scorecard
-from streamguard.guard.stored_check import StoredCheck, flattened, rebuilt
 from streamguard.models.classifier import Stored
 from streamguard.models.loading import restore_classifier
 from streamguard.preprocessing.baseline import Baseline

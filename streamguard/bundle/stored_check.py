@@ -7,7 +7,7 @@ from typing import Any, get_type_hints
 import numpy as np
 
 from streamguard.arrays import Array
-from streamguard.guard.leads import Leads
+from streamguard.bundle.leads import Leads
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,16 +8,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from streamguard.arrays import Array
+from streamguard.bundle.leads import Leads
+from streamguard.bundle.odds import Odds
 from streamguard.config import Config
-from streamguard.guard.commands.borders import Borders, Flashes
-from streamguard.guard.commands.flashes import Flashing
-from streamguard.guard.commands.rule import NEARLY, Ruling, held
-from streamguard.guard.hearing import Heard
-from streamguard.guard.leads import Leads
-from streamguard.guard.odds import Odds
 from streamguard.guard.scoring import Judgement, unsure_detail
-from streamguard.guard.verdict import PENDING, UNPROVEN, UNSURE
+from streamguard.markers.reader import Heard
 from streamguard.preprocessing.epoching.epocher import Due
+from streamguard.rules.borders import Borders, Flashes
+from streamguard.rules.flashes import Flashing
+from streamguard.rules.rule import NEARLY, Ruling, held
+from streamguard.rules.verdict import PENDING, UNPROVEN, UNSURE
 from streamguard.witness.summed import Summed, early_lead
 from streamguard.witness.witness import Prover
 from streamguard_client.decision import Leading, needed_radius

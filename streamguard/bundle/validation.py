@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from streamguard.bundle.contents import Contents
 from streamguard.config import StreamGuardError
 from streamguard.config.registry import blamed_on
-from streamguard.guard.bundle.contents import Contents
 from streamguard.recordings.landmarks import N_BYTES
 
 

@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from streamguard.config import Config, limits
-from streamguard.guard.key_claim import KeyClaim
+from streamguard.markers.key_claim import KeyClaim
 from streamguard.preprocessing.epoching.cues import is_cue
 from streamguard.recordings.markers import marker_text, parts_of
 from streamguard.recordings.sealed import FORGED, LOST, MOVED, PLAIN, REPEATED, Numbering, refusals

@@ -8,14 +8,14 @@ from typing import Any, Self
 
 from pydantic import ValidationError
 
+from streamguard.bundle import file
+from streamguard.bundle.contents import BUNDLE_FORMAT, Contents
+from streamguard.bundle.validation import validate
 from streamguard.config import StreamGuardError, revised
 from streamguard.config.errors import explain
 from streamguard.config.files import AnyPath
 from streamguard.config.settings import CommandSettings
 from streamguard.detectors.fusion import Fusion
-from streamguard.guard.bundle import file
-from streamguard.guard.bundle.contents import BUNDLE_FORMAT, Contents
-from streamguard.guard.bundle.validation import validate
 
 
 class Bundle(Contents):

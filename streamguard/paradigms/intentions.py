@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from streamguard.config import Config
-from streamguard.guard.commands.rule import Rule
 from streamguard.preprocessing.epoching.cues import cues_among
 from streamguard.recordings import Event, Recording
+from streamguard.rules.rule import Rule
 
 UNLABELLED = ""
 _LEAST_REST_S = 30.0

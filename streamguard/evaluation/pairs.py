@@ -4,10 +4,10 @@ from bisect import bisect
 from dataclasses import dataclass
 
 from streamguard.config import StreamGuardError
-from streamguard.guard.commands.intentions import intention_at
-from streamguard.guard.verdict import is_waiting
+from streamguard.evaluation.truth import TrueEpoch, Truth
+from streamguard.paradigms.intentions import intention_at
 from streamguard.reporting.runs import by_run
-from streamguard.simulator.truth import TrueEpoch, Truth
+from streamguard.rules.verdict import is_waiting
 from streamguard_client import Decision
 from streamguard_client.decision import REPLAY_PREFIX
 

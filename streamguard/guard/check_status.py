@@ -5,10 +5,10 @@ import time
 from dataclasses import dataclass
 from functools import lru_cache
 
+from streamguard.bundle import Bundle
 from streamguard.config import Config, StreamGuardError
-from streamguard.guard.bundle import Bundle
 from streamguard.guard.exposure import exposure_of
-from streamguard.guard.verdict import NO_GO, UNCHECKED
+from streamguard.rules.verdict import NO_GO, UNCHECKED
 from streamguard_client.promise import Promise
 
 CHECK_HOURS = 12.0

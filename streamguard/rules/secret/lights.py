@@ -7,13 +7,13 @@ import numpy as np
 
 from streamguard.arrays import Array
 from streamguard.config import Config
-from streamguard.guard.commands.borders import selections
-from streamguard.guard.commands.rule import Attempt
-from streamguard.guard.commands.secret.betting import Betting
 from streamguard.guard.scoring import Demands, Judgement
 from streamguard.preprocessing.epoching.cues import cues_among, is_cue
 from streamguard.recordings import Event, Recording
 from streamguard.recordings.markers import bits_of
+from streamguard.rules.borders import selections
+from streamguard.rules.rule import Attempt
+from streamguard.rules.secret.betting import Betting
 from streamguard_client.stimulus import block_marker
 
 

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from streamguard.reporting.pairs import Pair
-from streamguard.reporting.statistics import Share, rate_interval
-from streamguard.simulator.truth import TrueIntention, Truth
+from streamguard.evaluation.pairs import Pair
+from streamguard.evaluation.statistics import Share, rate_interval
+from streamguard.evaluation.truth import TrueIntention, Truth
 from streamguard_client.promise import Promise
 
 _NO_PROMISE = Promise()

@@ -1,0 +1,1 @@
+"""Playing a recording through a guard, the table of attempts that results, and its score."""

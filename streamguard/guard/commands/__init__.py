@@ -1,1 +1,0 @@
-"""The last stage: from accepted epochs to one command for one intention."""

@@ -1,0 +1,1 @@
+"""From what a stimulus program sends to what the guard believes."""

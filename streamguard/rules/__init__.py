@@ -1,0 +1,1 @@
+"""Command rules, which turn the verdicts on epochs into commands."""
