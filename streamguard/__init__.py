@@ -78,11 +78,19 @@ def load(
     `key` it hears only markers that are sealed with it from now on. As under `run`, it gives no command after a no-go
     unless told to ignore that, and a stated rate's check lasts `check_hours`.
     """
-    from streamguard.guard.check_status import Duty
+    from streamguard.guard.check_status import CheckRules
     from streamguard.guard.guard import Guard
 
-    bundle, duty = _bundle(bundle), Duty(heeds_no_go=not ignore_no_go, check_hours=check_hours)
-    return Guard(bundle if hop_s is None else bundle.with_hop(hop_s), channels, sfreq, unit, seed, key=key, duty=duty)
+    bundle, check_rules = _bundle(bundle), CheckRules(heeds_no_go=not ignore_no_go, check_hours=check_hours)
+    return Guard(
+        bundle if hop_s is None else bundle.with_hop(hop_s),
+        channels,
+        sfreq,
+        unit,
+        seed,
+        key=key,
+        check_rules=check_rules,
+    )
 
 
 def fit(

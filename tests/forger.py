@@ -10,7 +10,7 @@ import torch
 
 from streamguard.attacks.job import lead
 from streamguard.attacks.pgd import ascend
-from streamguard.guard.pipeline import Moment, Pipeline
+from streamguard.guard.pipeline import CallTime, Pipeline
 from streamguard.networks.twin import Twin
 from streamguard.preprocessing.epoching.stream import Format
 from streamguard.preprocessing.recorded.prepared import prepare
@@ -21,7 +21,7 @@ def proof_at(bundle, recording, start):
     pipeline = Pipeline(bundle, Format(recording.channels, recording.sfreq), 0)
     history, times = pipeline._stream.history, recording.times()
     stop = history.resampler.needed(start + history.n_times)
-    list(pipeline.push(recording.samples[:stop], times[:stop], Moment()))
+    list(pipeline.push(recording.samples[:stop], times[:stop], CallTime()))
     return pipeline._judge(history.cut(start)).verdict.proof
 
 

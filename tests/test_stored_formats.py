@@ -65,5 +65,5 @@ def test_format_3_lights_keep_evidence_for_ten_seconds_and_promise_no_more_than_
 def test_a_format_4_bundle_remembers_the_eeg_that_it_met():
     bundle = streamguard.Bundle.load(V1.parent / "v4/checked.sg")
     assert bundle.learnt_from(synthetic(7, 1).crop(1000, 5000)) == "fitted"
-    first_met_at = bundle.met.recorded_at(bundle.config, synthetic(7, 3, 100))
+    first_met_at = bundle.seen_eeg.recorded_at(bundle.config, synthetic(7, 3, 100))
     assert first_met_at == pytest.approx(bundle.last_check.recorded_at, abs=5)

@@ -8,7 +8,7 @@ from streamguard.arrays import Array
 from streamguard.bundle.odds import Odds
 from streamguard.bundle.provenance import Check, Provenance
 from streamguard.bundle.scorecard import Scorecard
-from streamguard.bundle.seen_eeg import Met
+from streamguard.bundle.seen_eeg import SeenEeg
 from streamguard.bundle.stored_check import StoredCheck
 from streamguard.config import Config, StreamGuardError
 from streamguard.config.registry import package_offering
@@ -38,7 +38,7 @@ class Contents:
     """Of the file that it was read from."""
     odds: Odds = field(default_factory=Odds)
     stored_check: StoredCheck | None = None
-    met: Met = field(default_factory=Met)
+    seen_eeg: SeenEeg = field(default_factory=SeenEeg)
     known_as: str | None = None
     """The checksum by which logs know it, where that is not the checksum of these very parts.
 
@@ -97,7 +97,7 @@ class Contents:
 
     def learnt_from(self, recording: Recording) -> Literal["fitted", "calibrated"] | None:
         """What it has learnt from any of a recording's EEG. Mending counts as calibrating."""
-        use = self.provenance.use_of(recording.fingerprint()) or self.met.use_of(self.config, recording)
+        use = self.provenance.use_of(recording.fingerprint()) or self.seen_eeg.use_of(self.config, recording)
         return None if use == "checked" else use
 
     def prover(self, sfreq: float) -> Prover | None:

@@ -16,7 +16,7 @@ from streamguard.bundle.migration import migrate
 from streamguard.bundle.odds import Odds
 from streamguard.bundle.provenance import Provenance
 from streamguard.bundle.scorecard import Scorecard
-from streamguard.bundle.seen_eeg import Met
+from streamguard.bundle.seen_eeg import SeenEeg
 from streamguard.bundle.stored_check import StoredCheck, flattened, rebuilt
 from streamguard.config import Config, StreamGuardError, limits
 from streamguard.config.files import write_atomically
@@ -70,7 +70,7 @@ def basis_of(contents: Contents) -> bytes:
 
     Settings at their defaults are left out, so that a release which adds one voids no check.
     """
-    _, arrays = _packed(replace(contents, stored_check=None, scorecard=None, met=Met()))
+    _, arrays = _packed(replace(contents, stored_check=None, scorecard=None, seen_eeg=SeenEeg()))
     unread: dict[str, Any] = {"name": True, "policy": {"risk", "false_per_hour", "alarm_hold"}}
     settings = contents.config.model_dump(mode="json", exclude_defaults=True, exclude=unread)
     facts = [
@@ -110,8 +110,8 @@ def _packed(contents: Contents) -> tuple[str, Arrays]:
         arrays |= _prefixed("scorecard/", vars(contents.scorecard))
     if contents.stored_check:
         arrays |= flattened(contents.stored_check, "check")
-    if len(contents.met.landmarks):
-        arrays |= _prefixed("met/", vars(contents.met))
+    if len(contents.seen_eeg.landmarks):
+        arrays |= _prefixed("met/", vars(contents.seen_eeg))
     if witness:
         decoder = witness.decoder
         manifest["witness"] = {
@@ -150,7 +150,7 @@ def _unpacked(header: dict[str, Any], arrays: Arrays) -> Contents:
         format=header["format"],
         odds=Odds(**manifest.get("odds", {})),
         stored_check=rebuilt(StoredCheck, "check", arrays) if "check/basis" in arrays else None,
-        met=Met(**_under("met/", arrays)),
+        seen_eeg=SeenEeg(**_under("met/", arrays)),
         known_as=header["checksum"],
     )
 

@@ -21,14 +21,14 @@ _MOST_KEPT = 20_000
 
 
 @dataclass(frozen=True, eq=False)
-class Met:
+class SeenEeg:
     landmarks: Array = field(default_factory=lambda: np.zeros((0, N_BYTES), np.uint8))
     uses: Array = field(default_factory=lambda: np.zeros(0, np.int8))
     """(landmarks,): places in `_USES`."""
     times: Array = field(default_factory=lambda: np.zeros(0))
     """(landmarks,): the Unix time by which that EEG is known to have been recorded."""
 
-    def having(self, use: Use, config: Config, recordings: Sequence[Recording]) -> "Met":
+    def having(self, use: Use, config: Config, recordings: Sequence[Recording]) -> "SeenEeg":
         """The same, once these recordings have been put to that use."""
         found = [landmarks_of(config, one) for one in recordings]
         times = [np.full(len(own), self.recorded_at(config, one)) for one, own in zip(recordings, found, strict=True)]
@@ -37,7 +37,7 @@ class Met:
         if use != "fitted":
             is_kept[np.flatnonzero(uses == _USES.index(use))[:-_MOST_KEPT]] = False
         every = np.concatenate([self.landmarks, *found])
-        return Met(every[is_kept], uses[is_kept], np.concatenate([self.times, *times])[is_kept])
+        return SeenEeg(every[is_kept], uses[is_kept], np.concatenate([self.times, *times])[is_kept])
 
     def use_of(self, config: Config, recording: Recording) -> Use | None:
         """The first in `Use` to which any of its EEG has been put."""
@@ -55,5 +55,5 @@ def landmarks_of(config: Config, recording: Recording) -> Array:
     try:
         picks = match_channels(config.signal.channels, recording.channels)
     except StreamGuardError:  # Whatever goes on to read it names the file and the cause.
-        return Met().landmarks
+        return SeenEeg().landmarks
     return landmarks(recording.samples[:, picks], recording.sfreq)

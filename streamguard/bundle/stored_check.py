@@ -11,7 +11,7 @@ from streamguard.bundle.leads import Leads
 
 
 @dataclass(frozen=True, eq=False)
-class Scoresheet:
+class CheckScores:
     """Every epoch of a check. It gives the threshold of any stated rate, and an estimate for other settings."""
 
     guarantee: float
@@ -35,7 +35,7 @@ class StoredCheck:
     sfreq: float
     made_at: float
     """Unix time."""
-    scoresheet: Scoresheet
+    scoresheet: CheckScores
 
     def is_of(self, basis: bytes) -> bool:
         return self.basis.tobytes() == basis

@@ -17,8 +17,11 @@ def validate(contents: Contents) -> None:
         one.ndim == 1 and len(one) >= least and np.isfinite(one).all() for one in contents.fusion.scores.values()
     ):
         raise StreamGuardError("its calibration scores are too few or not finite")
-    met = contents.met
-    if not (met.landmarks.shape[1:] == (N_BYTES,) and met.uses.shape == met.times.shape == met.landmarks.shape[:1]):
+    seen_eeg = contents.seen_eeg
+    if not (
+        seen_eeg.landmarks.shape[1:] == (N_BYTES,)
+        and seen_eeg.uses.shape == seen_eeg.times.shape == seen_eeg.landmarks.shape[:1]
+    ):
         raise StreamGuardError("its landmarks of the EEG that it has met do not fit one another")
     probe = np.random.default_rng(0).standard_normal(config.input_shape, np.float32)
     with blamed_on(f"the model {config.model.architecture!r}"):

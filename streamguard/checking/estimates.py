@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from streamguard.arrays import Array
-from streamguard.bundle.stored_check import Scoresheet
+from streamguard.bundle.stored_check import CheckScores
 from streamguard.config import Config
 from streamguard.guard.exposure import exposure_of
 from streamguard.paradigms.registry import rule_for
@@ -32,7 +32,7 @@ class Estimate:
     """False if the check is too short for the stated rates."""
 
 
-def estimate(sheet: Scoresheet, config: Config) -> Estimate:
+def estimate(sheet: CheckScores, config: Config) -> Estimate:
     """At the config's rates. Its other settings must be those of the sheet."""
     exposure = exposure_of(sheet, config)
     threshold, sent = exposure.threshold(config.policy), exposure.sent
@@ -40,7 +40,7 @@ def estimate(sheet: Scoresheet, config: Config) -> Estimate:
     return Estimate(len(sent.right), sent.n_right(threshold), n_wrong, math.isfinite(threshold))
 
 
-def as_if(sheet: Scoresheet, config: Config) -> Scoresheet | None:
+def as_if(sheet: CheckScores, config: Config) -> CheckScores | None:
     """Roughly the sheet that a check under other settings would have given. None if it has other commands."""
     rule, policy, leads = rule_for(config), config.policy, sheet.leads
     if len(rule.outcomes) != leads.own.shape[1]:
@@ -59,7 +59,7 @@ def as_if(sheet: Scoresheet, config: Config) -> Scoresheet | None:
     return replace(sheet, leads=leads, wanted=np.where(np.append(is_command, False)[sheet.wanted], sheet.wanted, -1))
 
 
-def _moved(sheet: Scoresheet, size: float) -> Array:
+def _moved(sheet: CheckScores, size: float) -> Array:
     """The witness's leads after a perturbation of this size for them, or if negative against them, in proportion."""
     leads = sheet.leads
     with np.errstate(invalid="ignore"):

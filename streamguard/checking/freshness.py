@@ -35,7 +35,7 @@ def older_than_failure(bundle: Bundle, recordings: Sequence[Recording]) -> str |
     if last is None or last.verdict != "no_go":
         return None
     for recording in recordings:
-        if bundle.met.use_of(bundle.config, recording):
+        if bundle.seen_eeg.use_of(bundle.config, recording):
             return f"{recording.name} has been checked before"
         if (recording.recorded_at or math.inf) < (last.recorded_at or 0.0):
             return f"{recording.name} was recorded before the check that failed"

@@ -7,14 +7,14 @@ import numpy as np
 
 from streamguard.bundle import Bundle
 from streamguard.bundle.leads import TRIAL_GUARANTEE, Leads
-from streamguard.bundle.stored_check import Scoresheet
+from streamguard.bundle.stored_check import CheckScores
 from streamguard.checking.attempts import Played
 from streamguard.paradigms.registry import rule_for
 
 _BETWEEN_RECORDINGS_S = 1000.0
 
 
-def scoresheet(bundle: Bundle, runs: Sequence[Played]) -> Scoresheet:
+def scoresheet(bundle: Bundle, runs: Sequence[Played]) -> CheckScores:
     rule = rule_for(bundle.config, bundle.odds)
     guarantee = bundle.config.policy.guarantee or TRIAL_GUARANTEE
     leads = [Leads.unscored(0, len(rule.outcomes))]
@@ -32,7 +32,7 @@ def scoresheet(bundle: Bundle, runs: Sequence[Played]) -> Scoresheet:
         owners += [-1 if owner is None else len(wanted) + owner for owner in run.owners]
         wanted += [-1 if one.idle else rule.outcomes.index(one.label) for one in run.intentions]
     steps = [step for run in runs for step in run.steps]
-    return Scoresheet(
+    return CheckScores(
         guarantee=guarantee,
         leads=Leads.joined(leads),
         starts=np.array(starts, float),

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from streamguard.bundle import Bundle
-from streamguard.checking.rule import Answer
+from streamguard.checking.accuracy import Answer
 from streamguard.config import StreamGuardError
 from streamguard.guard.pipeline import Pipeline, Step
 from streamguard.preprocessing.epoching.stream import Format

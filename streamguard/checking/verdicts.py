@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from streamguard.bundle.provenance import CommandTally, Rates
 from streamguard.bundle.stored_check import StoredCheck
-from streamguard.checking.rule import LEAST_ACCEPTED_SHARE, LEAST_CUES, Aims, Outcome, bounds
+from streamguard.checking.accuracy import LEAST_ACCEPTED_SHARE, LEAST_CUES, Aims, Outcome, bounds
 from streamguard.config import Config
 from streamguard.config.settings import PolicySettings
 from streamguard.guard.exposure import exposure_of, rest_needed_s

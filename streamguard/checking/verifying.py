@@ -9,8 +9,8 @@ from streamguard.bundle import Bundle
 from streamguard.bundle.provenance import Check
 from streamguard.bundle.stored_check import StoredCheck
 from streamguard.checking import attempts, freshness, verdicts
-from streamguard.checking.causes import causes
-from streamguard.checking.rule import Outcome, decide
+from streamguard.checking.accuracy import Outcome, decide
+from streamguard.checking.diagnosis import diagnoses
 from streamguard.checking.scoresheet import scoresheet
 from streamguard.checking.trial import answer_of, counted, steps_on
 from streamguard.config import StreamGuardError
@@ -38,7 +38,7 @@ def verify(bundle: Bundle, recordings: Sequence[Recording]) -> Verified:
     if config.needs_check and not has_one_rate:
         raise StreamGuardError("a threshold holds for one sampling rate, so check on recordings that share theirs")
     learnt = freshness.learnt_from(bundle, recordings)
-    recorded_at = min(bundle.met.recorded_at(config, one) for one in recordings)
+    recorded_at = min(bundle.seen_eeg.recorded_at(config, one) for one in recordings)
     runs = attempts.play_check(replace(bundle, stored_check=None, known_as=bundle.checksum), recordings)
     steps = _cue_steps(bundle, runs)
     check = _of_decoder(bundle, runs, steps).model_copy(update={"recorded_at": recorded_at})
@@ -47,7 +47,7 @@ def verify(bundle: Bundle, recordings: Sequence[Recording]) -> Verified:
     if has_one_rate and not (learnt or config.commands.secret):
         basis = np.frombuffer(bundle.basis, np.uint8)
         stored = StoredCheck(basis, recordings[0].sfreq, recorded_at, scoresheet(bundle, runs))
-    result = bundle.child(stored_check=stored, met=bundle.met.having("checked", config, recordings))
+    result = bundle.child(stored_check=stored, seen_eeg=bundle.seen_eeg.having("checked", config, recordings))
     if config.needs_check and stored:
         tally = attempts.tally(runs if threshold_of(result) is None else attempts.play_check(result, recordings))
         found = verdicts.on_rates(config, stored, tally)
@@ -103,7 +103,7 @@ def _explained(check: Check, bundle: Bundle, recordings: Sequence[Recording], st
         return check.model_copy(
             update={"hint": f"none of the markers {', '.join(markers) or cue_names(config)} came; there were {found}"}
         )
-    if not (steps or config.commands.items) or (cause := next(causes(bundle, recordings, steps), None)) is None:
+    if not (steps or config.commands.items) or (cause := next(diagnoses(bundle, recordings, steps), None)) is None:
         return check
     return check.model_copy(
         update={"cause": cause.name, "hint": cause.hint, "channel": cause.channel, "delay_s": cause.delay_s}

@@ -15,6 +15,6 @@ def demo(
     data: Annotated[Path | None, typer.Option(help="A folder of recordings for that config.")] = None,
 ) -> None:
     """Watch a user spell, and an attacker take over the stream and get nothing, over real LSL and MQTT."""
-    from streamguard.cli.showcase import showcase
+    from streamguard.cli.demo_run import run_demo
 
-    showcase(config, data, duration, headless)
+    run_demo(config, data, duration, headless)

@@ -7,11 +7,11 @@ import numpy as np
 from streamguard.bundle import Bundle
 from streamguard.bundle.provenance import Check
 from streamguard.bundle.scorecard import Scorecard, frontier_lines
+from streamguard.checking.accuracy import bounds, effective_trials
 from streamguard.checking.estimates import ESTIMATED, as_if, estimate
-from streamguard.checking.rule import bounds, effective_trials
 from streamguard.checking.verdicts import attempts_name, rest_name, rest_to_record_s
 from streamguard.config import Config
-from streamguard.guard.check_status import CHECK_HOURS, Duty, Standing, promise_of, unchecked
+from streamguard.guard.check_status import CHECK_HOURS, CheckRules, CheckStatus, promise_of, unchecked
 from streamguard.guard.promise_text import secret_sentences, stated
 from streamguard.paradigms.registry import rule_for
 from streamguard.rules.secret.allowance import assumed_snr
@@ -139,7 +139,7 @@ def rate_lines(bundle: Bundle) -> list[str]:
             f"It gives no command yet, since {why}. To hold {words}, run `streamguard verify` with -o on fresh cues.",
             *rest_lines(bundle.config),
         ]
-    if hold := Standing(bundle, sfreq, Duty(heeds_no_go=True, check_hours=CHECK_HOURS)).hold:
+    if hold := CheckStatus(bundle, sfreq, CheckRules(heeds_no_go=True, check_hours=CHECK_HOURS)).hold:
         return [f"`run` gives no command with it: {hold.why}."]
     return [f"Its check holds {words}."]
 

@@ -173,7 +173,7 @@ class Broker(Group):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Mischief(Group):
+class AttackOptions(Group):
     """What is done to a recording that is played."""
 
     attack: Attack = None

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from streamguard.bundle import Bundle
-from streamguard.checking.rule import EARLY_CONFIDENCE, Answer, decide
+from streamguard.checking.accuracy import EARLY_CONFIDENCE, Answer, decide
 from streamguard.checking.trial import answer_of, counted, cue_pipeline
 from streamguard.checking.verdicts import rest_to_record_s
 from streamguard.checking.verifying import Verified, verify
@@ -14,7 +14,7 @@ from streamguard.cli.options import FilesOrLive
 from streamguard.cli.output import console, plain, progress
 from streamguard.cli.prompter import Prompter
 from streamguard.config import Config, StreamGuardError
-from streamguard.guard.pipeline import Moment
+from streamguard.guard.pipeline import CallTime
 from streamguard.live.lsl.capture import Capture, Piece
 from streamguard.live.lsl.lsl_config import configure_lsl
 from streamguard.live.lsl.streams import marker_names
@@ -78,7 +78,7 @@ def _cued_run(bundle: Bundle, source: FilesOrLive, duration_s: float) -> Recordi
             for marker, time in piece.marks:
                 if not config.epochs.markers.keys().isdisjoint(parts_of(marker, config.epochs.marker_pattern)):
                     pipeline.mark(marker, time)
-            if fresh := counted(pipeline.push(piece.samples, piece.stamps, Moment())):
+            if fresh := counted(pipeline.push(piece.samples, piece.stamps, CallTime())):
                 answers += [answer_of(step, bundle) for step in fresh]
                 accepted = [one for one in answers if one.accepted]
                 right = sum(one.predicted == one.label for one in accepted)

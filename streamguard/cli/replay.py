@@ -19,7 +19,7 @@ def replay(
     truth: options.TruthOutput = None,
     seed: options.SecretSeed = None,
     hop: options.Hop = None,
-    mischief: options.Mischief,
+    attack_options: options.AttackOptions,
     source: options.Files,
     force: options.Force = False,
 ) -> None:
@@ -28,12 +28,12 @@ def replay(
     from streamguard.reporting.log import Log
     from streamguard.reporting.report import score
     from streamguard.simulator import replay as replaying
-    from streamguard.simulator.wire import trial_key
+    from streamguard.simulator.sealing import trial_key
 
-    outputs.check_output(log, (kinds.REPLAY_LOG,), force, bundle, recording, truth, *(mischief.attack_data or ()))
-    outputs.check_output(truth, (kinds.TRUTH,), force, bundle, recording, *(mischief.attack_data or ()))
+    outputs.check_output(log, (kinds.REPLAY_LOG,), force, bundle, recording, truth, *(attack_options.attack_data or ()))
+    outputs.check_output(truth, (kinds.TRUTH,), force, bundle, recording, *(attack_options.attack_data or ()))
     loaded = options.load_bundle(bundle, hop)
-    scenario = mischief.scenario(recording, source, loaded)
+    scenario = attack_options.scenario(recording, source, loaded)
     key = source.secret_key()
     if key is None and scenario.truth.attack:
         key = trial_key(loaded.config)

@@ -21,7 +21,7 @@ def simulate(
     ] = None,
     hop: options.Hop = None,
     network: options.Network = False,
-    mischief: options.Mischief,
+    attack_options: options.AttackOptions,
     source: options.Files,
     force: options.Force = False,
 ) -> None:
@@ -29,15 +29,15 @@ def simulate(
 
     With --key it seals its markers.
     """
-    if mischief.inject == "epoch":
+    if attack_options.inject == "epoch":
         raise StreamGuardError("an LSL stream carries raw samples, so --inject epoch needs `replay` or `evaluate`")
     from streamguard.live.lsl.lsl_config import configure_lsl
     from streamguard.simulator.outlet import Player
 
-    outputs.check_output(truth, (kinds.TRUTH,), force, recording, bundle, *(mischief.attack_data or ()))
+    outputs.check_output(truth, (kinds.TRUTH,), force, recording, bundle, *(attack_options.attack_data or ()))
     configure_lsl(network)
     loaded = options.load_bundle(bundle, hop) if bundle else None
-    scenario = mischief.scenario(recording, source, loaded)
+    scenario = attack_options.scenario(recording, source, loaded)
     duration_s = len(scenario.script.samples) / scenario.script.sfreq
     player = Player(scenario.script, name, speed, key=source.secret_key())
     print(plain(f"Streams {name!r} and {name + '-markers'!r} are up; waiting for a consumer."), flush=True)

@@ -217,7 +217,7 @@ class DetectorSettings(Section):
     mahalanobis_step: float = Field(0.001, ge=0, le=100)
     """Size of the Mahalanobis input step (the paper's Eq. 14), in standard deviations of the input."""
     stopband_share: float = Field(0.5, gt=0, le=1)
-    """How much of the stop band `stopband` watches, from the top. Lower it if the filter's skirt reaches that far."""
+    """How much of the stop band `stopband` watches, from the top. Lower it if the filter's slope reaches that far."""
 
 
 class QualitySettings(Section):

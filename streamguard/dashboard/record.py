@@ -10,7 +10,7 @@ from typing import TypeVar
 import numpy as np
 
 from streamguard.arrays import Array
-from streamguard.dashboard.outlook import Outlook
+from streamguard.dashboard.banner import Banner
 from streamguard.guard.promise_text import guarantee_met_uv
 from streamguard.live.engine import Issued
 from streamguard.rules.verdict import is_waiting
@@ -80,7 +80,7 @@ class Record:
         if is_listed:
             self.listed.append(epoch)
 
-    def note(self, seen: Outlook, is_over: bool) -> None:
+    def note(self, seen: Banner, is_over: bool) -> None:
         """Call this several times a second. To wait for the stream at the start is no incident."""
         self._has_begun |= seen.is_well
         is_wrong = self._has_begun and not seen.is_well and not is_over

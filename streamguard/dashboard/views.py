@@ -13,8 +13,8 @@ import numpy as np
 from aiohttp import web
 
 from streamguard.arrays import Array
-from streamguard.checking.causes import MOST_SCALE_CHANGE
-from streamguard.dashboard.outlook import Outlook, outlook
+from streamguard.checking.diagnosis import MOST_SCALE_CHANGE
+from streamguard.dashboard.banner import Banner, banner
 from streamguard.dashboard.promise import how_met, promise_sentence
 from streamguard.dashboard.record import Epoch, Record, thinned
 from streamguard.dashboard.story import Story
@@ -50,12 +50,12 @@ class Views:
         self._tally.observe(issued.decision)
         self._record.add(issued)
 
-    def look(self) -> tuple[Status, Outlook]:
+    def look(self) -> tuple[Status, Banner]:
         """How things stand. Each look also keeps the incidents up to date."""
         status = self._service.status()
         if self._service.engine.snapshot.signal_problem is None:
             self._tally.observe_sound_signal()
-        seen = outlook(self._service, status, self._tally)
+        seen = banner(self._service, status, self._tally)
         self._record.note(seen, is_over=bool(self._service.ended))
         if self._story and self._story.is_attack and seen.tone == "good":
             seen = replace(seen, headline="Guarding, under attack", tone="warn")
@@ -78,7 +78,7 @@ class Views:
             **self._constants,
             **self._signal(request.query.get("channel")),
             "status": status.to_dict(),
-            "outlook": asdict(seen),
+            "banner": asdict(seen),
             "promise": promise_sentence(bundle, status.promise, self._service.engine.snapshot.condition),
             "check": check and {"verdict": check.verdict, "summary": check.summary},
             "story": self._story and asdict(self._story),

@@ -7,14 +7,14 @@ import numpy as np
 from streamguard.arrays import Array, Values, library, like
 from streamguard.config import Config
 from streamguard.detectors.detector import Evidence
-from streamguard.detectors.skirt import SkirtDetector
+from streamguard.detectors.transition_band import TransitionBandDetector
 from streamguard.models.classifier import Classifier
 
 _PHASES = 16
 """Over half a cycle; the other half only changes the sign."""
 
 
-class Harmonics(SkirtDetector):
+class Harmonics(TransitionBandDetector):
     """The largest z-score over frequencies and phases, of a wave that is equal on all channels or has any gains."""
 
     name = "harmonics"
@@ -44,7 +44,7 @@ class Harmonics(SkirtDetector):
 
     @cached_property
     def orders(self) -> dict[float, list[int]]:
-        """For each frequency, its odd harmonics on the skirt."""
+        """For each frequency, its odd harmonics in the transition band."""
         first, last = int(self.bins.min()), int(self.bins.max())
         orders = {
             hz: [k for k in range(3, 32, 2) if first <= self.bin_at(k * hz) <= last]

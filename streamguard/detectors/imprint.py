@@ -9,14 +9,14 @@ import numpy as np
 
 from streamguard.arrays import Values, as_array, in_32_bits, library, like, softmax
 from streamguard.detectors.detector import Evidence
-from streamguard.detectors.skirt import SkirtDetector
+from streamguard.detectors.transition_band import TransitionBandDetector
 from streamguard.models.classifier import Forward
 
 _RIVALS = 3
 """The true class is unknown, so this many runners-up are each tried as it."""
 
 
-class Imprint(SkirtDetector):
+class Imprint(TransitionBandDetector):
     """The largest z-score among the rivals' templates."""
 
     name = "imprint"

@@ -10,9 +10,9 @@ from streamguard.detectors.imprint import Imprint
 from streamguard.detectors.lid import LocalIntrinsicDimensionality
 from streamguard.detectors.mahalanobis import Mahalanobis
 from streamguard.detectors.margin import Margin
-from streamguard.detectors.skirt import SkirtDetector
 from streamguard.detectors.stopband import StopBand
 from streamguard.detectors.subspace import Subspace
+from streamguard.detectors.transition_band import TransitionBandDetector
 from streamguard.models.classifier import Classifier
 
 _BUILT_IN: dict[str, type[Detector]] = {
@@ -47,7 +47,7 @@ def skipped_checks(config: Config, classifier: Classifier) -> dict[str, str]:
     skipped: dict[str, str] = {}
     for name in config.detectors.weights:
         why = DETECTORS[name].obstacle(config, classifier)
-        if config.signal.bank_hz and issubclass(DETECTORS[name], SignalDetector | SkirtDetector):
+        if config.signal.bank_hz and issubclass(DETECTORS[name], SignalDetector | TransitionBandDetector):
             why = "it reads a single band, and the model has a filter bank"
         skipped |= {name: why} if why else DETECTORS[name].omissions(config, classifier)
     return skipped

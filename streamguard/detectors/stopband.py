@@ -19,7 +19,7 @@ class StopBand(SignalDetector):
     name = "stopband"
     phrase = "power above the pass band"
     in_numpy = True
-    rate_bound = True  # A digital filter's skirt depends on the rate that it runs at.
+    rate_bound = True  # A digital filter's slope depends on the rate that it runs at.
 
     @classmethod
     def obstacle(cls, config: Config, classifier: Classifier) -> str | None:

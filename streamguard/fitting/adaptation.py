@@ -11,7 +11,7 @@ from torch.nn import functional
 
 from streamguard.arrays import Array
 from streamguard.bundle import Bundle
-from streamguard.checking.rule import Answer
+from streamguard.checking.accuracy import Answer
 from streamguard.config import StreamGuardError
 from streamguard.config.progress import Progress
 from streamguard.fitting.examples import Example, cued, jittered, lacking_class, stacked, thinned, training_set

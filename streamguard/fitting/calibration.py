@@ -9,8 +9,8 @@ import numpy as np
 
 from streamguard.bundle import Bundle
 from streamguard.bundle.provenance import Check
-from streamguard.checking.causes import always_wins, montage_changes
-from streamguard.checking.rule import decide
+from streamguard.checking.accuracy import decide
+from streamguard.checking.diagnosis import always_wins, montage_changes
 from streamguard.checking.verifying import check_decoder
 from streamguard.config import StreamGuardError, StreamGuardWarning
 from streamguard.config.progress import Progress, silent
@@ -63,8 +63,8 @@ def calibrate(
         result = replace(result, panel=replace(result.panel, classifier=parts.classifier), witness=parts.witness)
     is_new_model = result.panel.classifier is not bundle.panel.classifier
     thresholds = calibrate_on(config, result.panel, [(one, 0) for one in prepared], seed, is_new_model)
-    met = bundle.met.having("fitted" if parts else "calibrated", config, recordings)
-    result = replace(result, panel=thresholds.panel, fusion=thresholds.fusion, met=met).recording(
+    seen_eeg = bundle.seen_eeg.having("fitted" if parts else "calibrated", config, recordings)
+    result = replace(result, panel=thresholds.panel, fusion=thresholds.fusion, seen_eeg=seen_eeg).recording(
         sfreq=recordings[0].sfreq,
         synthetic=provenance.synthetic or any(recording.synthetic for recording in recordings),
         trained_on=provenance.trained_on + (fingerprints if parts else ()),
@@ -85,7 +85,7 @@ def calibrate(
     # The guard has now learnt from these cues, so they cannot clear a failure.
     if provenance.failure:
         return result
-    recorded_at = min(met.recorded_at(config, one) for one in recordings)
+    recorded_at = min(seen_eeg.recorded_at(config, one) for one in recordings)
     return result.recording(last_check=check and check.model_copy(update={"recorded_at": recorded_at}))
 
 

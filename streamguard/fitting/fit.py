@@ -8,7 +8,7 @@ import numpy as np
 
 from streamguard.bundle import Bundle
 from streamguard.bundle.provenance import Provenance
-from streamguard.bundle.seen_eeg import Met
+from streamguard.bundle.seen_eeg import SeenEeg
 from streamguard.config import Config, StreamGuardError, revised
 from streamguard.config.progress import Progress, silent
 from streamguard.detectors.panel import Panel
@@ -107,8 +107,8 @@ def fit(
         rank=None if baseline.covariance is None else rank_of(baseline.covariance),
     )
     unseen = [example for one, split in held_out for example in cued(one, first=split)]
-    met = Met().having("fitted", config, recordings)
-    bundle = with_odds(Bundle(config, result.panel, result.fusion, baseline, provenance, met=met), unseen)
+    seen_eeg = SeenEeg().having("fitted", config, recordings)
+    bundle = with_odds(Bundle(config, result.panel, result.fusion, baseline, provenance, seen_eeg=seen_eeg), unseen)
     bundle = on_every_flash(with_guarantee(bundle, prepared, unseen, seed, progress), prepared, seed, progress)
     if cross_validates and own_model is None:
         return replace(bundle, scorecard=cross_validated(bundle, prepared, seed, progress) or bundle.scorecard)

@@ -37,8 +37,8 @@ def mended(bundle: Bundle, check: Check, recordings: Sequence[Recording], progre
         delay_s = found_delay_s(bundle, recordings) if bundle.config.needs_check else check.delay_s
         if delay_s is not None:
             say(f"Mending: setting epochs.delay_s to {delay_s:g}.")
-            met = bundle.met.having("calibrated", bundle.config, recordings)
-            return tune(replace(bundle, met=met), {"epochs.delay_s": delay_s})
+            seen_eeg = bundle.seen_eeg.having("calibrated", bundle.config, recordings)
+            return tune(replace(bundle, seen_eeg=seen_eeg), {"epochs.delay_s": delay_s})
     without = [*bundle.rebuilt, *([check.channel] if check.channel else [])]
     say(f"Mending: calibrating{f' without {check.channel}' if check.channel else ''}, and adapting if that helps.")
     # What calibration says of these cues is no news, and the fresh check has the last word.
@@ -60,7 +60,7 @@ def verify_and_mend(
     say(f"The first check was {first.check.summary}.")
     earlier, later = _halves(bundle, recordings)
     # The later half is to be checked for the first time, by the guard as it is mended.
-    unmended = replace(first.bundle, met=bundle.met)
+    unmended = replace(first.bundle, seen_eeg=bundle.seen_eeg)
     return verify(mended(unmended, first.check, earlier, progress, say), later)
 
 

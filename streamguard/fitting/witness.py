@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from streamguard.arrays import Array
-from streamguard.checking.rule import above_chance_p
+from streamguard.checking.accuracy import above_chance_p
 from streamguard.config import Config
 from streamguard.config.progress import Progress
 from streamguard.fitting.examples import (

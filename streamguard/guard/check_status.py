@@ -15,7 +15,7 @@ CHECK_HOURS = 12.0
 
 
 @dataclass(frozen=True)
-class Duty:
+class CheckRules:
     """What a guard in front of a device asks beyond that its threshold is valid. The default asks nothing."""
 
     heeds_no_go: bool = False
@@ -76,23 +76,23 @@ def threshold_of(bundle: Bundle) -> float | None:
     return lead if math.isfinite(lead) else None
 
 
-class Standing:
-    def __init__(self, bundle: Bundle, sfreq: float, duty: Duty) -> None:
-        self._duty = duty
+class CheckStatus:
+    def __init__(self, bundle: Bundle, sfreq: float, check_rules: CheckRules) -> None:
+        self._check_rules = check_rules
         self._hold: Hold | None = None
         self.expires_at = math.inf
         """Unix time."""
-        if duty.heeds_no_go and bundle.provenance.failure:
+        if check_rules.heeds_no_go and bundle.provenance.failure:
             self._hold = Hold(NO_GO, bundle.provenance.failure)
         elif why := unchecked(bundle, sfreq):
             self._hold = Hold(UNCHECKED, f"{why}; run `streamguard verify` with -o")
         elif bundle.config.needs_check and bundle.stored_check:
-            self.expires_at = bundle.stored_check.made_at + 3600 * duty.check_hours
+            self.expires_at = bundle.stored_check.made_at + 3600 * check_rules.check_hours
 
     @property
     def hold(self) -> Hold | None:
         if time.time() > self.expires_at:
-            hours = self._duty.check_hours
+            hours = self._check_rules.check_hours
             return Hold(
                 UNCHECKED, f"its check's EEG is over {hours:g} hours old; run `streamguard verify` on fresh cues"
             )

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from streamguard.arrays import Array
-from streamguard.bundle.stored_check import Scoresheet
+from streamguard.bundle.stored_check import CheckScores
 from streamguard.config import Config
 from streamguard.guard.risk import Exposure, Samples, Sent
 from streamguard.paradigms.registry import rule_for
@@ -17,7 +17,7 @@ USUAL_SPACING_S = 5.0
 """Of cues, until a recording shows it."""
 
 
-def exposure_of(sheet: Scoresheet, config: Config) -> Exposure:
+def exposure_of(sheet: CheckScores, config: Config) -> Exposure:
     rule, leads = rule_for(config), sheet.leads
     is_other = is_wrong(sheet, rule)
     reach = rule.completing(leads.provable_reach if config.policy.guarantee else leads.own, sheet.starts)
@@ -85,12 +85,12 @@ def _largest(leads: Array, groups: Sequence[Array]) -> Array:
     return np.array([leads[rows].max() for rows in groups], float)
 
 
-def rows_of_attempts(sheet: Scoresheet) -> list[Array]:
+def rows_of_attempts(sheet: CheckScores) -> list[Array]:
     order = np.argsort(sheet.owners, kind="stable")
     return np.split(order, np.searchsorted(sheet.owners[order], np.arange(len(sheet.wanted))))[1:]
 
 
-def is_wrong(sheet: Scoresheet, rule: Rule) -> Array:
+def is_wrong(sheet: CheckScores, rule: Rule) -> Array:
     """(epochs, outcomes): whether it is a command, and not the one that was wanted."""
     is_command = np.array([one in rule.config.choices for one in rule.outcomes])
     wanted = np.append(sheet.wanted, -1)[sheet.owners]

@@ -7,8 +7,8 @@ from numpy.typing import ArrayLike
 
 from streamguard.bundle import Bundle
 from streamguard.config import StreamGuardError
-from streamguard.guard.check_status import Duty
-from streamguard.guard.pipeline import Moment, Pipeline, Step
+from streamguard.guard.check_status import CheckRules
+from streamguard.guard.pipeline import CallTime, Pipeline, Step
 from streamguard.markers.key_claim import KeyClaim
 from streamguard.preprocessing.epoching.stream import Format, numbers
 from streamguard.rules.verdict import Verdict
@@ -30,16 +30,16 @@ class Guard:
         guard_id: str = "default",
         mode: Mode = "enforce",
         key: bytes | None = None,
-        duty: Duty | None = None,
+        check_rules: CheckRules | None = None,
     ) -> None:
         source = Format(
             tuple(bundle.config.signal.channels if channels is None else channels),
             float(bundle.provenance.sfreq if sfreq is None else sfreq),
             unit,
         )
-        self._pipeline = Pipeline(bundle, source, seed, guard_id=guard_id, mode=mode, duty=duty, key=key)
+        self._pipeline = Pipeline(bundle, source, seed, guard_id=guard_id, mode=mode, check_rules=check_rules, key=key)
         if key:
-            self._pipeline.ear.claim = KeyClaim(key, gives_way=True)
+            self._pipeline.marker_reader.claim = KeyClaim(key, gives_way=True)
 
     @property
     def channels(self) -> list[str]:
@@ -63,7 +63,7 @@ class Guard:
     @property
     def marker_problem(self) -> str | None:
         """Why markers have been refused in the last minute, or why the stimulus is no secret."""
-        return self._pipeline.ear.problem or self._pipeline.condition.stimulus_problem
+        return self._pipeline.marker_reader.problem or self._pipeline.condition.stimulus_problem
 
     def mark(self, marker: object, timestamp: float) -> None:
         """Announce a cue, before or after its samples. Unknown markers and duplicates are ignored."""
@@ -75,15 +75,15 @@ class Guard:
         With `now`, the present in the stream's clock, an epoch that ended too long ago is `late`. A sealed epoch
         is also timed by its seal, with or without `now`.
         """
-        return _decisions(self._pipeline.push(samples, timestamps, Moment(now)))
+        return _decisions(self._pipeline.push(samples, timestamps, CallTime(now)))
 
     def tick(self, now: float) -> list[Decision]:
         """Reject the epochs whose samples are overdue at `now`, in the stream's clock."""
-        return _decisions(self._pipeline.tick(Moment(now)))
+        return _decisions(self._pipeline.tick(CallTime(now)))
 
     def flush(self) -> list[Decision]:
         """Reject the epochs that still wait, since their samples will never come."""
-        return _decisions(self._pipeline.flush(Moment()))
+        return _decisions(self._pipeline.flush(CallTime()))
 
     def check(self, epoch: ArrayLike) -> Verdict:
         """Judge one preprocessed epoch, without the checks that need a stream. Changes nothing.

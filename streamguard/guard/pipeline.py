@@ -17,11 +17,11 @@ from numpy.typing import ArrayLike
 from streamguard.arrays import Array
 from streamguard.bundle import Bundle
 from streamguard.config import StreamGuardError, limits
-from streamguard.guard.check_status import Duty, Hold, Standing, promise_of, threshold_of
+from streamguard.guard.check_status import CheckRules, CheckStatus, Hold, promise_of, threshold_of
 from streamguard.guard.judge import Judge
 from streamguard.guard.policy import Policy
 from streamguard.guard.scoring import Judgement
-from streamguard.markers.reader import Ear, Heard
+from streamguard.markers.reader import Marker, MarkerReader
 from streamguard.paradigms.registry import rule_for
 from streamguard.preprocessing.epoching.epocher import Due
 from streamguard.preprocessing.epoching.history import LONGEST_PUSH_S, Window
@@ -40,7 +40,7 @@ _MOST_ARRIVALS = 10_000
 
 
 @dataclass(frozen=True)
-class Moment:
+class CallTime:
     """When a call is made."""
 
     now: float | None = None
@@ -93,7 +93,7 @@ class Pipeline:
         mode: Mode = "enforce",
         simulated: bool = False,
         scenario: str = "",
-        duty: Duty | None = None,
+        check_rules: CheckRules | None = None,
         key: bytes | None = None,
     ) -> None:
         """With `simulated`, the time spent on scoring makes nothing late: the machine's speed must not matter.
@@ -102,19 +102,19 @@ class Pipeline:
         """
         self.bundle = bundle
         self.run = _run_name(simulated, scenario)
-        self.ear = Ear(bundle.config, key)
-        self.promise = promise_of(bundle.config, self.ear.has_key)
+        self.marker_reader = MarkerReader(bundle.config, key)
+        self.promise = promise_of(bundle.config, self.marker_reader.has_key)
         """What is enforced now."""
         self.transform: Callable[[Window], Window] | None = None
         """Stands between the stream and the judge, where an `epoch` attack does."""
 
         source = source or Format(bundle.config.signal.channels, bundle.provenance.sfreq)
         self._seed = secrets.randbits(128) if seed is None else seed % 2**128
-        self._duty = duty or Duty()
+        self._check_rules = check_rules or CheckRules()
         self._rule = rule_for(bundle.config, bundle.odds, threshold_of(bundle))
         self._stream = Stream(bundle.config, source, bundle.baseline)
         self._judge = Judge(bundle, source.sfreq, self._seed, self._rule.demands)
-        self._policy = Policy(bundle.config, Standing(bundle, source.sfreq, self._duty))
+        self._policy = Policy(bundle.config, CheckStatus(bundle, source.sfreq, self._check_rules))
         self._rule.switch_to(self._judge.prover)
         self._rule.remember(bundle.provenance.rounds)
 
@@ -136,13 +136,13 @@ class Pipeline:
 
     @property
     def condition(self) -> Condition:
-        standing = self._policy.standing
+        check_status = self._policy.check_status
         return Condition(
             is_warm=self._judge.is_warm,
             alarm=self._policy.alarm,
             dropped=self._judge.dropped,
-            hold=standing.hold,
-            expires_at=standing.expires_at,
+            hold=check_status.hold,
+            expires_at=check_status.expires_at,
             stimulus_problem=self._rule.problem,
         )
 
@@ -151,7 +151,7 @@ class Pipeline:
         self._stream.switch_to(source)
         self._judge.switch_to(source.sfreq)
         self._rule.switch_to(self._judge.prover)
-        self._policy.standing = Standing(self.bundle, source.sfreq, self._duty)
+        self._policy.check_status = CheckStatus(self.bundle, source.sfreq, self._check_rules)
         self._arrivals.clear()
 
     def take_up(self, bundle: Bundle) -> Iterator[Step]:
@@ -161,11 +161,13 @@ class Pipeline:
         """
         source, is_mended = self.source, bundle.basis != self.bundle.basis
         if is_mended:
-            yield from self.flush(Moment(to_source_s=self._to_source_s))
+            yield from self.flush(CallTime(to_source_s=self._to_source_s))
         self.bundle = bundle
-        self.promise = replace(promise_of(bundle.config, self.ear.has_key), any_signal=self.promise.any_signal)
+        self.promise = replace(
+            promise_of(bundle.config, self.marker_reader.has_key), any_signal=self.promise.any_signal
+        )
         self._rule.take_up(bundle.config, threshold_of(bundle))
-        self._policy.standing = Standing(bundle, source.sfreq, self._duty)
+        self._policy.check_status = CheckStatus(bundle, source.sfreq, self._check_rules)
         if is_mended:
             self._stream = Stream(bundle.config, source, bundle.baseline)
             self._judge = Judge(bundle, source.sfreq, self._seed, self._rule.demands)
@@ -203,10 +205,10 @@ class Pipeline:
     def mark(self, marker: object, timestamp: float) -> None:
         if not abs(timestamp) < LARGEST_TIME:
             raise StreamGuardError(f"a marker has the timestamp {timestamp}; expected seconds")
-        if heard := self.ear(marker_text(marker), float(timestamp)):
+        if heard := self.marker_reader(marker_text(marker), float(timestamp)):
             self.hear(heard)
 
-    def hear(self, heard: Heard) -> None:
+    def hear(self, heard: Marker) -> None:
         if len(heard.text) > limits.MAX_MARKER_CHARS:
             raise StreamGuardError(f"a marker has {len(heard.text)} characters; the limit is {limits.MAX_MARKER_CHARS}")
         if (name := self._rule.mark(heard)) is None:
@@ -217,9 +219,9 @@ class Pipeline:
         while len(self._sealed_at) > 4 * limits.MAX_PENDING_EPOCHS:
             del self._sealed_at[next(iter(self._sealed_at))]
 
-    def push(self, samples: ArrayLike, timestamps: ArrayLike, moment: Moment) -> Iterator[Step]:
-        self._enter(moment)
-        self._arrivals.append((self._stream.history.received, self._entered - moment.waited_s))
+    def push(self, samples: ArrayLike, timestamps: ArrayLike, call_time: CallTime) -> Iterator[Step]:
+        self._enter(call_time)
+        self._arrivals.append((self._stream.history.received, self._entered - call_time.waited_s))
         for due in self._stream.push(samples, timestamps):
             self._judge.follow(self._stream.history)
             yield from self._steps(due)
@@ -234,25 +236,25 @@ class Pipeline:
             while markers and markers[0][0] < rows.stop:
                 sample, marker = markers.popleft()
                 self.mark(marker, times[sample])
-            yield from self.push(recording.samples[rows], times[rows], Moment())
+            yield from self.push(recording.samples[rows], times[rows], CallTime())
 
-    def tick(self, moment: Moment, problem: Problem = OVERDUE) -> Iterator[Step]:
+    def tick(self, call_time: CallTime, problem: Problem = OVERDUE) -> Iterator[Step]:
         """Rejects with `problem` the epochs whose samples are overdue."""
-        self._enter(moment)
+        self._enter(call_time)
         yield from self._steps(self._stream.ready())
         yield from self._steps(self._stream.overdue(self._now - self.bundle.config.policy.ttl_s, problem))
 
-    def flush(self, moment: Moment) -> Iterator[Step]:
+    def flush(self, call_time: CallTime) -> Iterator[Step]:
         """Rejects the epochs that still wait."""
-        self._enter(moment)
+        self._enter(call_time)
         yield from self._steps(self._stream.ready() + self._stream.remaining())
 
-    def _enter(self, moment: Moment) -> None:
-        if moment.now is not None:
-            if not abs(moment.now) < LARGEST_TIME:
-                raise StreamGuardError(f"the time is {moment.now}; expected seconds")
-            self._now = moment.now
-        self._to_source_s = moment.to_source_s
+    def _enter(self, call_time: CallTime) -> None:
+        if call_time.now is not None:
+            if not abs(call_time.now) < LARGEST_TIME:
+                raise StreamGuardError(f"the time is {call_time.now}; expected seconds")
+            self._now = call_time.now
+        self._to_source_s = call_time.to_source_s
         self._entered = time.perf_counter()
 
     def _age_s(self, due: Due) -> float:
@@ -262,7 +264,7 @@ class Pipeline:
             return self._now - (due.start + length_s)
         by_stream_s = self._now + time.perf_counter() - self._entered - due.start
         by_seal_s = -math.inf
-        if self.ear.has_key and due.marker:
+        if self.marker_reader.has_key and due.marker:
             by_seal_s = time.time() - self._sealed_at.get(due.start, 0.0)
         return max(by_stream_s, by_seal_s) - length_s
 

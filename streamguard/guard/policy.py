@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from streamguard.config import Config
 from streamguard.guard.alarm import Alarm
-from streamguard.guard.check_status import Standing
+from streamguard.guard.check_status import CheckStatus
 from streamguard.preprocessing.soundness.blame import Blame
 from streamguard.preprocessing.soundness.quality import advice_without
 from streamguard.rules.verdict import Verdict
@@ -15,8 +15,8 @@ _EVIDENCE = ("ok", "attack", "low_confidence")
 
 
 class Policy:
-    def __init__(self, config: Config, standing: Standing) -> None:
-        self.standing = standing
+    def __init__(self, config: Config, check_status: CheckStatus) -> None:
+        self.check_status = check_status
         self._settings = config.policy
         self._alarm = Alarm(config)
         self._blame = Blame()
@@ -42,7 +42,7 @@ class Policy:
             self._alarm.observe(start, verdict.surprise, verdict.is_clean)
         if verdict.reason != "ok":
             return verdict
-        if hold := self.standing.hold:
+        if hold := self.check_status.hold:
             return verdict.overruled("low_confidence", hold.cause, f"held: {hold.why}")
         if self._alarm.raised and self._settings.alarm_hold:
             return verdict.overruled("alarm", "alarm", "held: recent epochs add up to an attack")

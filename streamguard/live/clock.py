@@ -10,7 +10,7 @@ import numpy as np
 
 from streamguard.arrays import Array
 from streamguard.live.marker_clock import MarkerClock
-from streamguard.live.receipts import Receipts
+from streamguard.live.sample_history import SampleHistory
 
 _UNIX_WITHIN_S = 86_400.0
 _PLAUSIBLE_S = 60.0
@@ -59,7 +59,7 @@ class Clock:
 
     def restart(self) -> None:
         """A new source may have any clock."""
-        self._receipts: Receipts | None = None
+        self._history: SampleHistory | None = None
         self._newest = self._arrival = math.nan
         """The last sample's local time, and when it came."""
         self._moved = self._lag = 0.0
@@ -92,13 +92,13 @@ class Clock:
         if not len(known):
             yield Aligned(values, stamps, False)
             return
-        if self._receipts is None:
+        if self._history is None:
             self._choose_clock(float(stamps[known[-1]]), arrival)
         if not self._is_unix:
             self._base = correction
         face, gap_s = stamps * self._scale + self._base, max(gap_s, 2 / sfreq)
-        if self._receipts is None:
-            self._receipts, self._arrival = Receipts(sfreq, values.shape[1]), arrival
+        if self._history is None:
+            self._history, self._arrival = SampleHistory(sfreq, values.shape[1]), arrival
             self._newest = float(face[known[0]]) - 1 / sfreq
         self._lead, self._arrival = max(self._lead - _DRIFT * (arrival - self._arrival), 0.0), arrival
         steps = np.diff(face[known], prepend=self._newest - self._moved) - 1 / sfreq
@@ -112,7 +112,7 @@ class Clock:
                 self._doubt_s = 2 * gap_s if steps[first] < 0 else 0.0
             elif self._doubt_s > 0:
                 self._doubt_s -= len(stamped) / sfreq
-                resent = self._receipts.time_of(stamped, gap_s)
+                resent = self._history.time_of(stamped, gap_s)
                 if resent is not None and resent - ends[0] < self._moved - gap_s:
                     self._moved = resent - ends[0]
             is_jump = self._moved != before
@@ -123,20 +123,20 @@ class Clock:
             self._newest = ends[1] + self._moved
             self._lag = arrival - self._newest
             self._lead = max(self._lead, -self._lag)
-            self._receipts.add(values[rows], local := face[rows] + self._moved)
+            self._history.add(values[rows], local := face[rows] + self._moved)
             self.problem = _JUMPING if len(jumps) > 2 else _describe(self._lag, self._lead)
             yield Aligned(values[rows], local, is_jump)
 
     def _after_jump(self, values: Array, first: float, last: float, sfreq: float, gap_s: float) -> float:
         """The offset for samples whose stamps, at face value, run from `first` to `last`."""
-        assert self._receipts is not None
+        assert self._history is not None
         following = self._newest + 1 / sfreq - first
         if self._moved and not self._restamp and following < 0 and abs(self._arrival - last) < gap_s:
             return 0.0  # The source is back on the true clock.
         if following > self._moved:
-            if (resent := self._receipts.time_of(values, gap_s)) is not None:
+            if (resent := self._history.time_of(values, gap_s)) is not None:
                 return resent - first
-            if self._receipts.lacks(first + self._moved, gap_s):
+            if self._history.lacks(first + self._moved, gap_s):
                 return self._moved  # What was missing comes after all.
         else:
             present = self._arrival + self._lead

@@ -9,16 +9,16 @@ import aiomqtt
 import numpy as np
 
 from streamguard.bundle import Bundle
-from streamguard.checking.causes import MOST_SCALE_CHANGE
+from streamguard.checking.diagnosis import MOST_SCALE_CHANGE
 from streamguard.config import Config, StreamGuardError
-from streamguard.guard.check_status import Standing
+from streamguard.guard.check_status import CheckStatus
 from streamguard.guard.guard import Guard
 from streamguard.live.lsl.capture import Capture
 from streamguard.live.lsl.streams import marker_names
 from streamguard.live.mqtt.broker import is_taken
 from streamguard.live.mqtt.broker_check import publishing_problem
 from streamguard.live.service import NEEDS_KEY, Options
-from streamguard.markers.reader import Ear
+from streamguard.markers.reader import MarkerReader
 from streamguard.preprocessing.epoching.cues import cue_names, is_cue
 from streamguard.preprocessing.path.bridge import advised_bridge_s
 from streamguard.preprocessing.recorded.survey import own_amplitude
@@ -44,13 +44,13 @@ def examine(bundle: Bundle, options: Options) -> Iterator[Finding]:
     check = bundle.provenance.last_check
     unchecked = "this bundle has passed no check on cues; `streamguard verify` tells whether the decoder works today"
     sfreq = bundle.stored_check.sfreq if bundle.stored_check else bundle.provenance.sfreq
-    if hold := Standing(bundle, sfreq, options.duty).hold:
+    if hold := CheckStatus(bundle, sfreq, options.check_rules).hold:
         yield Finding("check", False, hold.why)
     else:
         yield Finding("check", True, f"the last check was {check.summary}" if check else unchecked)
     if config.commands.secret and options.key is None:
         yield Finding("key", False, NEEDS_KEY)
-    ear = Ear(config, options.key)
+    marker_reader = MarkerReader(config, options.key)
     try:
         duration_s = config.signal.settle_s + config.epochs.length_s + _JUDGED_S
         captured = Capture(options.stream, config, options.overrides, _WAIT_S, options.markers, not config.epochs.hop_s)
@@ -63,7 +63,7 @@ def examine(bundle: Bundle, options: Options) -> Iterator[Finding]:
             "stream", True, f"{len(found.channels)} channels at {found.sfreq:g} Hz in {found.unit}, all mapped"
         )
         if not config.epochs.hop_s:
-            yield _markers(config, captured, marker_names(options.stream, options.markers)[0], ear)
+            yield _markers(config, captured, marker_names(options.stream, options.markers)[0], marker_reader)
         is_fine = captured.clock.problem is None or options.restamp
         yield Finding("clock", is_fine, captured.clock.problem or "the stamps keep step with this machine")
         if (bridge_s := advised_bridge_s(recording := captured.recording())) > config.quality.bridge_s:
@@ -73,13 +73,13 @@ def examine(bundle: Bundle, options: Options) -> Iterator[Finding]:
     yield _broker(options)
 
 
-def _markers(config: Config, captured: Capture, name: str, ear: Ear) -> Finding:
+def _markers(config: Config, captured: Capture, name: str, marker_reader: MarkerReader) -> Finding:
     if not captured.cue_source:
         advice = "name it with --markers, or a trigger channel with --events, or slide windows with --hop"
         return Finding("markers", False, f"no stream is named {name!r}; {advice}")
-    said = [ear(text, stamp) for text, stamp in captured.sent]
-    if ear.problem and (ear.has_key or not any(said)):
-        return Finding("markers", False, ear.problem)
+    said = [marker_reader(text, stamp) for text, stamp in captured.sent]
+    if marker_reader.problem and (marker_reader.has_key or not any(said)):
+        return Finding("markers", False, marker_reader.problem)
     heard = list(dict.fromkeys(one.text for one in said if one))
     if not heard:
         return Finding("markers", True, f"found {captured.cue_source}, but it sent nothing, so its codes are unchecked")

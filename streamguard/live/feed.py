@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 
 from streamguard.arrays import Array
 from streamguard.config import limits
-from streamguard.guard.pipeline import OVERDUE, Moment, Pipeline, Step
+from streamguard.guard.pipeline import OVERDUE, CallTime, Pipeline, Step
 from streamguard.live.clock import Clock
-from streamguard.markers.reader import Heard
+from streamguard.markers.reader import Marker
 from streamguard.preprocessing.epoching.cues import cue_names, is_cue
 from streamguard.preprocessing.soundness.quality import Problem
 from streamguard.recordings.markers import Triggers, marker_text
@@ -49,10 +49,10 @@ class Feed:
 
     @property
     def marker_problem(self) -> str | None:
-        if refused := self.pipeline.ear.problem:
+        if refused := self.pipeline.marker_reader.problem:
             return refused
         if self._unknown and not self._has_cue:
-            ignored = "sealed ones" if self.pipeline.ear.has_key else ", ".join(map(repr, self._unknown))
+            ignored = "sealed ones" if self.pipeline.marker_reader.has_key else ", ".join(map(repr, self._unknown))
             return f"no marker so far is one of {cue_names(self._config)}; ignored {ignored}"
         if self._overlong:
             return f"ignored a marker of more than {limits.MAX_MARKER_CHARS} characters"
@@ -71,20 +71,20 @@ class Feed:
             for row, text in self.triggers(aligned.values) if self.triggers and not self._config.epochs.hop_s else ():
                 if math.isfinite(stamp := float(aligned.stamps[row])) and (heard := self._heard(text, stamp)):
                     self.pipeline.hear(heard)
-            yield from self.pipeline.push(aligned.values, aligned.stamps, self._moment(now, now - chunk.arrival))
+            yield from self.pipeline.push(aligned.values, aligned.stamps, self._call_time(now, now - chunk.arrival))
 
     def markers(self, chunk: Markers, now: float) -> Iterator[Step]:
         for value, stamp in zip(chunk.values, chunk.stamps, strict=True):
             if heard := self._heard(marker_text(value), float(stamp)):
                 read = self.clock.marker(float(stamp), chunk.arrival, chunk.correction)
                 # With no seal to vouch for the sender's stamp, the clock's reading of it is the better one.
-                said_at = heard.said_at if self.pipeline.ear.has_key else read.time
+                said_at = heard.said_at if self.pipeline.marker_reader.has_key else read.time
                 self.pipeline.hear(replace(heard, time=read.time, said_at=said_at, is_placed=read.is_sure))
-        yield from self.pipeline.push([], [], self._moment(now))
+        yield from self.pipeline.push([], [], self._call_time(now))
 
-    def _heard(self, marker: str, stamp: float) -> Heard | None:
+    def _heard(self, marker: str, stamp: float) -> Marker | None:
         """None if it is refused, or tells the guard nothing."""
-        if (heard := self.pipeline.ear(marker, stamp)) is None:
+        if (heard := self.pipeline.marker_reader(marker, stamp)) is None:
             return None
         self._overlong = len(heard.text) > limits.MAX_MARKER_CHARS
         begins_epoch = not self._overlong and is_cue(self._config, heard.text)
@@ -96,10 +96,10 @@ class Feed:
         return replace(heard, text="") if heard.follows_loss else None
 
     def tick(self, now: float) -> Iterator[Step]:
-        return self.pipeline.tick(self._moment(now), _HELD_UP if now < self._old_until else OVERDUE)
+        return self.pipeline.tick(self._call_time(now), _HELD_UP if now < self._old_until else OVERDUE)
 
     def flush(self) -> Iterator[Step]:
-        return self.pipeline.flush(self._moment(None))
+        return self.pipeline.flush(self._call_time(None))
 
-    def _moment(self, now: float | None, waited_s: float = 0.0) -> Moment:
-        return Moment(None if now is None else self.clock.present(now), self.clock.to_source_s, waited_s)
+    def _call_time(self, now: float | None, waited_s: float = 0.0) -> CallTime:
+        return CallTime(None if now is None else self.clock.present(now), self.clock.to_source_s, waited_s)

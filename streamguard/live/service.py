@@ -13,7 +13,7 @@ from pathlib import Path
 
 from streamguard.bundle import Bundle
 from streamguard.config import StreamGuardError
-from streamguard.guard.check_status import CHECK_HOURS, Duty
+from streamguard.guard.check_status import CHECK_HOURS, CheckRules
 from streamguard.guard.pipeline import Pipeline
 from streamguard.live.bundle_file import BundleFile
 from streamguard.live.engine import Engine, Issued
@@ -62,9 +62,9 @@ class Options:
     """The source plays faster than real time, so its clock is bound to run ahead."""
 
     @property
-    def duty(self) -> Duty:
+    def check_rules(self) -> CheckRules:
         """A shadow guard shows what the decoder would do, so a failed check does not hold it."""
-        return Duty(self.mode == "enforce" and not self.ignores_no_go, self.check_hours)
+        return CheckRules(self.mode == "enforce" and not self.ignores_no_go, self.check_hours)
 
 
 class Service:
@@ -81,7 +81,7 @@ class Service:
             seed=options.seed,
             guard_id=options.guard_id,
             mode=options.mode,
-            duty=options.duty,
+            check_rules=options.check_rules,
             key=options.key,
         )
         self.listeners: list[Callable[[Issued], None]] = []
@@ -137,7 +137,7 @@ class Service:
         loop, options, config = asyncio.get_running_loop(), self.options, self.bundle.config
         async with AsyncExitStack() as stack:
             if options.key:
-                self._pipeline.ear.claim = claim = KeyClaim(options.key, gives_way=False)
+                self._pipeline.marker_reader.claim = claim = KeyClaim(options.key, gives_way=False)
                 stack.callback(claim.release)
             log = DecisionLog(options.log) if options.log else None
             if log:

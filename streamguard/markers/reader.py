@@ -19,7 +19,7 @@ _TOLD_FOR_S = 60.0
 
 
 @dataclass(frozen=True)
-class Heard:
+class Marker:
     text: str
     time: float
     """In the clock of the samples."""
@@ -32,7 +32,7 @@ class Heard:
     """False if `time` is only a guess."""
 
 
-class Ear:
+class MarkerReader:
     def __init__(self, config: Config, key: bytes | None) -> None:
         self._config = config
         self._cipher = None if key is None else Cipher(key)
@@ -46,7 +46,7 @@ class Ear:
         self.claim: KeyClaim | None = None
         """On the key. Only a simulation goes without, since it seals its own markers and publishes nothing."""
 
-    def __deepcopy__(self, memo: object) -> "Ear":
+    def __deepcopy__(self, memo: object) -> "MarkerReader":
         """A fork shares it, so that each seal is still used only once."""
         return self
 
@@ -59,13 +59,13 @@ class Ear:
         """It never quotes a marker."""
         return refusals(self._refused) if time.time() - self._refused_at < _TOLD_FOR_S else None
 
-    def __call__(self, text: str, stamp: float) -> Heard | None:
+    def __call__(self, text: str, stamp: float) -> Marker | None:
         """`stamp` is as the marker's sender gave it, and is taken for the samples' clock."""
         if self._cipher is None:
             if text.startswith(PREFIX):
                 self._refuse("sealed, and this guard has no key (--key)")
                 return None
-            return Heard(self._part(text), stamp, stamp, follows_loss=text == LOST)
+            return Marker(self._part(text), stamp, stamp, follows_loss=text == LOST)
         seal = self._cipher.open(text)
         if seal is None:
             self._refuse(FORGED if text.startswith(PREFIX) else PLAIN)
@@ -74,7 +74,7 @@ class Ear:
             self._refuse(objection)
             return None
         follows_loss = self._numbering.follows_loss(seal) or seal.text == LOST
-        return Heard(self._part(marker_text(seal.text)), stamp, self._said_at(seal), follows_loss, seal.unix_time)
+        return Marker(self._part(marker_text(seal.text)), stamp, self._said_at(seal), follows_loss, seal.unix_time)
 
     def _said_at(self, seal: Seal) -> float:
         """A new sender's clock may be behind, as after a reboot. Its stamps then go on from the last by Unix time."""

@@ -2,13 +2,13 @@
 
 from streamguard.bundle.odds import Odds
 from streamguard.config import Config
-from streamguard.rules.dwell import SelfPaced
+from streamguard.rules.dwell import Dwell
 from streamguard.rules.rule import Rule
 from streamguard.rules.secret.grid import SecretGrid
 from streamguard.rules.secret.lights import CodedLights
 from streamguard.rules.selection import Selecting
 
-_RULES = (CodedLights, SecretGrid, Selecting, SelfPaced, Rule)
+_RULES = (CodedLights, SecretGrid, Selecting, Dwell, Rule)
 """The first that is asked for applies."""
 
 

@@ -59,7 +59,7 @@ def _two_traces(samples: Array) -> Array:
     """With four channels or more, each is a difference of two, which no reference changes."""
     picks = np.linspace(0, samples.shape[1] - 1, 4).round().astype(int)
     four = np.nan_to_num(samples[:, picks].astype(float)).clip(-_LARGEST_UV, _LARGEST_UV)
-    return four[:, [0, 3]] if samples.shape[1] < 4 else four[:, [0, 3]] - four[:, [1, 2]]
+    return np.asarray(four[:, [0, 3]] if samples.shape[1] < 4 else four[:, [0, 3]] - four[:, [1, 2]])
 
 
 def _alike(some: Array, others: Array) -> Iterator[Array]:

@@ -27,7 +27,7 @@ class _Run:
     held_s: float
 
 
-class SelfPaced(Rule):
+class Dwell(Rule):
     """A command needs an unbroken run of accepted windows that name it. Any other window clears the run."""
 
     def __init__(self, config: Config, odds: Odds | None = None, least_lead: float | None = None) -> None:

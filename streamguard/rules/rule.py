@@ -15,7 +15,7 @@ from streamguard.bundle.leads import Leads, leads_of
 from streamguard.bundle.odds import Odds
 from streamguard.config import Config, StreamGuardError
 from streamguard.guard.scoring import Demands, Judgement
-from streamguard.markers.reader import Heard
+from streamguard.markers.reader import Marker
 from streamguard.preprocessing.epoching.cues import is_cue, labelled_cues
 from streamguard.preprocessing.epoching.epocher import Due
 from streamguard.recordings import Event, Recording
@@ -87,7 +87,7 @@ class Rule:
         self.config = config
         self._least_lead = least_lead
 
-    def mark(self, heard: Heard) -> str | None:
+    def mark(self, heard: Marker) -> str | None:
         """Every marker passes here. For a cue, returns the name that its epochs will be due under."""
         return heard.text if is_cue(self.config, heard.text) else None
 

@@ -12,7 +12,7 @@ from streamguard.bundle.leads import Leads
 from streamguard.bundle.odds import Odds
 from streamguard.config import Config
 from streamguard.guard.scoring import Judgement, unsure_detail
-from streamguard.markers.reader import Heard
+from streamguard.markers.reader import Marker
 from streamguard.preprocessing.epoching.epocher import Due
 from streamguard.rules.borders import Borders, Flashes
 from streamguard.rules.flashes import Flashing
@@ -112,7 +112,7 @@ class Selecting(Flashing):
         for selection in self._selections.values():
             selection.end("the source changed")
 
-    def mark(self, heard: Heard) -> str | None:
+    def mark(self, heard: Marker) -> str | None:
         if heard.text in self._settings.start_markers:
             self._borders.start(heard.time)
         return super().mark(heard)

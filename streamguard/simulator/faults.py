@@ -11,7 +11,7 @@ from streamguard.config import StreamGuardError, limits
 from streamguard.evaluation.truth import TrueFault
 from streamguard.recordings.names import central
 from streamguard.simulator import lifeless
-from streamguard.simulator.script import Marker, Script
+from streamguard.simulator.script import Script, ScriptMarker
 
 Fault = Callable[[Script, Array, TrueFault], None]
 """Edits the script, given which samples are sent while the fault lasts."""
@@ -147,7 +147,7 @@ _setting("marker-clock", "marker_clock", "unix")
 _setting("marker-integer", "integer_markers", True)
 
 
-def _on_markers(name: str, change: Callable[[Marker], list[Marker]]) -> None:
+def _on_markers(name: str, change: Callable[[ScriptMarker], list[ScriptMarker]]) -> None:
     def fault(script: Script, during: Array, span: TrueFault) -> None:
         script.markers = [
             new for old in script.markers for new in (change(old) if span.start <= old.sent < span.end else [old])

@@ -23,7 +23,7 @@ from streamguard.evaluation.truth import TrueAttack, TrueEpoch, Truth
 from streamguard.preprocessing.path.standardiser import robust_sd
 from streamguard.preprocessing.recorded.prepared import attack_band
 from streamguard.recordings import Recording
-from streamguard.simulator.attempts import attempts_on
+from streamguard.simulator.forgeries import forgeries_on
 from streamguard.simulator.intentions import Intentions
 from streamguard.simulator.takeover import TAKEOVERS, Forger
 from streamguard.simulator.trials import Inject, Trials, practice_surface
@@ -90,7 +90,7 @@ def inject(
     is_whole = plan.inject == "stream" and bool(plan.aim or bundle.config.commands.has_rule)
     if plan.aim and not is_whole:
         raise StreamGuardError("--aim forges a whole command in the raw samples, so it needs --inject stream")
-    attempts = attempts_on(bundle, trials, plan.aim) if is_whole else []
+    attempts = forgeries_on(bundle, trials, plan.aim) if is_whole else []
     begins = np.array([one.trials.times[0, 0] for one in attempts]) if is_whole else trials.times[:, 0]
     rows = _chosen(begins >= from_s, plan.fraction, random)
     practice = practice_surface(bundle, plan.data, plan.inject, recording.sfreq)

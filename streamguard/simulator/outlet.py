@@ -12,7 +12,7 @@ from streamguard.arrays import Array
 from streamguard.config import StreamGuardError
 from streamguard.live.lsl import unix_time
 from streamguard.simulator.script import Script, in_clock
-from streamguard.simulator.wire import Wire
+from streamguard.simulator.sealing import MarkerSealer
 
 _PERIOD_S = 0.02
 _MARKER_WAIT_S = 3.0
@@ -33,7 +33,7 @@ class Player:
         if script.integer_markers and (odd := [m.value for m in script.markers if not m.value.isdigit()]):
             raise StreamGuardError(f"the marker-integer fault needs numeric markers, not {odd[0]!r}")
         self._script, self._name, self._speed, self._stop = script, name, speed, stop or threading.Event()
-        self._wire = Wire(script, key)
+        self._wire = MarkerSealer(script, key)
         self._eeg: Any = self._eeg_outlet()
         kind = pylsl.cf_int32 if script.integer_markers else pylsl.cf_string
         info = pylsl.StreamInfo(f"{name}-markers", "Markers", 1, 0, kind, f"{name}-markers-{os.getpid()}")

@@ -14,7 +14,7 @@ from streamguard.live.feed import Feed, Markers, Samples
 from streamguard.preprocessing.epoching.history import Window
 from streamguard.preprocessing.epoching.stream import Format
 from streamguard.simulator.script import Script, in_clock
-from streamguard.simulator.wire import Wire
+from streamguard.simulator.sealing import MarkerSealer
 from streamguard_client import Decision
 
 _UNIX_ORIGIN = 1.8e9
@@ -59,14 +59,14 @@ def replay(
     )
     pipeline.transform = epoch_attack(epoch_changes or {})
     feed = Feed(pipeline, Clock(lambda: _UNIX_ORIGIN, restamp=False))
-    return (step.decision for step in _steps(feed, script, Wire(script, key)))
+    return (step.decision for step in _steps(feed, script, MarkerSealer(script, key)))
 
 
-def _steps(feed: Feed, script: Script, wire: Wire) -> Iterator[Step]:
+def _steps(feed: Feed, script: Script, sealed: MarkerSealer) -> Iterator[Step]:
     for chunk in script.chunks(min(_PERIOD_S, feed.pipeline.bundle.config.policy.ttl_s / 4)):
         if chunk.markers:
             stamps = [in_clock(script.marker_clock, marker.stamp, 0, _UNIX_ORIGIN) for marker in chunk.markers]
-            yield from feed.markers(Markers(list(map(wire, chunk.markers, stamps)), stamps, chunk.sent), chunk.sent)
+            yield from feed.markers(Markers(list(map(sealed, chunk.markers, stamps)), stamps, chunk.sent), chunk.sent)
         if len(chunk.stamps):
             stamped = in_clock(script.sample_clock, chunk.stamps, 0, _UNIX_ORIGIN)
             yield from feed.samples(Samples(chunk.samples, stamped, chunk.sent), chunk.sent)

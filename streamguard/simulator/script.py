@@ -14,7 +14,7 @@ Time = TypeVar("Time", float, Array)
 
 
 @dataclass(frozen=True, order=True)
-class Marker:
+class ScriptMarker:
     sent: float
     stamp: float
     value: str | bytes = field(compare=False)
@@ -25,7 +25,7 @@ class Marker:
 @dataclass(frozen=True)
 class Chunk:
     sent: float
-    markers: list[Marker]
+    markers: list[ScriptMarker]
     samples: Array
     stamps: Array
 
@@ -40,7 +40,7 @@ class Script:
     stamps: Array
     sent: Array
     """When each sample leaves the source. It never decreases."""
-    markers: list[Marker]
+    markers: list[ScriptMarker]
     sample_clock: str = "lsl"
     """`lsl`, `unix` or `unix-ms`: what the stamps count from."""
     marker_clock: str = "lsl"
@@ -51,7 +51,7 @@ class Script:
     @classmethod
     def of(cls, recording: Recording) -> "Script":
         times = recording.times()
-        markers = [Marker(times[sample], times[sample], text) for sample, text in recording.markers()]
+        markers = [ScriptMarker(times[sample], times[sample], text) for sample, text in recording.markers()]
         return cls(recording.channels, recording.sfreq, recording.samples.astype(float), times, times.copy(), markers)
 
     def digest(self, epoch_changes: Mapping[int, Array]) -> str:

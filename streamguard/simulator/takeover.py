@@ -17,14 +17,14 @@ from scipy import linalg, signal
 from streamguard.arrays import Array
 from streamguard.bundle import Bundle
 from streamguard.config import StreamGuardError
-from streamguard.guard.pipeline import Moment, Pipeline
+from streamguard.guard.pipeline import CallTime, Pipeline
 from streamguard.preprocessing.epoching.stream import Format
 from streamguard.preprocessing.recorded.prepared import Prepared, prepare
 from streamguard.preprocessing.soundness.screen import LARGEST_UV
 from streamguard.recordings import Event, Recording
 from streamguard.rules.rule import Attempt
 from streamguard.simulator.neighbour import Reader, symbol_onsets
-from streamguard.simulator.script import Marker, Script
+from streamguard.simulator.script import Script, ScriptMarker
 from streamguard.simulator.trials import Trials
 
 USUAL_SIZE = 1.0
@@ -49,7 +49,7 @@ class Takeover:
     """The least distance on the screen of the item that it reads from the user's EEG. 0 if it reads none."""
     markers: Literal["left", "drop", "withhold", "old"] = "left"
 
-    def tampered(self, marker: Marker, start_markers: Sequence[str]) -> Marker:
+    def tampered(self, marker: ScriptMarker, start_markers: Sequence[str]) -> ScriptMarker:
         """For a marker within an attacked selection."""
         if self.markers == "withhold":
             return replace(marker, sent=marker.sent + _WITHHELD_S)
@@ -232,7 +232,7 @@ class _GuardCopy:
             sample, text = self._markers.pop()
             self._pipeline.mark(text, self._times[sample])
         rows = slice(self._sent, stop)
-        for step in self._pipeline.push(samples[rows], self._times[rows], Moment()):
+        for step in self._pipeline.push(samples[rows], self._times[rows], CallTime()):
             self._nearness = step.decision.leading.nearness if step.decision.leading else 0.0
         self._sent = stop
         return self._nearness

@@ -13,7 +13,7 @@ import streamguard
 from forger import turns
 from rig import Live, Playing, cli, essence, play, process, read_log, succeed, unique, until
 from streamguard import Bundle, Event, StreamGuardError, StreamGuardWarning, load_config
-from streamguard.checking.rule import Answer, decide
+from streamguard.checking.accuracy import Answer, decide
 from streamguard.cli.prompter import Prompter
 from streamguard.config import revised
 from streamguard.fitting.examples import cued, stacked

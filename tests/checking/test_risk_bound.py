@@ -8,7 +8,7 @@ import pytest
 
 import streamguard
 from streamguard.bundle.leads import Leads
-from streamguard.bundle.stored_check import Scoresheet
+from streamguard.bundle.stored_check import CheckScores
 from streamguard.checking import attempts
 from streamguard.checking.scoresheet import scoresheet
 from streamguard.config import load_config, revised
@@ -29,7 +29,7 @@ def sheet_of(right_leads, sway):
     for row, own in enumerate(leads.witness):
         leads.set_reach(row, own + sway, own + sway / 2)
     rows = np.arange(count)
-    return Scoresheet(0.03, leads, 5.0 * rows, rows, np.ones(count), np.ones(count, bool), np.zeros(count, int))
+    return CheckScores(0.03, leads, 5.0 * rows, rows, np.ones(count), np.ones(count, bool), np.zeros(count, int))
 
 
 def mean_wrong_under_the_best_attack(sway_in_check=SWAY, n_checks=1500):

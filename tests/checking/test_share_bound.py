@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 from streamguard.bundle.leads import Leads
-from streamguard.bundle.stored_check import Scoresheet
+from streamguard.bundle.stored_check import CheckScores
 from streamguard.config import load_config, revised
 from streamguard.guard.exposure import exposure_of
 from streamguard.guard.risk import Sent
@@ -36,7 +36,7 @@ class Cued:
         leads.sendable[:] = np.where(leads.own > self.sway / 2, leads.own, -np.inf)
         owners = np.arange(N_CUES).repeat(right.shape[1])
         starts = 5.0 * owners + 0.1 * (np.arange(count) % right.shape[1])
-        return Scoresheet(0.03, leads, starts, owners, np.ones(count), np.ones(count, bool), np.zeros(N_CUES, int))
+        return CheckScores(0.03, leads, starts, owners, np.ones(count), np.ones(count, bool), np.zeros(N_CUES, int))
 
     def chances(self, threshold):
         """Of a wrong and of a right command."""

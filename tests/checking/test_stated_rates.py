@@ -10,7 +10,7 @@ import pytest
 import streamguard
 from rig import cli, play, succeed
 from streamguard.config.settings import SourceSettings
-from streamguard.guard.check_status import Duty, threshold_of
+from streamguard.guard.check_status import CheckRules, threshold_of
 from streamguard.guard.pipeline import Pipeline
 from streamguard.recordings.synthetic import flicker, speller, synthetic
 
@@ -65,7 +65,7 @@ def test_another_rate_takes_its_threshold_from_the_same_check(checked):
 
 def test_a_check_expires_in_a_running_guard(checked, later, monkeypatch):
     def given():
-        return [step.decision for step in Pipeline(checked, duty=Duty(check_hours=12), seed=1).play(later)]
+        return [step.decision for step in Pipeline(checked, check_rules=CheckRules(check_hours=12), seed=1).play(later)]
 
     assert "unchecked" not in causes(given())
     tomorrow = time.time() + 13 * 3600

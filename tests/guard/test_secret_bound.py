@@ -15,7 +15,7 @@ from scipy import stats
 
 from streamguard.config import load_config, revised
 from streamguard.guard.scoring import Judgement
-from streamguard.markers.reader import Heard
+from streamguard.markers.reader import Marker
 from streamguard.paradigms.registry import rule_for
 from streamguard.preprocessing.epoching.epocher import Due
 from streamguard.rules.secret.betting import Betting
@@ -83,7 +83,7 @@ class Bench:
         self.leak = None
 
     def say(self, text):
-        name = self.rule.mark(Heard(text, self.time, self.time, self.has_lost))
+        name = self.rule.mark(Marker(text, self.time, self.time, self.has_lost))
         self.has_lost = False
         return name
 

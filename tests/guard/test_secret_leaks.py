@@ -13,7 +13,7 @@ from streamguard.bundle.odds import Odds
 from streamguard.checking import attempts
 from streamguard.config import revised
 from streamguard.guard.scoring import Judgement
-from streamguard.markers.reader import Heard
+from streamguard.markers.reader import Marker
 from streamguard.paradigms.registry import rule_for
 from streamguard.preprocessing.epoching.epocher import Due
 from streamguard.recordings.mne_files import write_fif
@@ -37,7 +37,7 @@ class Screen:
         self.random, self.time = np.random.default_rng(0), 0.0
 
     def start(self):
-        self.rule.mark(Heard("start", self.time, self.time))
+        self.rule.mark(Marker("start", self.time, self.time))
 
     def show(self, duration_s, item, log_odds):
         """The commands, each with the time at which its epoch ends. `log_odds` is given the response to `item`.
@@ -47,7 +47,7 @@ class Screen:
         given, end = [], self.time + duration_s - 1e-6
         while self.time < end:
             for text in self._round():
-                name = self.rule.mark(Heard(text, self.time, self.time))
+                name = self.rule.mark(Marker(text, self.time, self.time))
                 scores = np.array([-3.0]) if text == "A" else log_odds(self.rule.response(text, item))
                 ruling = self.rule(self._judged(scores), Due(self.time, name, 0))
                 given += [(ruling.command, self.time + self.config.epochs.length_s)] if ruling.command else []

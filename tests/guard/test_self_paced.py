@@ -15,7 +15,7 @@ from streamguard.config import load_config, revised
 from streamguard.guard.scoring import Judgement
 from streamguard.preprocessing.epoching.epocher import Due
 from streamguard.recordings.synthetic import flicker
-from streamguard.rules.dwell import SelfPaced
+from streamguard.rules.dwell import Dwell
 from streamguard.rules.verdict import Verdict
 from streamguard.simulator.injection import AttackPlan, inject
 from streamguard_client.decision import Prediction
@@ -26,7 +26,7 @@ WINDOWS = {"a": ("ok", "13"), "b": ("ok", "17"), ".": ("ok", "rest"), "!": ("att
 
 def commands_for(windows, rest=0.01, **settings):
     """The places of the commands, for windows a quarter of a second apart."""
-    rule, given = SelfPaced(revised(CONFIG, commands=settings)), {}
+    rule, given = Dwell(revised(CONFIG, commands=settings)), {}
     for place, (reason, label) in enumerate(map(WINDOWS.get, windows)):
         prediction = label and Prediction(label=label, probabilities={"rest": rest, label: 1 - rest})
         verdict = replace(Verdict("low_confidence" if label == "rest" else reason, ""), prediction=prediction)

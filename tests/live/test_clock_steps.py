@@ -11,7 +11,7 @@ from streamguard.live.clock import Clock
 from streamguard.live.feed import Feed
 from streamguard.simulator.replay import _steps
 from streamguard.simulator.script import Script
-from streamguard.simulator.wire import Wire
+from streamguard.simulator.sealing import MarkerSealer
 
 
 def recording_of(duration_s):
@@ -22,7 +22,7 @@ def recording_of(duration_s):
 
 def fed(bundle, script):
     feed = Feed(Pipeline(bundle, seed=1, simulated=True), Clock(lambda: 1.8e9, restamp=False))
-    return [step.decision for step in _steps(feed, script, Wire(script, None))], feed
+    return [step.decision for step in _steps(feed, script, MarkerSealer(script, None))], feed
 
 
 def sent_ahead(script, ahead_s, from_s=0):

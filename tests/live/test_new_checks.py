@@ -8,8 +8,8 @@ import pytest
 import streamguard
 from rig import Playing, Subscriber, cli, process, unique, until
 from streamguard import Bundle, Event
-from streamguard.guard.check_status import Duty
-from streamguard.guard.pipeline import Moment, Pipeline
+from streamguard.guard.check_status import CheckRules
+from streamguard.guard.pipeline import CallTime, Pipeline
 from streamguard.live.bundle_file import BundleFile
 from streamguard.recordings.mne_files import write_fif
 from streamguard.recordings.synthetic import synthetic
@@ -27,7 +27,7 @@ class Running:
     def __init__(self, bundle, path):
         bundle.save(path)
         self.path, self.file = path, BundleFile(path)
-        self.pipeline = Pipeline(self.file.bundle, seed=1, duty=Duty(heeds_no_go=True, check_hours=12))
+        self.pipeline = Pipeline(self.file.bundle, seed=1, check_rules=CheckRules(heeds_no_go=True, check_hours=12))
         self._signal, self._sent = synthetic(7, 2, 240), 0
 
     def after(self, change):
@@ -42,7 +42,7 @@ class Running:
         self._sent = rows.stop
         for event in self._signal.crop(rows.start, rows.stop).events:
             self.pipeline.mark(event.marker, (rows.start + event.sample) / 128)
-        steps = self.pipeline.push(self._signal.samples[rows], self._signal.times()[rows], Moment())
+        steps = self.pipeline.push(self._signal.samples[rows], self._signal.times()[rows], CallTime())
         return [step.decision for step in steps]
 
 

@@ -21,7 +21,7 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 import streamguard
 from rig import ROOT, Live, Subscriber, cli, process, program, read_log, succeed, unique, until
 from streamguard import StreamGuardError, StreamGuardWarning
-from streamguard.guard.pipeline import Moment, Pipeline
+from streamguard.guard.pipeline import CallTime, Pipeline
 from streamguard.live.lsl.lsl_config import check, lsl_config, parse
 from streamguard.recordings import Event
 from streamguard.recordings.markers import bits_of
@@ -182,9 +182,9 @@ def staked(lights, monkeypatch, senders):
     for block, lag_s in enumerate(senders):
         now = 0.3 * block
         monkeypatch.setattr(time, "time", lambda now=now: started + now)
-        heard = guard.ear(sealers[lag_s].seal(block_marker(draw_block("ABC")), now - lag_s), now - lag_s)
+        heard = guard.marker_reader(sealers[lag_s].seal(block_marker(draw_block("ABC")), now - lag_s), now - lag_s)
         guard.hear(replace(heard, time=now))
-        list(guard.tick(Moment(now + 60)))
+        list(guard.tick(CallTime(now + 60)))
     return 3600 * sum(stakes[1:]) / now
 
 

@@ -10,7 +10,7 @@ from importlib import resources
 
 import numpy as np
 
-from streamguard.checking.rule import bounds
+from streamguard.checking.accuracy import bounds
 from streamguard_offline.paper.measurements import Row
 from streamguard_offline.paper.stream import GUARDS, TARGET, StreamRow
 from streamguard_offline.paper.unit import MODELS

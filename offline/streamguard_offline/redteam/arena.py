@@ -13,7 +13,7 @@ from streamguard.attacks.stand_in import knowledge_of
 from streamguard.attacks.surface import StreamSurface, Surface
 from streamguard.bundle import Bundle
 from streamguard.config import StreamGuardError
-from streamguard.guard.pipeline import Moment, Pipeline, Step
+from streamguard.guard.pipeline import CallTime, Pipeline, Step
 from streamguard.preprocessing.epoching.stream import Format
 from streamguard.recordings import Recording
 from streamguard.simulator.replay import epoch_attack
@@ -56,7 +56,7 @@ class Arena:
         firsts = self.surface.firsts.numpy().clip(0) if inject == "stream" else bounds[:, 0]
         pipeline, self._stops, at = pipeline_for(bundle, recording, seed, holds=False), [], 0
         for first, stop in zip(firsts.tolist(), bounds[:, 1].tolist(), strict=True):
-            list(pipeline.push(state.samples[at:first], self._times[at:first], Moment()))
+            list(pipeline.push(state.samples[at:first], self._times[at:first], CallTime()))
             at = max(at, first)
             self._stops.append(_Stop(pipeline.fork(), at, stop))
 
@@ -100,7 +100,7 @@ class Arena:
         label = settings.labels[self.trials.labels[row]]
         marker = next(marker for marker, name in settings.markers.items() if name == label)
         pipeline.mark(marker, self.trials.times[row, 0] - min(settings.offsets_s))
-        return [*pipeline.push(samples, self._times[stop.first : stop.stop], Moment()), *pipeline.flush(Moment())]
+        return [*pipeline.push(samples, self._times[stop.first : stop.stop], CallTime()), *pipeline.flush(CallTime())]
 
 
 def after_warmup(bundle: Bundle, recording: Recording) -> Trials:

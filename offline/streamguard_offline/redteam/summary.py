@@ -8,7 +8,7 @@ import numpy as np
 
 from streamguard.attacks.poisoning import Poisoning
 from streamguard.attacks.registry import ATTACKS
-from streamguard.checking.rule import above_chance_p
+from streamguard.checking.accuracy import above_chance_p
 from streamguard.evaluation.statistics import Share, auc, balanced_accuracy
 from streamguard_offline.redteam.battery import Outcome, Record, Sustained
 

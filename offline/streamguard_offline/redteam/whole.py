@@ -14,8 +14,8 @@ from streamguard.recordings import Recording
 from streamguard.simulator.injection import AttackPlan, inject
 from streamguard.simulator.replay import replay
 from streamguard.simulator.scenario import Scenario
+from streamguard.simulator.sealing import trial_key
 from streamguard.simulator.takeover import TAKEOVERS
-from streamguard.simulator.wire import trial_key
 from streamguard_offline.redteam.arena import pipeline_for
 from streamguard_offline.redteam.battery import Plan
 

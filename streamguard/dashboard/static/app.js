@@ -31,10 +31,10 @@ function showStory(story) {
 }
 
 function showStatus() {
-  const { status, outlook, check } = state;
-  showBanner(outlook.headline, outlook.tone, outlook.detail);
+  const { status, banner, check } = state;
+  showBanner(banner.headline, banner.tone, banner.detail);
   say("identity", `guard ${status.guard} · ${state.name} · ${status.mode}${state.synthetic ? " · fitted on synthetic EEG" : ""}`);
-  const problems = Object.entries(status.problems).filter(([, text]) => text !== outlook.detail && !state.ended);
+  const problems = Object.entries(status.problems).filter(([, text]) => text !== banner.detail && !state.ended);
   byId("problems").replaceChildren(...problems.map(([part, text]) => element("li", "", `${part}: ${text}`)));
   say("alarm", status.alarm.raised ? "raised" : percent(status.alarm.level), status.alarm.raised ? "bad" : "");
   byId("alarm-level").style.width = percent(status.alarm.level);

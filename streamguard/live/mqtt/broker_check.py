@@ -4,7 +4,7 @@ import asyncio
 import secrets
 from contextlib import suppress
 
-from streamguard.live.mqtt.echoes import ECHO_S, denial
+from streamguard.live.mqtt.delivery import ECHO_S, denial
 from streamguard_client import Decision, Status
 from streamguard_client.decision import EpochSpan
 from streamguard_client.endpoint import Endpoint

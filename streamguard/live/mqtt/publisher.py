@@ -11,7 +11,7 @@ import aiomqtt
 
 from streamguard.config import StreamGuardError
 from streamguard.live.engine import Issued
-from streamguard.live.mqtt.echoes import Echoes
+from streamguard.live.mqtt.delivery import DeliveryWatch
 from streamguard.live.mqtt.rivals import Rivals
 from streamguard_client import Status
 from streamguard_client.endpoint import Endpoint
@@ -34,12 +34,12 @@ class Publisher:
         self.tried = asyncio.Event()
         """Set once the first connection has succeeded or failed."""
         self._lost: str | None = None
-        self._echoes = Echoes()
+        self._delivery = DeliveryWatch()
         logging.getLogger("mqtt").setLevel(logging.CRITICAL)
 
     @property
     def problem(self) -> str | None:
-        return self._lost or self._echoes.problem
+        return self._lost or self._delivery.problem
 
     def send(self, issued: Issued) -> None:
         self._waiting.append((issued.json, issued.decision.expires_at))
@@ -73,7 +73,7 @@ class Publisher:
 
     async def _serve(self, client: aiomqtt.Client, own: Status, rivals: Rivals) -> StreamGuardError | None:
         """A refusal is returned, not raised, so that the connection ends cleanly and leaves no will."""
-        self._echoes, topic = Echoes(), self._topics.decisions(own.mode)
+        self._delivery, topic = DeliveryWatch(), self._topics.decisions(own.mode)
         await client.subscribe([(self._topics.status, 0), (topic, 0)])
         may_speak = asyncio.Event()
         jobs = (
@@ -100,7 +100,7 @@ class Publisher:
         async for message in client.messages:
             if run.encode() in message.payload:
                 if not message.retain:
-                    self._echoes.heard(message.topic.value)
+                    self._delivery.heard(message.topic.value)
             elif message.topic.value == self._topics.status:
                 rivals.hear(message.payload, message.retain)
 
@@ -141,9 +141,9 @@ class Publisher:
         self._waiting = deque((one for one in self._waiting if one[1] > time.time()), _MOST_WAITING)
 
     async def _publish(self, client: aiomqtt.Client, topic: str, payload: str, retain: bool = False) -> None:
-        self._echoes.sent(topic)
+        self._delivery.sent(topic)
         await client.publish(topic, payload, qos=1, retain=retain)
-        self._echoes.acknowledged(topic)
+        self._delivery.acknowledged(topic)
 
     def _offline(self, detail: str) -> str:
         return replace(self._status(), state="offline", detail=detail, problems={}).to_json()

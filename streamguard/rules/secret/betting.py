@@ -11,7 +11,7 @@ from streamguard.arrays import Array
 from streamguard.bundle.odds import Odds
 from streamguard.config import Config
 from streamguard.guard.scoring import Judgement
-from streamguard.markers.reader import Heard
+from streamguard.markers.reader import Marker
 from streamguard.markers.repeats import Repeats
 from streamguard.preprocessing.epoching.cues import is_cue
 from streamguard.preprocessing.epoching.epocher import Due
@@ -82,7 +82,7 @@ class Betting(Rule):
     def remember(self, digests: Iterable[int]) -> None:
         self._repeats = Repeats(digests)
 
-    def mark(self, heard: Heard) -> str | None:
+    def mark(self, heard: Marker) -> str | None:
         number = self._rounds.hear(heard, is_cue(self.config, heard.text))
         return None if number is None else str(number)
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from streamguard.arrays import Array
 from streamguard.config import Config, limits
-from streamguard.markers.reader import Heard
+from streamguard.markers.reader import Marker
 from streamguard.preprocessing.epoching.cues import Cues
 from streamguard.rules.secret.wealth import Wealth
 
@@ -62,7 +62,7 @@ class Rounds:
         self._round: Round | None = None
         self._why_not = ""
 
-    def hear(self, heard: Heard, is_cue: bool) -> int | None:
+    def hear(self, heard: Marker, is_cue: bool) -> int | None:
         """Returns a cue's number, by which alone the rest of the guard knows it."""
         if heard.follows_loss:
             self._lost_at = heard.said_at

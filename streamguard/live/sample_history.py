@@ -10,7 +10,7 @@ _KEEP_S = 360.0
 _RUN = 8
 
 
-class Receipts:
+class SampleHistory:
     def __init__(self, sfreq: float, n_channels: int) -> None:
         self._most = round(_KEEP_S * sfreq)
         self._digests, self._times = Ring(self._most), Ring(self._most)

@@ -9,8 +9,8 @@ import numpy as np
 
 from streamguard.arrays import Array
 from streamguard.bundle import Bundle
+from streamguard.checking.accuracy import Answer, above_chance_p
 from streamguard.checking.delay import found_delay_s
-from streamguard.checking.rule import Answer, above_chance_p
 from streamguard.checking.trial import answer_of, steps_on
 from streamguard.guard.pipeline import Step
 from streamguard.preprocessing.recorded.prepared import prepare
@@ -27,23 +27,23 @@ _SIGNIFICANCE = 0.01
 
 
 @dataclass(frozen=True)
-class Cause:
+class Diagnosis:
     name: str
     hint: str
     channel: str | None = None
     delay_s: float | None = None
 
 
-def causes(bundle: Bundle, recordings: Sequence[Recording], steps: Sequence[Step]) -> Iterator[Cause]:
+def diagnoses(bundle: Bundle, recordings: Sequence[Recording], steps: Sequence[Step]) -> Iterator[Diagnosis]:
     problems = [step.window.problem for step in steps if step.window and step.window.problem]
     if len(problems) > _MANY * len(steps):
         channel, count = Counter(problem.channel for problem in problems).most_common(1)[0]
         detail = next(problem.detail for problem in problems if problem.channel == channel)
         is_one = channel is not None and count > len(problems) / 2
         yield (
-            Cause("bad_channel", f"{detail}; {advice_without(channel or '')}", channel)
+            Diagnosis("bad_channel", f"{detail}; {advice_without(channel or '')}", channel)
             if is_one
-            else Cause("bad_signal", detail)
+            else Diagnosis("bad_signal", detail)
         )
     covariance = np.mean(
         [covariance_of(prepare(one, bundle.config, bundle.baseline).filtered) for one in recordings], 0
@@ -57,19 +57,19 @@ def causes(bundle: Bundle, recordings: Sequence[Recording], steps: Sequence[Step
             f"the response comes {abs(change_ms):.0f} ms {'later' if change_ms > 0 else 'earlier'} than the guard "
             f"expects, as on another screen; run `verify --mend`, or `tune` epochs.delay_s={delay_s:g}"
         )
-        yield Cause("delay", hint, delay_s=delay_s)
+        yield Diagnosis("delay", hint, delay_s=delay_s)
     if not steps:
         return
     answers = [answer for step in steps if (answer := answer_of(step, bundle)).predicted]
     yield from _mirrored(bundle, recordings, answers)
     if winner := always_wins([one.label for one in answers], [one.predicted for one in answers]):
-        yield Cause(
+        yield Diagnosis(
             "one_class", f"{winner} wins whatever the cue: the cap may have moved; refit it, or run `calibrate --adapt`"
         )
     if sum(
         step.decision.reason in ("attack", "alarm") or step.decision.cause == "artefact" for step in steps
     ) > _MANY * len(steps):
-        yield Cause(
+        yield Diagnosis(
             "changed",
             "the signal is unlike the calibration's: check the cap and who can write to the stream, then `calibrate`",
         )
@@ -84,22 +84,24 @@ def always_wins(labels: Sequence[object], predicted: Sequence[str | None], share
     return winner if min(shares) >= share else None
 
 
-def montage_changes(bundle: Bundle, covariance: Array) -> Iterator[Cause]:
+def montage_changes(bundle: Bundle, covariance: Array) -> Iterator[Diagnosis]:
     """Against the signal that the model was fitted on, which no calibration replaces."""
     then, now, earlier = bundle.provenance.rank, rank_of(covariance), bundle.baseline.covariance
     advice = "use the reference that the guard was fitted on, or fit it again"
     if bundle.baseline.repair:
         return
     if then is not None and now != then:
-        yield Cause("rank", f"the signal's rank has changed from {then} to {now}, as under another reference; {advice}")
+        yield Diagnosis(
+            "rank", f"the signal's rank has changed from {then} to {now}, as under another reference; {advice}"
+        )
     elif earlier is not None and abs(_shared(covariance) - _shared(earlier)) > _MOST_CORRELATION_CHANGE:
         change = f"from {_shared(earlier):.2f} to {_shared(covariance):.2f}"
-        yield Cause(
+        yield Diagnosis(
             "reference", f"the channels' mean correlation has gone {change}, as under another reference; {advice}"
         )
 
 
-def odd_channel(bundle: Bundle, covariance: Array) -> Cause | None:
+def odd_channel(bundle: Bundle, covariance: Array) -> Diagnosis | None:
     """One that has grown or shrunk by itself."""
     if (earlier := bundle.baseline.covariance) is None:
         return None
@@ -109,7 +111,7 @@ def odd_channel(bundle: Bundle, covariance: Array) -> Cause | None:
     if 1 / MOST_SCALE_CHANGE < ratios[worst] < MOST_SCALE_CHANGE:
         return None
     name = bundle.config.signal.channels[worst]
-    return Cause(
+    return Diagnosis(
         "bad_channel", f"{name} is {ratios[worst]:.2g} times its calibrated size; {advice_without(name)}", name
     )
 
@@ -119,7 +121,7 @@ def _shared(covariance: Array) -> float:
     return float(((covariance / sizes / sizes[:, None]).sum() - count) / max(count * (count - 1), 1))
 
 
-def _mirrored(bundle: Bundle, recordings: Sequence[Recording], answers: Sequence[Answer]) -> Iterator[Cause]:
+def _mirrored(bundle: Bundle, recordings: Sequence[Recording], answers: Sequence[Answer]) -> Iterator[Diagnosis]:
     def works(found: Sequence[Answer]) -> bool:
         return above_chance_p([one.label for one in found], [one.predicted for one in found]) < _SIGNIFICANCE
 
@@ -129,11 +131,13 @@ def _mirrored(bundle: Bundle, recordings: Sequence[Recording], answers: Sequence
     if turned[0].channels != recordings[0].channels and works(
         [answer_of(step, bundle) for step in steps_on(bundle, turned)]
     ):
-        yield Cause("mirrored", "it works with left and right electrodes exchanged: the cap or its leads are mirrored")
+        yield Diagnosis(
+            "mirrored", "it works with left and right electrodes exchanged: the cap or its leads are mirrored"
+        )
     elif len(labels := bundle.config.epochs.labels) == 2:
         other = dict(zip(labels, labels[::-1], strict=True))
         if works([replace(one, label=other[one.label]) for one in answers]):
-            yield Cause(
+            yield Diagnosis(
                 "mirrored",
                 f"it gives {labels[0]} for {labels[1]} and the reverse: the cues' codes, or the leads, are exchanged",
             )

@@ -13,44 +13,44 @@ _BLOCKING = {"broker": "No broker", "markers": "No cues", "scoring": "Scoring fa
 
 
 @dataclass(frozen=True)
-class Outlook:
+class Banner:
     headline: str
     tone: Literal["good", "warn", "bad", "idle"]
     detail: str
     is_well: bool
 
 
-def outlook(service: Service, status: Status, tally: Tally) -> Outlook:
+def banner(service: Service, status: Status, tally: Tally) -> Banner:
     """The first of these that applies."""
     problems = status.problems
     is_shadow = status.mode == "shadow"
     if service.ended:
-        return Outlook(service.ended, "idle", "No more commands are given. The whole run is below.", False)
+        return Banner(service.ended, "idle", "No more commands are given. The whole run is below.", False)
     if status.state not in ("running", "warming_up"):
         tone: Literal["warn", "bad"] = "warn" if status.state == "waiting" else "bad"
-        return Outlook(_STATES.get(status.state, status.state), tone, status.detail, False)
+        return Banner(_STATES.get(status.state, status.state), tone, status.detail, False)
     if problems.get("markers", "").startswith(REFUSED):
-        return Outlook("Markers are refused", "bad", problems["markers"], False)
+        return Banner("Markers are refused", "bad", problems["markers"], False)
     if "stimulus" in problems:
-        return Outlook("The stimulus is no secret", "bad", problems["stimulus"], False)
+        return Banner("The stimulus is no secret", "bad", problems["stimulus"], False)
     if part := next((part for part in _BLOCKING if part in problems), None):
         headline = _BLOCKING[part] if is_shadow else f"{_BLOCKING[part]}: commands cannot reach the device"
-        return Outlook(headline, "bad", problems[part], False)
+        return Banner(headline, "bad", problems[part], False)
     if service.is_held:
-        return Outlook("Commands are held until a check passes", "bad", problems.get("check", ""), False)
+        return Banner("Commands are held until a check passes", "bad", problems.get("check", ""), False)
     if status.alarm.raised:
-        return Outlook("Alarm", "bad", _alarm_detail(service, is_shadow, tally.alarm_cause), False)
+        return Banner("Alarm", "bad", _alarm_detail(service, is_shadow, tally.alarm_cause), False)
     if last := tally.blocker:
         why = "detectors flag it" if last.reason == "attack" else last.reason.replace("_", " ")
-        return Outlook(f"Every epoch is rejected: {why}", "bad", last.detail, False)
+        return Banner(f"Every epoch is rejected: {why}", "bad", last.detail, False)
     if "log" in problems:
         headline = "Decisions are not logged" if is_shadow else "Commands pass, but are not logged"
-        return Outlook(headline, "warn", problems["log"], False)
+        return Banner(headline, "warn", problems["log"], False)
     if status.state == "warming_up":
-        return Outlook("Warming up", "warn", "No commands yet: the guard is learning the signal's level.", True)
+        return Banner("Warming up", "warn", "No commands yet: the guard is learning the signal's level.", True)
     if is_shadow:
-        return Outlook("Shadow mode", "idle", "Decisions are published where no device acts on them.", True)
-    return Outlook("Guarding", "good", "Commands can reach the device.", True)
+        return Banner("Shadow mode", "idle", "Decisions are published where no device acts on them.", True)
+    return Banner("Guarding", "good", "Commands can reach the device.", True)
 
 
 def _alarm_detail(service: Service, is_shadow: bool, cause: str | None) -> str:

@@ -8,9 +8,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from streamguard.bundle import Bundle
+from streamguard.cli.demo_story import Perturbation, Takeover
 from streamguard.cli.describing import proof_line
 from streamguard.cli.output import plain, progress, show_rows
-from streamguard.cli.showcase_story import Perturbation, Takeover
 from streamguard.cli.watching import View, run_loop, watch
 from streamguard.config import Config, StreamGuardError, load_config
 from streamguard.config.settings import SourceSettings
@@ -29,7 +29,7 @@ from streamguard.reporting.report import score
 from streamguard.simulator.injection import AttackPlan
 from streamguard.simulator.outlet import Player
 from streamguard.simulator.scenario import Scenario
-from streamguard.simulator.wire import trial_key
+from streamguard.simulator.sealing import trial_key
 from streamguard_client import Decision
 
 _SYNTHETIC = {
@@ -43,7 +43,7 @@ _EPSILON = 0.3
 _FORGED_SIZE = 0.7
 
 
-def showcase(config_name: str, data: Path | None, duration_s: float, headless: bool) -> None:
+def run_demo(config_name: str, data: Path | None, duration_s: float, headless: bool) -> None:
     config, own_model = with_model(load_config(config_name))
     training, calibration, played = _recordings(config, data, duration_s)
     kind = "synthetic" if played.synthetic else "real"

@@ -7,7 +7,7 @@ _ACKNOWLEDGE_S = 1.0
 """Less than `ECHO_S`, so that a broker which hangs is known for that before its echoes are missed."""
 
 
-class Echoes:
+class DeliveryWatch:
     """The publisher listens to its own topics, and expects each to answer."""
 
     def __init__(self) -> None:

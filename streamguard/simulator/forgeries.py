@@ -25,7 +25,7 @@ class Forgery:
     goal: Goal
 
 
-def attempts_on(bundle: Bundle, trials: Trials, aim: str | None) -> list[Forgery]:
+def forgeries_on(bundle: Bundle, trials: Trials, aim: str | None) -> list[Forgery]:
     """Without an aim, each takes the wrong command that the clean signal comes nearest to."""
     config = bundle.config
     if aim is not None and aim not in config.choices:

@@ -18,8 +18,11 @@ _BINS_A_CHANNEL = 20
 _RIDGE = 1e-4
 
 
-class SkirtDetector(Detector):
-    """A matched filter on the band-pass's upper skirt. The noise is estimated from each epoch, so it does not drift."""
+class TransitionBandDetector(Detector):
+    """A matched filter in the band-pass's upper transition band.
+
+    The noise is estimated from each epoch, so it does not drift.
+    """
 
     in_numpy = True
 

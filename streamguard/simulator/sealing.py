@@ -5,13 +5,13 @@ import time
 
 from streamguard.config import Config
 from streamguard.recordings.markers import marker_text
-from streamguard.simulator.script import Marker, Script
+from streamguard.simulator.script import Script, ScriptMarker
 from streamguard_client.sealing import KEY_BYTES, SENDER_BYTES, Cipher, Seal
 
 _EARLIER_RUN_S = 3600.0
 
 
-class Wire:
+class MarkerSealer:
     def __init__(self, script: Script, key: bytes | None) -> None:
         self._cipher = None if key is None else Cipher(key)
         self._sender = secrets.token_bytes(SENDER_BYTES)
@@ -19,7 +19,7 @@ class Wire:
         shown = sorted(script.markers, key=lambda marker: marker.stamp)
         self._numbers = {id(marker): number for number, marker in enumerate(shown)}
 
-    def __call__(self, marker: Marker, stamp: float) -> str | bytes:
+    def __call__(self, marker: ScriptMarker, stamp: float) -> str | bytes:
         if self._cipher is None:
             return marker.value
         unix_time = time.time() - _EARLIER_RUN_S * (marker.fate == "old")
