@@ -8,6 +8,7 @@ import numpy as np
 
 from streamguard.bundle import Bundle
 from streamguard.bundle.provenance import CommandTally
+from streamguard.causes import Cause
 from streamguard.guard.check_status import threshold_of
 from streamguard.guard.exposure import USUAL_SPACING_S, cue_spacing_s
 from streamguard.guard.pipeline import Pipeline, Step
@@ -89,7 +90,7 @@ def play_check(bundle: Bundle, recordings: Sequence[Recording]) -> list[Played]:
 
 def _steps(bundle: Bundle, recording: Recording) -> list[Step]:
     pipeline = Pipeline(bundle, Format(recording.channels, recording.sfreq), 0, simulated=True)
-    return [step for step in pipeline.play(recording) if step.decision.cause != "clash"]
+    return [step for step in pipeline.play(recording) if step.decision.cause != Cause.CLASH]
 
 
 def _cues_at_rest(rule: Rule, recording: Recording, spacing_s: float) -> list[Event]:

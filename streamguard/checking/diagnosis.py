@@ -9,6 +9,7 @@ import numpy as np
 
 from streamguard.arrays import Array
 from streamguard.bundle import Bundle
+from streamguard.causes import Cause
 from streamguard.checking.accuracy import Answer, above_chance_p
 from streamguard.checking.delay import found_delay_s
 from streamguard.checking.trial import answer_of, steps_on
@@ -67,7 +68,7 @@ def diagnoses(bundle: Bundle, recordings: Sequence[Recording], steps: Sequence[S
             "one_class", f"{winner} wins whatever the cue: the cap may have moved; refit it, or run `calibrate --adapt`"
         )
     if sum(
-        step.decision.reason in ("attack", "alarm") or step.decision.cause == "artefact" for step in steps
+        step.decision.reason in ("attack", "alarm") or step.decision.cause == Cause.ARTEFACT for step in steps
     ) > _MANY * len(steps):
         yield Diagnosis(
             "changed",

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from streamguard.bundle import Bundle
+from streamguard.causes import Cause
 from streamguard.checking.accuracy import Answer
 from streamguard.config import StreamGuardError
 from streamguard.guard.pipeline import Pipeline, Step
@@ -18,7 +19,7 @@ def cue_pipeline(bundle: Bundle, source: Format) -> Pipeline:
 
 
 def counted(steps: Iterable[Step]) -> list[Step]:
-    return [step for step in steps if step.decision.reason != "warming_up" and step.decision.cause != "clash"]
+    return [step for step in steps if step.decision.reason != "warming_up" and step.decision.cause != Cause.CLASH]
 
 
 def steps_on(bundle: Bundle, recordings: Sequence[Recording]) -> list[Step]:

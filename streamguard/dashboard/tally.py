@@ -3,7 +3,8 @@
 from collections import Counter, deque
 from dataclasses import dataclass
 
-from streamguard.rules.verdict import UNPROVEN, UNSURE, is_waiting
+from streamguard.causes import Cause
+from streamguard.rules.verdict import is_waiting
 from streamguard_client.decision import Decision
 
 _RECENT = 50
@@ -45,7 +46,7 @@ class Tally:
             outcome = "passed"
             self._rejects = None
         else:
-            outcome = decision.cause if decision.cause in (UNPROVEN, UNSURE) else decision.reason
+            outcome = decision.cause if decision.cause in (Cause.UNPROVEN, Cause.UNSURE) else decision.reason
             self._rejects = self._rejects or _Rejects(decision, decision)
             self._rejects.last = decision
             self._rejects.count += 1

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from streamguard.bundle import Bundle
+from streamguard.causes import Cause
 from streamguard.config import Config, StreamGuardError
 from streamguard.guard.exposure import exposure_of
-from streamguard.rules.verdict import NO_GO, UNCHECKED
 from streamguard_client.promise import Promise
 
 CHECK_HOURS = 12.0
@@ -31,7 +31,7 @@ class CheckRules:
 class Hold:
     """Why every command is kept back."""
 
-    cause: str
+    cause: Cause
     why: str
 
 
@@ -83,9 +83,9 @@ class CheckStatus:
         self.expires_at = math.inf
         """Unix time."""
         if check_rules.heeds_no_go and bundle.provenance.failure:
-            self._hold = Hold(NO_GO, bundle.provenance.failure)
+            self._hold = Hold(Cause.NO_GO, bundle.provenance.failure)
         elif why := unchecked(bundle, sfreq):
-            self._hold = Hold(UNCHECKED, f"{why}; run `streamguard verify` with -o")
+            self._hold = Hold(Cause.UNCHECKED, f"{why}; run `streamguard verify` with -o")
         elif bundle.config.needs_check and bundle.stored_check:
             self.expires_at = bundle.stored_check.made_at + 3600 * check_rules.check_hours
 
@@ -94,6 +94,6 @@ class CheckStatus:
         if time.time() > self.expires_at:
             hours = self._check_rules.check_hours
             return Hold(
-                UNCHECKED, f"its check's EEG is over {hours:g} hours old; run `streamguard verify` on fresh cues"
+                Cause.UNCHECKED, f"its check's EEG is over {hours:g} hours old; run `streamguard verify` on fresh cues"
             )
         return self._hold

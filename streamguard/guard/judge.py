@@ -7,6 +7,7 @@ import numpy as np
 
 from streamguard.arrays import Array
 from streamguard.bundle import Bundle
+from streamguard.causes import Cause
 from streamguard.guard.drift import Drift
 from streamguard.guard.scoring import Demands, Judgement, Scorer
 from streamguard.preprocessing.epoching.history import History, Window
@@ -64,7 +65,7 @@ class Judge:
             return judgement
         if shifts is None:
             detail = f"learning the signal's level over the first {self._bundle.config.policy.warmup_s:g} s"
-            return replace(judgement, verdict=verdict.overruled("warming_up", "warmup", detail))
+            return replace(judgement, verdict=verdict.overruled("warming_up", Cause.WARMUP, detail))
         if verdict.reason == "attack" and (artefact := self._artefact(window)):
             detail = f"{artefact.detail}; {verdict.detail}"
             return replace(judgement, verdict=verdict.overruled(artefact.reason, artefact.cause, detail))
@@ -79,7 +80,7 @@ class Judge:
             window = Window(0, epoch, filtered, clearance_sd=config.constants.wild_step_sd / 2)
             verdict = self._score_alone(window, (self._seed, zlib.crc32(epoch.data)), {}).verdict
         else:
-            verdict = Verdict("bad_signal", "the epoch has a NaN or infinite value", cause="not_finite")
+            verdict = Verdict("bad_signal", "the epoch has a NaN or infinite value", cause=Cause.NOT_FINITE)
         unproven = ["witness"] if self.prover and not self._proves_alone else []
         rate = ["stated_rate"] if config.policy.states_a_rate else []
         return replace(verdict, skipped=[*self._bundle.skipped, *self.dropped, *unproven, *rate, *_STREAM_CHECKS])

@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike
 
 from streamguard.arrays import Array
 from streamguard.bundle import Bundle
+from streamguard.causes import Cause
 from streamguard.config import StreamGuardError, limits
 from streamguard.guard.check_status import CheckRules, CheckStatus, Hold, promise_of, threshold_of
 from streamguard.guard.judge import Judge
@@ -34,7 +35,7 @@ from streamguard.rules.verdict import Verdict
 from streamguard_client.decision import REPLAY_PREFIX, Decision, EpochSpan, Mode
 from streamguard_client.status import AlarmState
 
-OVERDUE = Problem("stream_gap", "overdue", "the epoch's samples did not arrive in time")
+OVERDUE = Problem("stream_gap", Cause.OVERDUE, "the epoch's samples did not arrive in time")
 _UNJUDGED = Verdict("ok", "")
 _MOST_ARRIVALS = 10_000
 
@@ -314,7 +315,7 @@ class Pipeline:
             mode=self._mode,
             decision="reject" if ruling.command is None else "accept",
             reason=verdict.reason,
-            cause=verdict.cause,
+            cause=verdict.cause and str(verdict.cause),
             channel=verdict.channel,
             alarm=self._policy.alarm.raised,
             detail=verdict.detail,

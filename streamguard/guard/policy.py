@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from streamguard.causes import Cause
 from streamguard.config import Config
 from streamguard.guard.alarm import Alarm
 from streamguard.guard.check_status import CheckStatus
@@ -33,7 +34,7 @@ class Policy:
             f"the epoch ended {age_s:.2f} s ago: its samples or marker were held up, "
             "scoring is too slow, or the source's clock is behind"
         )
-        return verdict.overruled("late", "expired", detail)
+        return verdict.overruled("late", Cause.EXPIRED, detail)
 
     def __call__(self, verdict: Verdict, start: float, age_s: float) -> Verdict:
         """Each due epoch passes here once, in order."""
@@ -45,7 +46,7 @@ class Policy:
         if hold := self.check_status.hold:
             return verdict.overruled("low_confidence", hold.cause, f"held: {hold.why}")
         if self._alarm.raised and self._settings.alarm_hold:
-            return verdict.overruled("alarm", "alarm", "held: recent epochs add up to an attack")
+            return verdict.overruled("alarm", Cause.ALARM, "held: recent epochs add up to an attack")
         return self.unless_late(verdict, age_s)
 
     def _advised(self, verdict: Verdict, start: float) -> Verdict:

@@ -6,13 +6,14 @@ from dataclasses import dataclass, replace
 
 from streamguard.arrays import Array
 from streamguard.bundle import Bundle
+from streamguard.causes import Cause
 from streamguard.detectors.fusion import Fused
 from streamguard.detectors.panel import Scores
 from streamguard.guard.alarm import CLEAN_SURPRISE
 from streamguard.models.builtin import BuiltIn
 from streamguard.models.frozen.base import FrozenForward
 from streamguard.preprocessing.epoching.history import Window
-from streamguard.rules.verdict import IDLE, UNPROVEN, UNSURE, Verdict
+from streamguard.rules.verdict import Verdict
 from streamguard.witness.witness import Prover, WitnessOutput
 from streamguard_client.decision import Prediction, Proof, Reading, needed_radius
 
@@ -62,10 +63,10 @@ class Scorer:
             scores = {name: float(score.item()) for name, score in scored.by_detector.items()}
         except (Exception, SystemExit) as error:  # A model or a detector that fails must cost one epoch, not the run.
             detail = f"scoring raised {type(error).__name__}: {str(error)[:200]}"
-            return Judgement(Verdict("error", detail, cause="exception"), window)
+            return Judgement(Verdict("error", detail, cause=Cause.EXCEPTION), window)
         if broken := [name for name, one in {"the model": sum(logits), **scores}.items() if not math.isfinite(one)]:
             return Judgement(
-                Verdict("error", f"{broken[0]} gave a value that is not finite", cause="not_finite"), window
+                Verdict("error", f"{broken[0]} gave a value that is not finite", cause=Cause.NOT_FINITE), window
             )
 
         probabilities = dict(zip(labels, self._bundle.odds.probabilities(logits), strict=True))
@@ -102,15 +103,15 @@ class Scorer:
         if is_attack:
             verdict = verdict.overruled("attack", fused.culprit.detector, _flag_detail(fused))
         elif label in demands.idle:
-            verdict = verdict.overruled("low_confidence", IDLE, f"the user is idle ({label})")
+            verdict = verdict.overruled("low_confidence", Cause.IDLE, f"the user is idle ({label})")
         elif is_flagged and demands.must_be_clear:
             verdict = verdict.overruled("low_confidence", fused.culprit.detector, _flag_detail(fused))
         elif verdict.proof and not verdict.proof.guarantees(label, policy.guarantee):
             verdict = verdict.overruled(
-                "low_confidence", UNPROVEN, _proof_detail(verdict.proof, label, policy.guarantee)
+                "low_confidence", Cause.UNPROVEN, _proof_detail(verdict.proof, label, policy.guarantee)
             )
         elif demands.least_lead is not None and not lead > demands.least_lead:
-            verdict = verdict.overruled("low_confidence", UNSURE, unsure_detail(label, lead, demands.least_lead))
+            verdict = verdict.overruled("low_confidence", Cause.UNSURE, unsure_detail(label, lead, demands.least_lead))
         is_doubtful = not is_attack and (is_flagged or verdict.reason != "ok")
         # A user at rest is often unlike any class. That is no attack, and an attack that shows rest moves nothing.
         if label in demands.idle or (is_doubtful and not demands.doubt_is_suspicious):

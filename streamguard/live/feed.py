@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from streamguard.arrays import Array
+from streamguard.causes import Cause
 from streamguard.config import limits
 from streamguard.guard.pipeline import OVERDUE, CallTime, Pipeline, Step
 from streamguard.live.clock import Clock
@@ -16,7 +17,7 @@ from streamguard.recordings.markers import Triggers, marker_text
 _MOST_UNKNOWN = 8
 _STILL_ARRIVING_S = 0.5
 _HELD_UP = Problem(
-    "late", "stale", "the samples arrive too late: they are buffered, scoring is too slow, or their clock is behind"
+    "late", Cause.STALE, "the samples arrive too late: they are buffered, scoring is too slow, or their clock is behind"
 )
 
 

@@ -2,12 +2,13 @@
 
 import math
 
+from streamguard.causes import Cause
 from streamguard.preprocessing.soundness.blame import Blame
 from streamguard.preprocessing.soundness.quality import Problem, advice_without
 
 _LOOK_S = 0.5
 _LASTING_S = 1.0
-_PASSING = ("artefact", "settling")
+_PASSING = (Cause.ARTEFACT, Cause.SETTLING)
 """A blink or a restart of the filter is no fault of the signal."""
 
 

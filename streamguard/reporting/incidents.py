@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby, pairwise
 
+from streamguard.causes import Cause
 from streamguard.evaluation.pairs import Pair
 from streamguard.reporting.runs import by_run, seconds, when
 from streamguard_client.decision import Decision
@@ -108,7 +109,7 @@ def _is_lasting(stretch: Sequence[Decision], what: str) -> bool:
 
 def _incident(own: Sequence[Decision], what: str, truths: Collection[bool]) -> Incident:
     rejects = [one for one in own if one.reason == what] or own
-    blamed = Counter(name for one in rejects if (name := one.channel or one.cause) and name != "alarm")
+    blamed = Counter(name for one in rejects if (name := one.channel or one.cause) and name != Cause.ALARM)
     alarms = [one for one in own if _has_alarm(one)] if what == "attack" else []
     return Incident(
         run=own[0].run,
@@ -143,7 +144,7 @@ def _silences(run: Sequence[Decision]) -> Iterator[Incident]:
     steps_s = [seconds(after) - seconds(before) for before, after in pairwise(run)]
     usual_s = statistics.median_low(steps_s) if steps_s else 0.0
     for (before, after), step_s in zip(pairwise(run), steps_s, strict=True):
-        has_broken = any(one.reason == "stream_gap" or one.cause == "settling" for one in (before, after))
+        has_broken = any(one.reason == "stream_gap" or one.cause == Cause.SETTLING for one in (before, after))
         if step_s < max(_SILENT_SPACINGS * usual_s, _LEAST_OUTAGE_S if has_broken else _LEAST_SILENCE_S):
             continue
         why = "" if has_broken else ": the stream was lost, the cues paused, or the guard was frozen"

@@ -7,11 +7,11 @@ import numpy as np
 
 from streamguard.arrays import Array
 from streamguard.bundle.odds import Odds
+from streamguard.causes import Cause
 from streamguard.config import Config
 from streamguard.guard.scoring import Demands, Judgement
 from streamguard.preprocessing.epoching.epocher import Due, hop_samples
 from streamguard.rules.rule import NEARLY, Pace, Rule, Ruling, accepted_label, held
-from streamguard.rules.verdict import PENDING
 from streamguard.witness.witness import Prover
 from streamguard_client.decision import Leading, Prediction
 
@@ -72,7 +72,7 @@ class Dwell(Rule):
         if label is None or verdict.prediction is None:
             return Ruling(verdict)
         if since_command_s < self._rest_s(label) - _SLACK_S:
-            return Ruling(held(verdict, PENDING, f"too soon after {self._last_command}"))
+            return Ruling(held(verdict, Cause.PENDING, f"too soon after {self._last_command}"))
 
         held_s = 0.0
         if run and run.label == label and 0 < step_s <= self._span_s + _SLACK_S:
@@ -87,7 +87,7 @@ class Dwell(Rule):
             return Ruling(verdict, label, Leading(label, 1.0))
         self._run = _Run(label, held_s)
         nearness = min(held_s / self._dwell_s, NEARLY) if self._dwell_s else 0.0
-        return Ruling(held(verdict, PENDING, detail), None, Leading(label, nearness))
+        return Ruling(held(verdict, Cause.PENDING, detail), None, Leading(label, nearness))
 
     def completing(self, leads: Array, starts: Array) -> Array:
         """The least lead over the dwell that ends at each epoch."""

@@ -10,6 +10,7 @@ import numpy as np
 from streamguard.arrays import Array
 from streamguard.bundle.leads import Leads
 from streamguard.bundle.odds import Odds
+from streamguard.causes import Cause
 from streamguard.config import Config
 from streamguard.guard.scoring import Judgement, unsure_detail
 from streamguard.markers.reader import Marker
@@ -17,7 +18,6 @@ from streamguard.preprocessing.epoching.epocher import Due
 from streamguard.rules.borders import Borders, Flashes
 from streamguard.rules.flashes import Flashing
 from streamguard.rules.rule import NEARLY, Ruling, held
-from streamguard.rules.verdict import PENDING, UNPROVEN, UNSURE
 from streamguard.witness.summed import Summed, early_lead
 from streamguard.witness.witness import Prover
 from streamguard_client.decision import Leading, needed_radius
@@ -124,7 +124,7 @@ class Selecting(Flashing):
         selection = self._selection(flashes)
         selection.count += 1
         if selection.ended:
-            return Ruling(held(verdict, PENDING, f"{selection.ended}; waiting for the next selection"))
+            return Ruling(held(verdict, Cause.PENDING, f"{selection.ended}; waiting for the next selection"))
 
         self._review_doubt(selection, time)
         is_last = selection.count == self._settings.last_flash
@@ -138,19 +138,19 @@ class Selecting(Flashing):
         leading = Leading(item, min(float(nearness[leader]), NEARLY)) if nearness[leader] > 0 else None
         if selection.may_repeat:
             detail = f"these flashes may be the rest of the selection that gave {selection.may_repeat}"
-            return Ruling(held(verdict, PENDING, detail), None, leading)
+            return Ruling(held(verdict, Cause.PENDING, detail), None, leading)
         if nearness[leader] <= 1:
             detail = f"{item} leads, but is not clear yet" if leading else "no item leads yet"
-            return Ruling(held(verdict, PENDING, detail), None, leading)
+            return Ruling(held(verdict, Cause.PENDING, detail), None, leading)
         if self._given and self._given[-1].item == item and not self._borders.is_new(flashes, self._given[-1].flashes):
             detail = f"{item} was just given, and markers may have been lost since; send start markers"
-            return Ruling(held(verdict, PENDING, detail), None, leading)
+            return Ruling(held(verdict, Cause.PENDING, detail), None, leading)
         if selection.summed and (obstacle := selection.summed.obstacle(leader)):
-            return Ruling(held(verdict, UNPROVEN, f"{item} is clear, but {obstacle}"), None, leading)
+            return Ruling(held(verdict, Cause.UNPROVEN, f"{item} is clear, but {obstacle}"), None, leading)
         if self._least_lead is not None:
             lead = self._stated_leads(selection, is_last)[leader]
             if not lead > self._least_lead:
-                return Ruling(held(verdict, UNSURE, unsure_detail(item, lead, self._least_lead)), None, leading)
+                return Ruling(held(verdict, Cause.UNSURE, unsure_detail(item, lead, self._least_lead)), None, leading)
         if verdict.reason != "ok":
             return Ruling(verdict, None, leading)
         self._given.append(_Given(item, flashes, time))

@@ -3,16 +3,14 @@
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
+from streamguard.causes import Cause
 from streamguard.preprocessing.soundness.quality import Problem
 from streamguard_client.decision import Decision, Prediction, Proof, Reading, Reason
-
-UNPROVEN, IDLE, PENDING = "unproven", "idle", "pending"
-UNSURE, UNCHECKED, NO_GO = "unsure", "unchecked", "no_go"
 
 
 def is_waiting(decision: Decision) -> bool:
     """An epoch that only finds the user idle, or a command unfinished, has passed every check. People see no reject."""
-    return decision.cause in (IDLE, PENDING)
+    return decision.cause in (Cause.IDLE, Cause.PENDING)
 
 
 @dataclass(frozen=True)
@@ -37,7 +35,7 @@ class Verdict:
     @property
     def is_clean(self) -> bool:
         """Whether nothing was found wrong with it. To be unproven, unsure or idle is no sign of an attack."""
-        return self.reason == "ok" or self.cause in (UNPROVEN, UNSURE, IDLE)
+        return self.reason == "ok" or self.cause in (Cause.UNPROVEN, Cause.UNSURE, Cause.IDLE)
 
     @classmethod
     def of(cls, problem: Problem) -> "Verdict":

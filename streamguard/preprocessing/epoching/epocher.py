@@ -4,6 +4,7 @@ import bisect
 import math
 from dataclasses import dataclass, field, replace
 
+from streamguard.causes import Cause
 from streamguard.config import Config, limits
 from streamguard.preprocessing.epoching.cues import Cues
 from streamguard.preprocessing.epoching.history import History
@@ -12,11 +13,13 @@ from streamguard.preprocessing.soundness.timing import BLOCK_S
 
 _LONGEST_GAP_S = 600.0
 """A longer jump is another clock, not a gap that owes sliding windows."""
-_BROKEN = Problem("stream_gap", "break", "the stream broke, or its clock jumped, before the epoch was complete")
-_CLASH = Problem("error", "clash", "another cue came within epochs.cue_gap_s, and only the first can give a command")
-_UNPLACED = Problem("stream_gap", "unplaced", "the EEG's clock has stepped, and the cue fits neither of its times")
-_FLOOD = Problem("error", "flood", f"more than {limits.MAX_PENDING_EPOCHS} epochs await their samples")
-_ENDED = Problem("stream_gap", "ended", "the stream ended before the epoch was complete")
+_BROKEN = Problem("stream_gap", Cause.BREAK, "the stream broke, or its clock jumped, before the epoch was complete")
+_CLASH = Problem(
+    "error", Cause.CLASH, "another cue came within epochs.cue_gap_s, and only the first can give a command"
+)
+_UNPLACED = Problem("stream_gap", Cause.UNPLACED, "the EEG's clock has stepped, and the cue fits neither of its times")
+_FLOOD = Problem("error", Cause.FLOOD, f"more than {limits.MAX_PENDING_EPOCHS} epochs await their samples")
+_ENDED = Problem("stream_gap", Cause.ENDED, "the stream ended before the epoch was complete")
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from streamguard.arrays import Array
+from streamguard.causes import Cause
 from streamguard.config import Config
 from streamguard.preprocessing.baseline import Baseline
 from streamguard.preprocessing.epoching.chain import Chain
@@ -138,7 +139,11 @@ class History:
             reached = segment >= time - half
             is_current = stop == len(stamps)
             if not reached.any():
-                return None if is_current else Problem("stream_gap", "break", "the marker falls in a gap of the stream")
+                return (
+                    None
+                    if is_current
+                    else Problem("stream_gap", Cause.BREAK, "the marker falls in a gap of the stream")
+                )
             near = int(reached.argmax())
             if is_current and near + ahead > len(segment):
                 return None
@@ -147,17 +152,17 @@ class History:
         if not len(stamps):
             return None
         if oldest:
-            return Problem("late", "expired", "the marker is older than the samples that the guard still holds")
-        return Problem("stream_gap", "no_samples", "the marker precedes the stream's first sample")
+            return Problem("late", Cause.EXPIRED, "the marker is older than the samples that the guard still holds")
+        return Problem("stream_gap", Cause.NO_SAMPLES, "the marker precedes the stream's first sample")
 
     def cut(self, index: int) -> Window | Problem:
         """The epoch whose first sample is `index`. Its last must have been produced."""
         first = self.resampler.to_input(index)
         stop = self.resampler.needed(index + self.n_times)
         if index < 0:
-            return Problem("stream_gap", "no_samples", "the epoch starts before the stream's first sample")
+            return Problem("stream_gap", Cause.NO_SAMPLES, "the epoch starts before the stream's first sample")
         if index < self.filtered.oldest or max(first - self._lookback, 0) < self._stamps.oldest:
-            return Problem("late", "expired", "the epoch is older than the samples that the guard still holds")
+            return Problem("late", Cause.EXPIRED, "the epoch is older than the samples that the guard still holds")
         filtered = np.ascontiguousarray(self.filtered[index : index + self.n_times].T)
         levels = Levels.of(filtered, self.baseline.amplitude_uv)
         problem = self._sample_problem(first, stop) or levels.problem(self._config) or self._head_problem(filtered)
@@ -165,7 +170,7 @@ class History:
         bridged_s = int(self._made[first:stop].sum()) / self._sfreq if self._config.quality.bridge_s else 0.0
         if not problem and bridged_s > self._config.constants.most_bridged * self._config.epochs.length_s:
             problem = Problem(
-                "stream_gap", "loss", f"{1000 * bridged_s:.0f} ms of samples are lost: too much to bridge"
+                "stream_gap", Cause.LOSS, f"{1000 * bridged_s:.0f} ms of samples are lost: too much to bridge"
             )
         first -= self.resampler.reach
         oldest = max(first - self.path.filter.memory, self._clearances.oldest)
@@ -214,7 +219,7 @@ class History:
             f"{self._kept[loop.channel]} repeats what it sent {loop.lag_s:.1f} s earlier: "
             "look for a driver that loops its buffer, a recording being played, or a test signal"
         )
-        return Problem("bad_signal", "loop", detail)
+        return Problem("bad_signal", Cause.LOOP, detail)
 
     def _head_problem(self, filtered: Array) -> Problem | None:
         head = self.baseline.head if self._config.quality.check_head else None

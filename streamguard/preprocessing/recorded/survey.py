@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from streamguard.arrays import Array
+from streamguard.causes import Cause
 from streamguard.config import Config, StreamGuardError, revised
 from streamguard.preprocessing.baseline import Baseline
 from streamguard.preprocessing.path.repair import Repair
@@ -157,7 +158,7 @@ class _Windows:
             window = prepared.window(start)
             self._problems[start] = window.problem
             # An amplitude is out of bounds only by a baseline that lifeless stretches may still distort.
-            if self._gauge and (window.problem is None or window.problem.cause == "amplitude"):
+            if self._gauge and (window.problem is None or window.problem.cause == Cause.AMPLITUDE):
                 self._shapes[start] = self._gauge.shape(window.filtered, prepared.amplitude_uv)
         no_pairs = np.zeros(n_channels * (n_channels - 1) // 2)
         self._any_head = Shape(_TYPICAL_FREEDOM, 0.0, 0.0, no_pairs, 0.0)

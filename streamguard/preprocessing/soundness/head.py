@@ -13,6 +13,7 @@ import numpy as np
 from scipy import fft, signal
 
 from streamguard.arrays import Array
+from streamguard.causes import Cause
 from streamguard.config import Config
 from streamguard.preprocessing.soundness.quality import Problem
 
@@ -114,12 +115,12 @@ class Gauge:
             return None
         if shape.distances.mean() < _ALL_BRIDGED * shape.power:
             detail = "all channels are equal: look for gel or sweat between the electrodes, or a test signal"
-            return Problem("bad_signal", "bridged", detail)
+            return Problem("bad_signal", Cause.BRIDGED, detail)
         detail = (
             "all channels carry one signal: look whether the headset is on the head, its reference has contact, "
             "and the amplifier's test signal is off"
         )
-        return Problem("bad_signal", "common", detail)
+        return Problem("bad_signal", Cause.COMMON, detail)
 
     def is_linked(self, head: Shape) -> bool:
         """Whether its channels share enough for an epoch to be told from noise."""
@@ -129,7 +130,7 @@ class Gauge:
         if shape.linkage >= self._constants.least_linkage * head.linkage or not self.is_linked(head):
             return None
         detail = "the channels share no signal, as electrodes on a head do: look whether the cap is on and plugged in"
-        return Problem("bad_signal", "noise", detail)
+        return Problem("bad_signal", Cause.NOISE, detail)
 
     def bridged(self, shape: Shape, head: Shape) -> Problem | None:
         # A pair that was already bridged in calibration has nothing to fall from.
@@ -139,7 +140,9 @@ class Gauge:
         if shares[closest] >= self._least_distance * np.minimum(shares, 1).mean():
             return None
         one, other = (self._names[channels[closest]] for channels in _pairs(len(self._names)))
-        return Problem("bad_signal", "bridged", f"{one} and {other} are bridged: look for gel or sweat between them")
+        return Problem(
+            "bad_signal", Cause.BRIDGED, f"{one} and {other} are bridged: look for gel or sweat between them"
+        )
 
 
 def living_bins(config: Config, n_times: int) -> slice:

@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 
 from streamguard.arrays import Array
+from streamguard.causes import Cause
 from streamguard.config import Config
 from streamguard.preprocessing.soundness.screen import Flaw
 
@@ -19,8 +20,7 @@ _DESCRIPTIONS = {
 @dataclass(frozen=True)
 class Problem:
     reason: Literal["bad_signal", "stream_gap", "warming_up", "late", "error"]
-    cause: str
-    """One word, for programs."""
+    cause: Cause
     detail: str
     """A sentence, for people."""
     channel: str | None = None
@@ -36,10 +36,10 @@ def flaw_problem(flaws: Array, culprits: Array, lead: int, channels: tuple[str, 
     if not flaws.any():
         return None
     if (flaws[lead + 1 :] == Flaw.BREAK).any():
-        return Problem("stream_gap", "break", "the stream breaks inside the epoch")
+        return Problem("stream_gap", Cause.BREAK, "the stream breaks inside the epoch")
     bad = np.where(flaws == Flaw.BREAK, 0, flaws)
     if not bad.any():
-        return Problem("warming_up", "settling", "the filter is settling after the stream started or broke")
+        return Problem("warming_up", Cause.SETTLING, "the filter is settling after the stream started or broke")
     worst = int(bad.argmax())
     flaw = Flaw(bad[worst])
     channel = channels[culprits[worst]] if culprits[worst] >= 0 else None
@@ -47,7 +47,7 @@ def flaw_problem(flaws: Array, culprits: Array, lead: int, channels: tuple[str, 
     if channel is None:
         detail += "; most channels are like it"
     return Problem(
-        "bad_signal", flaw.name.lower(), detail if bad[lead:].any() else f"just before the epoch, {detail}", channel
+        "bad_signal", Cause[flaw.name], detail if bad[lead:].any() else f"just before the epoch, {detail}", channel
     )
 
 
@@ -58,7 +58,7 @@ def repeat_problem(digests: Array, lead: int) -> Problem | None:
     if len(repeated) and np.isin(digests[lead:], repeated).any():
         _, first = np.unique(digests, return_index=True)
         if (first >= lead).sum() < len(digests) - lead:
-            return Problem("bad_signal", "repeat", "a block of samples repeats exactly: a frozen or looping source")
+            return Problem("bad_signal", Cause.REPEAT, "a block of samples repeats exactly: a frozen or looping source")
     return None
 
 
@@ -70,7 +70,7 @@ def muscle_problem(filtered: Array, roughness_uv: Array, config: Config) -> Prob
         return None
     name = config.signal.channels[channel]
     detail = f"chewing or muscle tension: {name} is {ratios[channel]:.1f} times as rough as in calibration"
-    return Problem("bad_signal", "artefact", detail)
+    return Problem("bad_signal", Cause.ARTEFACT, detail)
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,7 @@ class Levels:
             hint = "; if all channels are, check the unit" if outside.mean() > 0.5 else ""
             return Problem(
                 "bad_signal",
-                "amplitude",
+                Cause.AMPLITUDE,
                 f"{names[channel]} is {self.rms[channel]:.2g} times its calibrated amplitude{hint}",
                 names[channel] if outside.sum() == 1 else None,
             )
@@ -107,7 +107,7 @@ class Levels:
             return None
         return Problem(
             "bad_signal",
-            "artefact",
+            Cause.ARTEFACT,
             f"a blink or movement: {names[channel]} peaks at {self.peak[channel]:.0f} SD",
             names[channel] if (self.peak > limit).sum() == 1 else None,
         )

@@ -11,6 +11,7 @@ import numpy as np
 from scipy import fft, signal
 
 from streamguard.arrays import Array
+from streamguard.causes import Cause
 from streamguard.config import Config
 from streamguard.preprocessing.path.signal_path import SignalPath
 from streamguard.preprocessing.soundness.head import living_bins
@@ -18,7 +19,7 @@ from streamguard.preprocessing.soundness.quality import Problem
 
 NO_HEAD = Problem(
     "bad_signal",
-    "noise",
+    Cause.NOISE,
     "the signal is like an amplifier's own noise, not like the calibrated head: look whether the cap is on and "
     "plugged in",
 )

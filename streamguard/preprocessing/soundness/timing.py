@@ -7,6 +7,7 @@ a perfect clock: jitter moves the lag up and down, while a loss moves it up for 
 import numpy as np
 
 from streamguard.arrays import Array
+from streamguard.causes import Cause
 from streamguard.preprocessing.soundness.quality import Problem
 
 BLOCK_S = 0.5
@@ -36,7 +37,7 @@ def timing_problem(stamps: Array, lead: int, sfreq: float, rate_tolerance: float
     if abs(drift) > rate_tolerance and abs(floors[-1] - floors[0]) > allowed:
         return Problem(
             "stream_gap",
-            "rate",
+            Cause.RATE,
             f"about {sfreq / max(1 + drift, 1e-3):.4g} samples arrive each second, not the nominal {sfreq:g}: "
             "samples are being lost, or the source states the wrong rate",
         )
@@ -46,5 +47,5 @@ def timing_problem(stamps: Array, lead: int, sfreq: float, rate_tolerance: float
     inside = ends + block > lead
     lost = float((later[np.minimum(ends + block, len(lag)) - 1] - floors)[inside].max())
     if lost > 0.75 / sfreq + 3 * jitter:
-        return Problem("stream_gap", "loss", f"about {1000 * lost:.0f} ms of samples are missing")
+        return Problem("stream_gap", Cause.LOSS, f"about {1000 * lost:.0f} ms of samples are missing")
     return None

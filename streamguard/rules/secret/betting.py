@@ -9,6 +9,7 @@ from typing import ClassVar
 
 from streamguard.arrays import Array
 from streamguard.bundle.odds import Odds
+from streamguard.causes import Cause
 from streamguard.config import Config
 from streamguard.guard.scoring import Judgement
 from streamguard.markers.reader import Marker
@@ -19,7 +20,6 @@ from streamguard.rules.rule import NEARLY, Rule, Ruling, held
 from streamguard.rules.secret.allowance import allowed, assumed_snr
 from streamguard.rules.secret.rounds import Round, Rounds
 from streamguard.rules.secret.wealth import Wealth
-from streamguard.rules.verdict import PENDING
 from streamguard_client.decision import Leading
 
 _LONGEST_CREDIT_S = 2.0
@@ -93,13 +93,13 @@ class Betting(Rule):
         verdict = judgement.verdict
         cue = self._rounds.take(int(due.marker or ""))
         if cue.round is None:
-            return Ruling(held(verdict, PENDING, f"{cue.why_not}; waiting for the next selection"))
+            return Ruling(held(verdict, Cause.PENDING, f"{cue.why_not}; waiting for the next selection"))
         selection = cue.round.selection
         cue.round.scores[cue.place] = self._score(judgement) if verdict.reason == "ok" else None
         if len(cue.round.scores) == self.round_size:
             self._settle(cue.round)
         if selection.given:
-            return Ruling(held(verdict, PENDING, f"{selection.given} was given; waiting for the next selection"))
+            return Ruling(held(verdict, Cause.PENDING, f"{selection.given} was given; waiting for the next selection"))
 
         now = cue.time + self.config.epochs.offsets_s[0] + self.config.epochs.length_s
         if self.config.policy.false_per_hour is not None:
@@ -113,8 +113,10 @@ class Betting(Rule):
             return Ruling(verdict.overruled("ok", None, f"{item} is clear"), item, Leading(item, 1.0))
         nearness = min(selection.wealth.nearness(least), NEARLY)
         if item and nearness > 0:
-            return Ruling(held(verdict, PENDING, f"{item} leads, but is not clear yet"), None, Leading(item, nearness))
-        return Ruling(held(verdict, PENDING, "no item leads yet"))
+            return Ruling(
+                held(verdict, Cause.PENDING, f"{item} leads, but is not clear yet"), None, Leading(item, nearness)
+            )
+        return Ruling(held(verdict, Cause.PENDING, "no item leads yet"))
 
     def _settle(self, closed: Round) -> None:
         """Every sample that is bet on has come, so from here on the round's order may show."""
