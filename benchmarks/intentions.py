@@ -3,9 +3,11 @@
 from subjects import command_line, guard_for, subjects  # isort: skip
 
 import streamguard
+from streamguard.evaluation.attempts import AttemptTable
+from streamguard.evaluation.play import play
 from streamguard.evaluation.score import score_commands
 from streamguard_offline.redteam.battery import Plan
-from streamguard_offline.redteam.whole import attack_whole, played
+from streamguard_offline.redteam.whole import attack_whole
 
 
 def guards(data, output, dataset, preset):
@@ -14,7 +16,7 @@ def guards(data, output, dataset, preset):
 
 def show(title, guards, settings):
     tuned = [(streamguard.tune(bundle, settings), later) for bundle, later in guards]
-    scored = score_commands(played(bundle, recording) for bundle, later in tuned for recording in later)
+    scored = score_commands(AttemptTable.of(play(bundle, one) for bundle, later in tuned for one in later))
     print(
         title,
         *(

@@ -11,6 +11,7 @@ from itertools import product
 
 import numpy as np
 
+from streamguard.config import revised
 from streamguard.evaluation.statistics import Share
 from streamguard.preprocessing.path.channels import match_channels
 from streamguard.simulator import lifeless
@@ -56,10 +57,18 @@ def main():
     for dataset in arguments.parts:
         numbers = subjects(arguments.data, dataset)
         guards = [guard_for(arguments.data, arguments.output, dataset, number) for number in numbers]
-        guards = [(bundle.run_with(policy={"alarm_hold": False, "guarantee": 0}), later) for bundle, later in guards]
+        guards = [
+            (bundle.under(revised(bundle.config, policy={"alarm_hold": False, "guarantee": 0})), later)
+            for bundle, later in guards
+        ]
         print(f"== {dataset}: real EEG, {len(guards)} subjects, with the alarm's hold off")
         for title, quality in (("off", {"check_head": False, "loop_s": 0}), ("on", {})):
-            clean = [one for b, later in guards for r in later for one in decisions(b.run_with(quality=quality), r)]
+            clean = [
+                one
+                for b, later in guards
+                for r in later
+                for one in decisions(b.under(revised(b.config, quality=quality)), r)
+            ]
             causes = Counter(one.cause for one in clean if one.reason == "bad_signal")
             print(f"clean rejects, checks {title}: {np.mean([not one.accepted for one in clean]):.1%}", dict(causes))
         for title, signal in VARIANTS.items():

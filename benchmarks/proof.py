@@ -36,7 +36,7 @@ def show_price(title, guards, guarantees):
                 (bundle.config.epochs.markers[one.epoch.marker], one)
                 for bundle, later in map(guards.get, numbers)
                 for recording in later
-                for one in decisions(bundle.run_with(policy={"guarantee": guarantee}), recording)
+                for one in decisions(bundle.under(revised(bundle.config, policy={"guarantee": guarantee})), recording)
             ]
             right = np.mean([one.command == label for label, one in found])
             wrong, plain = np.mean([one.accepted for _, one in found]) - right, plain or right

@@ -9,7 +9,8 @@ from subjects import command_line, guard_for, subjects  # isort: skip
 
 import streamguard
 from rig import delayed, lossy
-from streamguard.checking import attempts
+from streamguard.evaluation.attempts import AttemptTable
+from streamguard.evaluation.play import play
 
 CASES = {"ssvep-exo": "ssvep-exo", "bnci2015-003": "p300-speller"}
 
@@ -21,11 +22,11 @@ def guards(data, output, dataset):
 
 
 def accepts(bundle, recording):
-    return sum(step.decision.accepted for step in attempts.play(bundle, recording).steps)
+    return sum(step.decision.accepted for step in play(bundle, recording).steps)
 
 
 def right(bundle, recording):
-    return attempts.tally([attempts.play(bundle, recording)]).right
+    return AttemptTable.of([play(bundle, recording)]).tally.right
 
 
 def losses(data, output):

@@ -8,8 +8,9 @@ from dataclasses import replace
 import numpy as np
 
 import streamguard
-from streamguard.checking import attempts
-from streamguard.paradigms.registry import rule_for
+from streamguard.evaluation.attempts import AttemptTable
+from streamguard.evaluation.play import play
+from streamguard.paradigms.registry import paradigm_of
 from streamguard.simulator.injection import AttackPlan, inject
 
 CASES = {
@@ -23,9 +24,7 @@ CASES = {
 
 def cut(bundle, recording, count):
     """Its first attempts, and the rest."""
-    rule = rule_for(bundle.config)
-    cues = rule.cues(recording)
-    border = cues[rule.attempts(recording, cues)[count].rows[0]].sample - round(recording.sfreq)
+    border = round((paradigm_of(bundle.config).labelled(recording).intentions[count].start - 1) * recording.sfreq)
     return recording.crop(0, border), recording.crop(border, len(recording.samples))
 
 
@@ -51,7 +50,7 @@ def is_go(guard):
 
 def counts(bundle, recording):
     """What a device would get, which is nothing after a no-go."""
-    tally = attempts.tally([attempts.play(bundle, recording)])
+    tally = AttemptTable.of([play(bundle, recording)]).tally
     if bundle.last_check.verdict == "no_go":
         return Counter(attempts=tally.attempts)
     return Counter(attempts=tally.attempts, right=tally.right, wrong=tally.wrong, false_at_rest=tally.false_at_rest)
@@ -82,11 +81,10 @@ def holds(data, output):
 
 def accuracy(bundle, *recordings):
     hits = [
-        step.decision.prediction.label == intention.label
-        for recording in recordings
-        for intention, steps in attempts.play(bundle, recording).attempts()
-        for step in steps
-        if step.decision.prediction
+        pair.decision.prediction.label == attempt.intention.label
+        for attempt in AttemptTable.of(play(bundle, one) for one in recordings).rows
+        for pair in attempt.pairs
+        if pair.decision.prediction
     ]
     return np.mean(hits)
 

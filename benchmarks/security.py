@@ -11,6 +11,7 @@ from subjects import command_line, decisions, guard_for, subjects  # isort: skip
 import numpy as np
 from pydantic import TypeAdapter
 
+from streamguard.config import revised
 from streamguard.config.files import write_atomically
 from streamguard.evaluation.statistics import Share
 from streamguard.preprocessing.path.channels import match_channels
@@ -52,7 +53,9 @@ def show_swaps(guards):
         columns = random.choice(columns, 2, replace=False) if title == "one pair" else columns
         samples = later[-1].samples.copy()
         samples[:, columns] = samples[:, columns[::-1]]
-        found = decisions(bundle.run_with(policy={"alarm_hold": False}), replace(later[-1], samples=samples))
+        found = decisions(
+            bundle.under(revised(bundle.config, policy={"alarm_hold": False})), replace(later[-1], samples=samples)
+        )
         rejected.setdefault(title, []).extend(not one.accepted for one in found)
     print("rejected with channels swapped:", {title: str(Share.among(flags)) for title, flags in rejected.items()})
 

@@ -10,8 +10,7 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 import streamguard
 from streamguard.config.settings import SourceSettings
-from streamguard.guard.pipeline import Pipeline
-from streamguard.preprocessing.epoching.stream import Format
+from streamguard.evaluation.play import play
 
 DATASETS = ("ssvep-exo", "eegmmidb", "bci-iv-2b", "bnci2015-003")
 
@@ -70,6 +69,6 @@ def guard_for(data, output, dataset, subject, config=None, title=None):
 
 def decisions(bundle, recording, after_s=None):
     """On the epochs that start after warm-up, or after `after_s`."""
-    steps = Pipeline(bundle, Format(recording.channels, recording.sfreq), 0, simulated=True).play(recording)
+    steps = play(bundle, recording).steps
     after_s = bundle.config.policy.warmup_s if after_s is None else after_s
     return [step.decision for step in steps if step.decision.epoch.start >= after_s]

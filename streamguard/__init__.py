@@ -42,10 +42,10 @@ __all__ = [
     "verify",
 ]
 _HOMES = {
-    "Bundle": "guard.bundle",
-    "Check": "guard.provenance",
+    "Bundle": "bundle",
+    "Check": "bundle.provenance",
     "Guard": "guard.guard",
-    "Verdict": "guard.verdict",
+    "Verdict": "rules.verdict",
     "Event": "recordings",
     "Recording": "recordings",
     "read_recording": "recordings",
@@ -83,7 +83,7 @@ def load(
 
     bundle, check_rules = _bundle(bundle), CheckRules(heeds_no_go=not ignore_no_go, check_hours=check_hours)
     return Guard(
-        bundle if hop_s is None else bundle.with_hop(hop_s),
+        bundle.with_hop(hop_s),
         channels,
         sfreq,
         unit,

@@ -22,7 +22,7 @@ def proof_at(bundle, recording, start):
     history, times = pipeline._stream.history, recording.times()
     stop = history.resampler.needed(start + history.n_times)
     list(pipeline.push(recording.samples[:stop], times[:stop], CallTime()))
-    return pipeline._judge(history.cut(start)).verdict.proof
+    return pipeline._judge(history.cut(start)).proof
 
 
 def forged(bundle, recording, start, epsilon, lead_s=4, steps=25):

@@ -7,8 +7,9 @@ import numpy as np
 
 import streamguard
 from streamguard import Event
-from streamguard.checking import attempts
 from streamguard.config import revised
+from streamguard.evaluation.attempts import AttemptTable
+from streamguard.evaluation.play import play
 from streamguard.simulator.neighbour import Reader, Selection
 from streamguard.simulator.trials import Trials
 
@@ -53,11 +54,10 @@ def with_constants(bundle, **constants):
 
 def commands(bundle, recording):
     """For each selection: the watched light, and each command with the seconds that it took."""
-    found = []
-    for wanted, steps in attempts.play(bundle, recording).attempts():
-        given = [step.decision for step in steps if step.decision.accepted]
-        found.append((wanted.label, [(one.command, one.epoch.end - wanted.start) for one in given]))
-    return found
+    return [
+        (one.intention.label, [(pair.decision.command, pair.truth.end - one.intention.start) for pair in one.accepted])
+        for one in AttemptTable.of([play(bundle, recording)]).rows
+    ]
 
 
 def distances(bundle, recording):

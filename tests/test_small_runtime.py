@@ -65,7 +65,7 @@ def test_an_old_bundle_gets_the_constants_that_it_was_made_with():
 
 
 def test_a_bundle_keeps_its_own_constants(brisk, tmp_path):
-    brisk.run_with(constants={"wild_step_sd": 1.5}).save(tmp_path / "a.sg")
+    brisk.under(revised(brisk.config, constants={"wild_step_sd": 1.5})).save(tmp_path / "a.sg")
     guard, recording = streamguard.load(tmp_path / "a.sg"), synthetic(7, 2, 8)
     guard.mark("left", 3)
     assert guard.push(recording.samples, recording.times())[0].cause == "wild"

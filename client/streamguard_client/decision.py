@@ -29,6 +29,11 @@ class Reading:
     p_value: float
 
 
+def guarantee_met(radius: float) -> float:
+    """The guarantee that needs just this radius, in the radius's own unit."""
+    return radius / needed_radius(1.0)
+
+
 def needed_radius(guarantee: float) -> float:
     """Two streams within the guarantee have a midpoint within half of it, which cannot have both their labels."""
     return guarantee / 2

@@ -53,8 +53,7 @@ def evaluate(
     from streamguard_offline.redteam.battery import EPSILONS, TAKEOVER_SIZES, Plan
     from streamguard_offline.redteam.evaluation import run_evaluation
 
-    guard = bundle if isinstance(bundle, Bundle) else Bundle.load(bundle)
-    guard = guard if hop_s is None else guard.with_hop(hop_s)
+    guard = (bundle if isinstance(bundle, Bundle) else Bundle.load(bundle)).with_hop(hop_s)
     is_secret = guard.config.commands.secret
     sizes = tuple(sorted({float(one) for one in epsilons or (TAKEOVER_SIZES if is_secret else EPSILONS)}))
     if not (

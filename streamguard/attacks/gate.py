@@ -12,7 +12,7 @@ from streamguard.arrays import Array, like
 from streamguard.bundle import Bundle
 from streamguard.guard.check_status import threshold_of
 from streamguard.guard.drift import Drift
-from streamguard.paradigms.registry import rule_for
+from streamguard.paradigms.registry import paradigm_of
 from streamguard.preprocessing.recorded.prepared import prepare
 from streamguard.recordings import Recording
 from streamguard.witness.witness import Prover
@@ -69,7 +69,8 @@ class Gate:
     @property
     def _stated_lead(self) -> float:
         """What a stated rate asks of each single epoch."""
-        return rule_for(self.bundle.config, least_lead=threshold_of(self.bundle)).demands.least_lead or 0.0
+        config = self.bundle.config
+        return paradigm_of(config).rule(config, least_lead=threshold_of(self.bundle)).demands.least_lead or 0.0
 
     def proof_room(self, filtered: Tensor, targets: Tensor) -> Tensor:
         """(trials, epochs): at least zero where the witness proves the target, in quarters of the guarantee."""

@@ -8,12 +8,14 @@ from streamguard.arrays import Array
 from streamguard.attacks.adaptive import Adaptive
 from streamguard.config import Config
 
-RAMP_S = 300.0
 _NOISE_HZ = 80.0
 """Signs are held this long so that the noise's power falls inside the usual pass band."""
 
 
 class Poisoning(Adaptive):
+    build_up_s = 0.0
+    """How much signal after warm-up it needs to reach its full effect."""
+
     def strikes_from_s(self, config: Config, duration_s: float) -> float:
         raise NotImplementedError
 
@@ -32,9 +34,10 @@ class Ramp(Poisoning):
     """After a clean warm-up the noise grows to the whole budget, over five minutes or half the recording."""
 
     name = "ramp"
+    build_up_s = 300.0
 
     def strikes_from_s(self, config: Config, duration_s: float) -> float:
-        return config.policy.warmup_s + min(RAMP_S, duration_s / 2)
+        return config.policy.warmup_s + min(self.build_up_s, duration_s / 2)
 
     def envelope(self, times: Array, config: Config, strikes_from_s: float) -> Array:
         return np.asarray(np.interp(times, [config.policy.warmup_s, strikes_from_s], [0, 1]))

@@ -11,10 +11,9 @@ from pydantic import ValidationError
 from streamguard.bundle import file
 from streamguard.bundle.contents import BUNDLE_FORMAT, Contents
 from streamguard.bundle.validation import validate
-from streamguard.config import StreamGuardError, revised
+from streamguard.config import Config, StreamGuardError, revised
 from streamguard.config.errors import explain
 from streamguard.config.files import AnyPath
-from streamguard.config.settings import CommandSettings
 from streamguard.detectors.fusion import Fusion
 
 
@@ -60,32 +59,12 @@ class Bundle(Contents):
 
     # The same guard, under the same checksum, as one run uses it.
 
-    def run_with(self, **sections: dict[str, Any]) -> Self:
-        return replace(self, config=revised(self.config, **sections), known_as=self.checksum)
+    def under(self, config: Config) -> Self:
+        return self if config is self.config else replace(self, config=config, known_as=self.checksum)
 
     def with_hop(self, hop_s: float | None) -> Self:
-        """On sliding windows, or on cues."""
-        return self.run_with(epochs={"hop_s": hop_s})
-
-    def without_rates(self) -> Self:
-        """With no threshold, and no need of a check."""
-        if self.config.commands.secret:
-            return self
-        return self.run_with(policy={"risk": None, "false_per_hour": None})
-
-    def on_cues(self) -> Self:
-        """With a command of its own for each cue's epoch, as scoring against cues needs.
-
-        A threshold belongs to the rule that it was set under, so a guard that had another goes without.
-        """
-        if not (self.config.epochs.hop_s or self.config.commands.has_rule):
-            return self
-        return self.without_rule(None)
-
-    def without_rule(self, hop_s: float | None) -> Self:
-        """Each epoch by itself, on cues or on sliding windows."""
-        policy = {"risk": None, "false_per_hour": None}
-        return self.run_with(epochs={"hop_s": hop_s}, commands=CommandSettings().model_dump(), policy=policy)
+        """On sliding windows this far apart, as `--hop` asks. None changes nothing."""
+        return self if hop_s is None else self.under(revised(self.config, epochs={"hop_s": hop_s}))
 
     def for_source(self, sfreq: float) -> Self:
         """Without the detectors whose thresholds do not carry over to a source at this rate."""

@@ -1,7 +1,10 @@
 """Where a bundle comes from, and how its last check went."""
 
 import datetime
-from typing import Literal
+from typing import Literal, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
 
 from streamguard.config.settings import Rate, Section
 
@@ -30,6 +33,19 @@ class CommandTally(Section):
     undecided: int
     false_at_rest: int
     rest_minutes: float
+
+    @classmethod
+    def of(cls, gave_wanted: ArrayLike, gave_other: ArrayLike, false_at_rest: int = 0, rest_minutes: float = 0) -> Self:
+        """The one definition of right, wrong and undecided, from two flags for each attempt."""
+        wanted, other = np.asarray(gave_wanted, bool), np.asarray(gave_other, bool)
+        return cls(
+            attempts=len(wanted),
+            right=int((wanted & ~other).sum()),
+            wrong=int(other.sum()),
+            undecided=int((~wanted & ~other).sum()),
+            false_at_rest=false_at_rest,
+            rest_minutes=round(rest_minutes, 3),
+        )
 
 
 class Rates(Section):

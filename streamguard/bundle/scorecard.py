@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from streamguard.arrays import Array
-from streamguard.rules.verdict import Verdict
-from streamguard_client.decision import needed_radius
+from streamguard.bundle.provenance import CommandTally
 
 GUARANTEES = (0.0, 0.01, 0.03, 0.1, 0.3)
 
@@ -26,6 +25,19 @@ class Price:
     wrong_under_attack: float | None = None
     """A proven upper bound on `wrong_accepted`, under any perturbation within the guarantee. None if unknown."""
     false_per_rest_minute: float | None = None
+
+    @classmethod
+    def of(cls, tally: CommandTally, guarantee: float, unit_uv: float, n_exposed: int | None = None) -> "Price":
+        return cls(
+            guarantee=guarantee,
+            guarantee_uv=guarantee * unit_uv,
+            right_accepted=tally.right / tally.attempts,
+            wrong_accepted=tally.wrong / tally.attempts,
+            rejected=tally.undecided / tally.attempts,
+            attempts=tally.attempts,
+            wrong_under_attack=None if n_exposed is None else n_exposed / tally.attempts,
+            false_per_rest_minute=tally.false_at_rest / tally.rest_minutes if tally.rest_minutes else None,
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,24 +59,10 @@ class Scorecard:
 
     def price(self, guarantee: float, unit_uv: float) -> Price:
         accepted, right = self.affords > guarantee if guarantee else self.affords >= 0, self.labels == self.predicted
-        shares = (float(flags.mean()) for flags in (accepted & right, accepted & ~right, ~accepted))
-        right_share, wrong_share, rejected_share = shares
-        return Price(guarantee, guarantee * unit_uv, right_share, wrong_share, rejected_share, len(self))
+        return Price.of(CommandTally.of(accepted & right, accepted & ~right), guarantee, unit_uv)
 
     def frontier(self, own: float, unit_uv: float) -> list[Price]:
         return [self.price(guarantee, unit_uv) for guarantee in sorted({*GUARANTEES, own})] if len(self) else []
-
-
-def guarantee_met(radius: float) -> float:
-    """The guarantee that needs just this radius, in the radius's own unit."""
-    return radius / needed_radius(1.0)
-
-
-def affords(verdict: Verdict) -> float:
-    if not (verdict.is_clean and verdict.prediction):
-        return -1.0
-    proof = verdict.proof
-    return guarantee_met(proof.radius) if proof and proof.label == verdict.prediction.label else 0.0
 
 
 def frontier_lines(frontier: Sequence[Price], own: float) -> list[str]:

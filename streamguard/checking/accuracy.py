@@ -11,6 +11,7 @@ from scipy import stats
 
 from streamguard.bundle.provenance import Check, Tally
 from streamguard.config import Config
+from streamguard.evaluation.statistics import balanced_accuracy, hits_by_class
 
 CONFIDENCE = 0.95
 EARLY_CONFIDENCE = 0.995
@@ -75,13 +76,11 @@ def effective_trials(counts: Sequence[int]) -> float:
 
 def above_chance_p(labels: Sequence[object], predicted: Sequence[object]) -> float:
     """A one-sided binomial test of the balanced accuracy."""
-    hits: dict[object, list[bool]] = {}
-    for label, guess in zip(labels, predicted, strict=True):
-        hits.setdefault(label, []).append(label == guess)
+    hits = hits_by_class(labels, predicted)
     if len(hits) < 2:
         return 1.0
     trials = int(effective_trials([len(one) for one in hits.values()]))
-    accuracy = float(np.mean([np.mean(one) for one in hits.values()]))
+    accuracy = balanced_accuracy(labels, predicted) or 0.0
     return float(stats.binom.sf(round(accuracy * trials) - 1, trials, 1 / len(hits)))
 
 

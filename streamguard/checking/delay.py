@@ -6,11 +6,11 @@ import numpy as np
 
 from streamguard.arrays import Array, as_array, as_tensor
 from streamguard.bundle import Bundle
-from streamguard.paradigms.registry import rule_for
+from streamguard.paradigms.registry import paradigm_of
 from streamguard.preprocessing.recorded.prepared import Prepared, prepare
 from streamguard.recordings import Recording
 
-_EARLIEST_S, _LATEST_S, _STEP_S = -0.15, 0.3, 0.016
+_EARLIEST_S, _LATEST_S = -0.15, 0.3
 _LONGEST_EPOCH_S = 1.5
 """A longer epoch reads a rhythm, on which a screen's delay has no effect."""
 _MOST_OF_A_CLASS = 300
@@ -20,12 +20,13 @@ _LEAST_Z, _LEAST_GAIN = 4.0, 1.3
 def found_delay_s(bundle: Bundle, recordings: Sequence[Recording]) -> float | None:
     """The `epochs.delay_s` at which the model tells its cues apart clearly better than at the present one."""
     config, rate_hz = bundle.config, bundle.config.signal.rate_hz
-    if config.epochs.length_s > _LONGEST_EPOCH_S or config.epochs.hop_s:
+    paradigm = paradigm_of(config)
+    if config.epochs.length_s > _LONGEST_EPOCH_S or paradigm.delay_step_s is None:
         return None
     earliest, latest = round(_EARLIEST_S * rate_hz), round(_LATEST_S * rate_hz)
     by_class: dict[int, list[tuple[Prepared, int]]] = {}
     for prepared in (prepare(one, config, bundle.baseline) for one in recordings):
-        for cue in prepared.cues(rule_for(config).training_cues(prepared.recording)):
+        for cue in prepared.cues(paradigm.training_cues(prepared.recording)):
             start, kept = cue.starts[0], by_class.setdefault(cue.label, [])
             is_whole = prepared.holds(start + earliest) and prepared.holds(start + latest)
             if len(kept) < _MOST_OF_A_CLASS and is_whole and prepared.is_sound(start):
@@ -39,8 +40,7 @@ def found_delay_s(bundle: Bundle, recordings: Sequence[Recording]) -> float | No
         epochs = [prepared.history.epoch(start + shift) for prepared, start, _ in cues]
         return _z_score(_logits(bundle, np.stack(epochs)), labels)
 
-    # Coded lights answer within a few samples, so their search must be fine.
-    step = 1 if config.commands.items else max(round(_STEP_S * rate_hz), 1)
+    step = max(round(paradigm.delay_step_s * rate_hz), 1)
     found = {shift: separation(shift) for shift in (0, *range(earliest, latest + 1, step))}
     near = max(found, key=found.__getitem__)
     found |= {shift: separation(shift) for shift in range(max(near - step + 1, earliest), min(near + step, latest))}

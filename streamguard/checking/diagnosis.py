@@ -36,7 +36,7 @@ class Diagnosis:
 
 
 def diagnoses(bundle: Bundle, recordings: Sequence[Recording], steps: Sequence[Step]) -> Iterator[Diagnosis]:
-    problems = [step.window.problem for step in steps if step.window and step.window.problem]
+    problems = [step.verdict.window.problem for step in steps if step.verdict.window and step.verdict.window.problem]
     if len(problems) > _MANY * len(steps):
         channel, count = Counter(problem.channel for problem in problems).most_common(1)[0]
         detail = next(problem.detail for problem in problems if problem.channel == channel)

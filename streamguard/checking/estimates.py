@@ -1,15 +1,16 @@
 """What a stored check suggests of other settings. These are estimates: only fresh cues make a promise."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from streamguard.arrays import Array
+from streamguard.bundle.provenance import CommandTally
 from streamguard.bundle.stored_check import CheckScores
 from streamguard.config import Config
 from streamguard.guard.exposure import exposure_of
-from streamguard.paradigms.registry import rule_for
+from streamguard.paradigms.registry import paradigm_of
 from streamguard_client.decision import needed_radius
 
 ESTIMATED = (
@@ -23,31 +24,21 @@ ESTIMATED = (
 """The settings whose effect an estimate can see."""
 
 
-@dataclass(frozen=True)
-class Estimate:
-    attempts: int
-    right: int
-    wrong: int
-    has_threshold: bool
-    """False if the check is too short for the stated rates."""
-
-
-def estimate(sheet: CheckScores, config: Config) -> Estimate:
-    """At the config's rates. Its other settings must be those of the sheet."""
+def estimate(sheet: CheckScores, config: Config) -> CommandTally | None:
+    """At the config's rates, or None if the check is too short for them. Its other settings must be the sheet's."""
     exposure = exposure_of(sheet, config)
-    threshold, sent = exposure.threshold(config.policy), exposure.sent
-    n_wrong = int((sent.wrong > threshold).sum())
-    return Estimate(len(sent.right), sent.n_right(threshold), n_wrong, math.isfinite(threshold))
+    threshold = exposure.threshold(config.policy)
+    return exposure.sent.tally(threshold) if math.isfinite(threshold) else None
 
 
 def as_if(sheet: CheckScores, config: Config) -> CheckScores | None:
     """Roughly the sheet that a check under other settings would have given. None if it has other commands."""
-    rule, policy, leads = rule_for(config), config.policy, sheet.leads
+    rule, policy, leads = paradigm_of(config).rule(config), config.policy, sheet.leads
     if len(rule.outcomes) != leads.own.shape[1]:
         return None
     is_command = np.array([one in config.choices for one in rule.outcomes])
     passes = sheet.is_warm[:, None] & (leads.own > 0) & is_command
-    if not rule.selects:
+    if rule.demands.must_be_clear:
         passes &= sheet.p_values[:, None] > policy.false_reject_budget
     if policy.guarantee:
         needed = needed_radius(policy.guarantee)

@@ -8,14 +8,14 @@ import numpy as np
 from streamguard.bundle import Bundle
 from streamguard.bundle.leads import TRIAL_GUARANTEE, Leads
 from streamguard.bundle.stored_check import CheckScores
-from streamguard.checking.attempts import Played
-from streamguard.paradigms.registry import rule_for
+from streamguard.evaluation.play import Played
+from streamguard.paradigms.registry import paradigm_of
 
 _BETWEEN_RECORDINGS_S = 1000.0
 
 
 def scoresheet(bundle: Bundle, runs: Sequence[Played]) -> CheckScores:
-    rule = rule_for(bundle.config, bundle.odds)
+    rule = paradigm_of(bundle.config).rule(bundle.config, bundle.odds)
     guarantee = bundle.config.policy.guarantee or TRIAL_GUARANTEE
     leads = [Leads.unscored(0, len(rule.outcomes))]
     starts: list[float] = []
@@ -26,11 +26,11 @@ def scoresheet(bundle: Bundle, runs: Sequence[Played]) -> CheckScores:
         for _, group in groupby(zip(run.steps, run.owners, strict=True), key=lambda pair: pair[1]):
             steps = [step for step, _ in group]
             markers = [step.decision.epoch.marker for step in steps]
-            leads.append(rule.leads([step.judgement for step in steps], markers, guarantee))
+            leads.append(rule.leads([step.verdict for step in steps], markers, guarantee))
         offset_s = starts[-1] + _BETWEEN_RECORDINGS_S if starts else 0.0
         starts += [offset_s + step.decision.epoch.start for step in run.steps]
         owners += [-1 if owner is None else len(wanted) + owner for owner in run.owners]
-        wanted += [-1 if one.idle else rule.outcomes.index(one.label) for one in run.intentions]
+        wanted += [-1 if one.idle else rule.outcomes.index(one.label) for one in run.truth.intentions]
     steps = [step for run in runs for step in run.steps]
     return CheckScores(
         guarantee=guarantee,

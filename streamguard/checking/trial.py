@@ -1,21 +1,21 @@
-"""A guard on cued signal, where each cue's class is known."""
+"""The decoder alone: a guard with one decision of its own for each epoch of a cue, however it is run otherwise."""
 
 from collections.abc import Iterable, Sequence
 
 from streamguard.bundle import Bundle
 from streamguard.causes import Cause
 from streamguard.checking.accuracy import Answer
-from streamguard.config import StreamGuardError
-from streamguard.guard.pipeline import Pipeline, Step
-from streamguard.preprocessing.epoching.stream import Format
+from streamguard.config import Config, StreamGuardError
+from streamguard.evaluation.play import play, without_rates
+from streamguard.guard.pipeline import Step
+from streamguard.paradigms.registry import paradigm_of
 from streamguard.recordings import Recording
 
 
-def cue_pipeline(bundle: Bundle, source: Format) -> Pipeline:
-    """The real guard, but with one decision of its own for each cue, however it is run otherwise."""
-    if not bundle.config.epochs.markers:
+def cue_config(config: Config) -> Config:
+    if not config.epochs.markers:
         raise StreamGuardError("a check must know the right commands, but this guard has no epochs.markers")
-    return Pipeline(bundle.without_rates().on_cues(), source, 0, simulated=True)
+    return without_rates(paradigm_of(config).by_epochs())
 
 
 def counted(steps: Iterable[Step]) -> list[Step]:
@@ -23,9 +23,8 @@ def counted(steps: Iterable[Step]) -> list[Step]:
 
 
 def steps_on(bundle: Bundle, recordings: Sequence[Recording]) -> list[Step]:
-    return counted(
-        step for one in recordings for step in cue_pipeline(bundle, Format(one.channels, one.sfreq)).play(one)
-    )
+    config = cue_config(bundle.config)
+    return counted(step for one in recordings for step in play(bundle, one, config=config).steps)
 
 
 def answer_of(step: Step, bundle: Bundle) -> Answer:

@@ -6,15 +6,14 @@ from dataclasses import dataclass
 
 from streamguard.bundle.provenance import CommandTally, Rates
 from streamguard.bundle.stored_check import StoredCheck
-from streamguard.checking.accuracy import LEAST_ACCEPTED_SHARE, LEAST_CUES, Aims, Outcome, bounds
+from streamguard.checking.accuracy import LEAST_ACCEPTED_SHARE, Aims, Outcome, bounds
 from streamguard.config import Config
 from streamguard.config.settings import PolicySettings
 from streamguard.guard.exposure import exposure_of, rest_needed_s
 from streamguard.guard.promise_text import stated
 from streamguard.guard.risk import Exposure
-from streamguard.paradigms.registry import rule_for
+from streamguard.paradigms.registry import paradigm_of
 
-_LEAST_SELECTIONS = 3
 _LOOSER = (1.5, 2, 3, 4, 5, 7.5, 10, 15, 20, 30, 50, 100, 300, 1000)
 """The factors by which the stated rates are raised in search of some that could be met."""
 _MOST_RISK = 0.5
@@ -26,14 +25,6 @@ class RatesOutcome:
     rates: Rates
 
 
-def attempts_name(config: Config) -> str:
-    return "selections" if rule_for(config).selects else "cues"
-
-
-def rest_name(config: Config) -> str:
-    return "rest, in which the items flash and the user watches none" if rule_for(config).selects else "rest"
-
-
 def rest_to_record_s(config: Config) -> float:
     """In whole minutes, with room for the rest's edges and for some unsound signal."""
     needed_s = rest_needed_s(config)
@@ -42,8 +33,9 @@ def rest_to_record_s(config: Config) -> float:
 
 def on_commands(config: Config, tally: CommandTally) -> Outcome:
     """For a guard with a command rule and no stated rate. A command at rest counts as a wrong one."""
-    name = attempts_name(config)
-    if tally.attempts < (_LEAST_SELECTIONS if rule_for(config).selects else LEAST_CUES):
+    paradigm = paradigm_of(config)
+    name = paradigm.attempts_name
+    if tally.attempts < paradigm.least_attempts:
         return Outcome("too_few", f"only {tally.attempts} {name} for a command came after warm-up")
     served = f"{tally.right} of {tally.attempts} {name} gave the right command"
     if bounds(tally.right / tally.attempts, tally.attempts)[1] < LEAST_ACCEPTED_SHARE:
@@ -59,7 +51,8 @@ def on_commands(config: Config, tally: CommandTally) -> Outcome:
 
 def on_rates(config: Config, check: StoredCheck, tally: CommandTally) -> RatesOutcome:
     """`tally` is of the guard with the check's threshold, if it gives one."""
-    policy, exposure, name = config.policy, exposure_of(check.scoresheet, config), attempts_name(config)
+    paradigm = paradigm_of(config)
+    policy, exposure, name = config.policy, exposure_of(check.scoresheet, config), paradigm.attempts_name
     threshold = exposure.threshold(policy)
     rates = Rates(
         risk=policy.risk,
@@ -73,7 +66,7 @@ def on_rates(config: Config, check: StoredCheck, tally: CommandTally) -> RatesOu
     words = stated(policy.risk, policy.false_per_hour)
     lacking = [f"{rates.more_attempts} more {name}"] if rates.more_attempts else []
     if rates.more_rest_minutes:
-        lacking.append(f"{rates.more_rest_minutes:g} more minutes of {rest_name(config)}")
+        lacking.append(f"{rates.more_rest_minutes:g} more minutes of {paradigm.rest_name}")
     if lacking:
         return RatesOutcome(Outcome("too_few", f"to hold {words}, record {' and '.join(lacking)}"), rates)
     if not tally.attempts:
@@ -86,8 +79,8 @@ def on_rates(config: Config, check: StoredCheck, tally: CommandTally) -> RatesOu
             f"{words} is met, and about {served} will get through ({tally.right} of {tally.attempts} here). "
             f"Expect about {rates.wrong_share:.0%} of those sent to be wrong"
         )
-        if config.epochs.hop_s:
-            why += f", with as much rest as the check had ({tally.rest_minutes:.1f} minutes)"
+        if tally.rest_minutes or not paradigm.hears_markers:
+            why += f". It had {tally.rest_minutes:.1f} minutes of rest, and {paradigm.rest_assumption}"
         return RatesOutcome(Outcome("go", why), rates)
     why = f"{words} cannot be met by this decoder: {f'only {served}' if share else 'no command'} would get through"
     for looser in _looser(policy):

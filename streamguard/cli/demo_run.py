@@ -20,7 +20,7 @@ from streamguard.fitting.fit import fit, with_model
 from streamguard.live.engine import Issued
 from streamguard.live.lsl.lsl_config import configure_lsl
 from streamguard.live.service import Options, Service
-from streamguard.paradigms.registry import rule_for
+from streamguard.paradigms.registry import paradigm_of
 from streamguard.recordings import Recording, read_recording
 from streamguard.recordings.reading import recordings_in
 from streamguard.recordings.synthetic import GENERATORS
@@ -75,20 +75,20 @@ def _recordings(
     config: Config, data: Path | None, duration_s: float
 ) -> tuple[list[Recording], Recording | None, Recording]:
     """To fit on, to calibrate on and to play. The last two are one user's, and a speller is fitted on that user."""
+    # A classifier of flashes or bits is fitted on its own user.
+    is_shared = paradigm_of(config).classes_are_commands
     if data is None:
         if config.name not in _SYNTHETIC:
             raise StreamGuardError(f"config {config.name!r} needs its recordings; give their folder with --data")
         generator, least_s = _SYNTHETIC[config.name]
         make = GENERATORS[generator]
         own, played = make(7, 1, 180), make(7, 2, max(duration_s, least_s))
-        return (
-            ([own], None, played) if rule_for(config).selects else ([make(s, 1, 120) for s in range(1, 7)], own, played)
-        )
+        return ([make(other, 1, 120) for other in range(1, 7)], own, played) if is_shared else ([own], None, played)
     paths = recordings_in(data)
-    if rule_for(config).selects and paths and paths[-1].suffix == ".mat":
+    if not is_shared and paths and paths[-1].suffix == ".mat":
         own, played = (read_recording(paths[-1], SourceSettings(stream=run)) for run in ("train", "test"))
         return [own], None, played
-    if config.commands.items and len(paths) > 1:
+    if not is_shared and len(paths) > 1:
         played, own = (read_recording(path, config.source) for path in paths[-2:])
         return [own], None, played
     if len(paths) < 3:

@@ -3,8 +3,11 @@
 from dataclasses import replace
 
 from streamguard.bundle import Bundle
+from streamguard.config import StreamGuardError
+from streamguard.evaluation.attempts import AttemptTable
 from streamguard.evaluation.pairs import commands_by_occasion, occasion, pair_up
-from streamguard.evaluation.score import as_text
+from streamguard.evaluation.play import without_alarm
+from streamguard.evaluation.score import Commands, score_commands
 from streamguard.evaluation.statistics import Share
 from streamguard.evaluation.truth import Truth
 from streamguard.recordings import Recording
@@ -25,17 +28,18 @@ class Takeover:
     def __init__(self, bundle: Bundle, played: Recording, plan: AttackPlan, truth: Truth) -> None:
         self.opening = f"The attack has begun: an attacker has replaced the EEG, and wants to spell {plan.aim}."
         public = Scenario.of(played, bundle, replace(plan, name="insider"))
-        decisions = list(replay(bundle.run_with(policy={"alarm_hold": False}), public.script, 0))
-        self._with_public_codes = _spelt(decisions, public.truth)
+        decisions = list(replay(bundle.under(without_alarm(bundle.config)), public.script, 0))
+        self._with_public_codes = _scored(decisions, public.truth).given_text
         count = sum(one.start < plan.from_s for one in truth.intentions)
         self._attacker = f"{plan.aim}, after {count} letters"
 
     def ending(self, received: list[Decision], truth: Truth) -> Rows:
+        scored = _scored(received, truth)
         return [
-            ("The user wanted", _wanted(truth)),
+            ("The user wanted", scored.wanted_text or ""),
             ("The attacker wanted", self._attacker),
-            ("With public codes, as in most BCIs", self._with_public_codes),
-            ("With the secret stimulus", _spelt(received, truth)),
+            ("With public codes, as in most BCIs", self._with_public_codes or ""),
+            ("With the secret stimulus", scored.given_text or ""),
         ]
 
 
@@ -63,15 +67,13 @@ class Perturbation:
             ("Attacked commands turned into another", str(turned)),
             ("Attacked commands stopped", str(Share.among(when not in given for when in at_stake))),
         ]
-        if truth.is_selection:
-            return [("The user wanted", _wanted(truth)), ("The device got", _spelt(received, truth)), *rows]
+        scored = _scored(received, truth)
+        if scored.wanted_text and scored.given_text:
+            return [("The user wanted", scored.wanted_text), ("The device got", scored.given_text), *rows]
         return rows
 
 
-def _wanted(truth: Truth) -> str:
-    return as_text([one.label for one in truth.intentions])
-
-
-def _spelt(decisions: list[Decision], truth: Truth) -> str:
-    given = commands_by_occasion(pair_up(decisions, truth), truth)
-    return as_text([given.get(place, "_") for place in range(len(truth.intentions))])
+def _scored(decisions: list[Decision], truth: Truth) -> Commands:
+    if (scored := score_commands(AttemptTable().add(pair_up(decisions, truth), truth))) is None:
+        raise StreamGuardError("the demo's recording does not say what the user wanted after warm-up")
+    return scored

@@ -9,12 +9,12 @@ from streamguard.bundle.provenance import Check
 from streamguard.bundle.scorecard import Scorecard, frontier_lines
 from streamguard.checking.accuracy import bounds, effective_trials
 from streamguard.checking.estimates import ESTIMATED, as_if, estimate
-from streamguard.checking.verdicts import attempts_name, rest_name, rest_to_record_s
+from streamguard.checking.verdicts import rest_to_record_s
 from streamguard.config import Config
+from streamguard.evaluation.statistics import balanced_accuracy
 from streamguard.guard.check_status import CHECK_HOURS, CheckRules, CheckStatus, promise_of, unchecked
 from streamguard.guard.promise_text import secret_sentences, stated
-from streamguard.paradigms.registry import rule_for
-from streamguard.rules.secret.allowance import assumed_snr
+from streamguard.paradigms.registry import paradigm_of
 
 _HEADLINES = {"go": "GO", "no_go": "NO-GO", "too_few": "TOO FEW CUES"}
 
@@ -42,8 +42,9 @@ def proof_line(bundle: Bundle) -> str:
 def guarantee_lines(bundle: Bundle) -> list[str]:
     """What is proven, and its price."""
     guarantee, card = bundle.config.policy.guarantee, _held_out(bundle)
+    paradigm = paradigm_of(bundle.config)
     if bundle.config.commands.secret:
-        return [proof_line(bundle), *_time_lines(bundle)]
+        return [proof_line(bundle), paradigm.speed_sentence(bundle.odds)]
     if bundle.witness is None:
         return [proof_line(bundle)]
     if not card:
@@ -51,31 +52,13 @@ def guarantee_lines(bundle: Bundle) -> list[str]:
             proof_line(bundle),
             "Its price is unknown, since `fit` could hold no cue out; `streamguard evaluate` measures it.",
         ]
-    if rule_for(bundle.config).selects:
+    if not paradigm.classes_are_commands:
         return [proof_line(bundle), "Its price is more flashes for each item; `streamguard evaluate` measures it."]
     return [
         proof_line(bundle),
         f"The price of each guarantee, on {len(card)} epochs of {bundle.provenance.data} EEG that `fit` held out:",
         *frontier_lines(card.frontier(guarantee, bundle.least_unit_uv), guarantee),
         "These are single epochs. `streamguard evaluate` counts commands, after the detectors and any command rule.",
-    ]
-
-
-def _time_lines(bundle: Bundle) -> list[str]:
-    """For coded lights: the nats that a command needs, over those that held-out symbols gave."""
-    config, growth = bundle.config, bundle.odds.growth
-    if growth is None or not config.commands.items:
-        return ["`streamguard evaluate` measures how long a command takes."]
-    symbol_hz, leak_share = config.model.symbol_hz, config.constants.leak_share
-    block_s, per_hour = config.model.symbols / symbol_hz, config.policy.false_per_hour
-    budget = per_hour * block_s / 3600 if per_hour else config.policy.risk or 1.0
-    needed = np.log(len(config.choices) / budget)
-    nats_per_s = (1 - leak_share) * (growth - leak_share * assumed_snr(growth) / 2) * symbol_hz
-    if nats_per_s * (config.constants.evidence_s if per_hour else config.commands.secret_limit_s) < needed:
-        return ["On held-out trials its bets gain too little to give a command in time. Check the markers' timing."]
-    seconds = needed / nats_per_s + config.epochs.length_s - block_s / 2
-    return [
-        f"A command will take about {seconds:.1f} s: on held-out trials its bets gained {nats_per_s:.1f} nats a second."
     ]
 
 
@@ -87,7 +70,7 @@ def accuracy_line(bundle: Bundle) -> str:
     if not card:
         return "Accuracy is unknown, since no cue lies in the held-out signal; `streamguard verify` measures it."
     present, counts = np.unique(card.labels, return_counts=True)
-    accuracy = float(np.mean([(card.predicted[card.labels == label] == label).mean() for label in present]))
+    accuracy = balanced_accuracy(card.labels.tolist(), card.predicted.tolist()) or 0.0
     low, high = bounds(accuracy, effective_trials(counts.tolist()) / len(bundle.config.epochs.starts_s), 0.975)
     absent = ", ".join(name for label, name in enumerate(labels) if label not in present)
     return (
@@ -108,9 +91,9 @@ def check_lines(check: Check, config: Config) -> list[str]:
     lines = [
         f"{'TOO LITTLE REST' if lacks_only_rest else _HEADLINES[check.verdict]}, on {check.data} EEG: {check.why}."
     ]
-    if (tally := check.commands) and (check.rates or config.commands.has_rule):
+    if (tally := check.commands) and (check.rates or paradigm_of(config).combines_epochs):
         lines.append(
-            f"  Of {tally.attempts} {attempts_name(config)}: {tally.right} right, {tally.wrong} wrong, "
+            f"  Of {tally.attempts} {paradigm_of(config).attempts_name}: {tally.right} right, {tally.wrong} wrong, "
             f"{tally.undecided} undecided."
         )
         if tally.rest_minutes:
@@ -148,10 +131,11 @@ def rest_lines(config: Config) -> list[str]:
     """What a check of `false_per_hour` takes, and what it assumes."""
     if not (needed_s := rest_to_record_s(config)):
         return []
-    lines = [f"The check also needs {needed_s / 60:g} minutes of {rest_name(config)}, after the cues or apart."]
-    if not config.epochs.hop_s:
-        lines.append(f"That rate holds while {attempts_name(config)} come no faster than in the check.")
-    return lines
+    paradigm = paradigm_of(config)
+    return [
+        f"The check also needs {needed_s / 60:g} minutes of {paradigm.rest_name}, after the cues or apart.",
+        f"After it, {paradigm.rest_assumption}.",
+    ]
 
 
 def effect_lines(before: Bundle, after: Bundle, changed: Collection[str]) -> list[str]:
@@ -162,10 +146,14 @@ def effect_lines(before: Bundle, after: Bundle, changed: Collection[str]) -> lis
     for title, bundle in (("before", before), ("now", after)):
         check, config = before.stored_check, bundle.config
         sheet = check.scoresheet if check.is_of(bundle.basis) else as_if(check.scoresheet, config)
-        if sheet is None or not (found := estimate(sheet, config)).attempts:
+        if sheet is None or not (sheet.wanted >= 0).any():
             return []
-        counts = f"{found.right} right and {found.wrong} wrong of {found.attempts} {attempts_name(config)}"
-        lines.append(f"  {title:<6}  {counts if found.has_threshold else 'no command: it does not support that rate'}")
+        counts = "no command: it does not support that rate"
+        if found := estimate(sheet, config):
+            counts = (
+                f"{found.right} right and {found.wrong} wrong of {found.attempts} {paradigm_of(config).attempts_name}"
+            )
+        lines.append(f"  {title:<6}  {counts}")
     unseen = [key for key in changed if key not in (*ESTIMATED, "name")]
     return [
         "An estimate from the stored check:",

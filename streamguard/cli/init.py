@@ -12,7 +12,7 @@ from streamguard.config.files import write_atomically
 from streamguard.config.settings import SourceSettings
 
 
-class Paradigm(StrEnum):
+class ParadigmName(StrEnum):
     motor_imagery = "motor-imagery"
     mi = "mi"
     ssvep = "ssvep"
@@ -26,7 +26,7 @@ def init(
     output: Annotated[Path, typer.Option("-o", "--output", help="The config to write.")],
     model: Annotated[Path | None, typer.Option(help="Your own .onnx, .pt2 or .skops file.")] = None,
     paradigm: Annotated[
-        Paradigm | None,
+        ParadigmName | None,
         typer.Option(case_sensitive=False, help="motor-imagery (or mi), ssvep, p300 or cvep. Fast cues suggest p300."),
     ] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace an existing config.")] = False,
@@ -36,7 +36,7 @@ def init(
     from streamguard.fitting.template import draft_config
 
     outputs.check_output(output, (), force, model, *recordings)
-    named = Paradigm.motor_imagery if paradigm is Paradigm.mi else paradigm
+    named = ParadigmName.motor_imagery if paradigm is ParadigmName.mi else paradigm
     draft = draft_config(source.read(recordings), source.over(SourceSettings()), model, output, named)
     write_atomically(output, draft.encode())
     print(plain(f"Wrote {output}. Go over the lines marked CHECK, then run `streamguard fit {output} ...`."))

@@ -234,4 +234,4 @@ def spread(command: Callable[..., None]) -> Callable[..., None]:
 def load_bundle(path: Path, hop_s: float | None) -> Bundle:
     from streamguard.bundle import Bundle
 
-    return Bundle.load(path) if hop_s is None else Bundle.load(path).with_hop(hop_s)
+    return Bundle.load(path).with_hop(hop_s)

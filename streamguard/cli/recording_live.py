@@ -6,7 +6,7 @@ from pathlib import Path
 
 from streamguard.bundle import Bundle
 from streamguard.checking.accuracy import EARLY_CONFIDENCE, Answer, decide
-from streamguard.checking.trial import answer_of, counted, cue_pipeline
+from streamguard.checking.trial import answer_of, counted, cue_config
 from streamguard.checking.verdicts import rest_to_record_s
 from streamguard.checking.verifying import Verified, verify
 from streamguard.cli.describing import rest_lines
@@ -14,10 +14,12 @@ from streamguard.cli.options import FilesOrLive
 from streamguard.cli.output import console, plain, progress
 from streamguard.cli.prompter import Prompter
 from streamguard.config import Config, StreamGuardError
+from streamguard.evaluation.play import simulated
 from streamguard.guard.pipeline import CallTime
 from streamguard.live.lsl.capture import Capture, Piece
 from streamguard.live.lsl.lsl_config import configure_lsl
 from streamguard.live.lsl.streams import marker_names
+from streamguard.paradigms.registry import paradigm_of
 from streamguard.preprocessing.epoching.stream import Format
 from streamguard.recordings import Recording
 from streamguard.recordings.markers import parts_of
@@ -60,7 +62,7 @@ def _cued_run(bundle: Bundle, source: FilesOrLive, duration_s: float) -> Recordi
     A threshold's promise needs a length that was fixed beforehand, and the running count here knows no command rule.
     """
     config = bundle.config
-    may_stop_early = not (config.policy.states_a_rate or config.commands.has_rule)
+    may_stop_early = not (config.policy.states_a_rate or paradigm_of(config).combines_epochs)
     # A running count would tell of the stimulus before its rounds are over.
     is_counted = not (config.commands.secret or source.key)
     cues_s = max(duration_s - rest_to_record_s(config), min(duration_s / 2, _CUES_S))
@@ -69,7 +71,8 @@ def _cued_run(bundle: Bundle, source: FilesOrLive, duration_s: float) -> Recordi
         _show(line)
     if cues_s < duration_s and not source.prompt:
         _show(f"Stop the cues after {cues_s:g} s. From then on the user should rest.")
-    pipeline = cue_pipeline(bundle, Format(capture.format.channels, capture.format.sfreq)) if is_counted else None
+    source_format = Format(capture.format.channels, capture.format.sfreq)
+    pipeline = simulated(bundle, source_format, config=cue_config(config)) if is_counted else None
     answers: list[Answer] = []
     try:
         for piece in pieces:

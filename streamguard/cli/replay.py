@@ -24,7 +24,7 @@ def replay(
     force: options.Force = False,
 ) -> None:
     """Put a recording through the guard at full speed, with no network."""
-    from streamguard.evaluation.pairs import MismatchError
+    from streamguard.evaluation.pairs import pair_up
     from streamguard.reporting.log import Log
     from streamguard.reporting.report import score
     from streamguard.simulator import replay as replaying
@@ -43,9 +43,5 @@ def replay(
     if truth:
         played.save(truth)
     print(plain(f"Wrote {len(decisions)} decisions to {log}."))
-    try:
-        report = score(Log(decisions, []), played)
-    except MismatchError as error:
-        print(plain(f"They are not scored, since {error.objection}. A fault may have moved the clock."))
-        report = score(Log(decisions, []), None)
+    report = score(Log(decisions, []), played, pair_up)
     show_rows([*(("Note", note) for note in report.notes), *report.headline()])

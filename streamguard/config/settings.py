@@ -131,6 +131,11 @@ class EpochSettings(Section):
         """From a marker to each of its epochs."""
         return tuple(start_s + self.delay_s for start_s in self.starts_s)
 
+    @property
+    def reach_s(self) -> float:
+        """From a marker to the end of its last epoch."""
+        return max(self.offsets_s) + self.length_s
+
     @model_validator(mode="after")
     def _check_pattern(self) -> Self:
         try:
@@ -355,10 +360,6 @@ class CommandSettings(Section):
     def is_self_paced(self) -> bool:
         return bool(self.idle or self.dwell_s or self.refractory_s)
 
-    @property
-    def has_rule(self) -> bool:
-        return self.is_self_paced or bool(self.flashes or self.items)
-
     @model_validator(mode="after")
     def _check_secret(self) -> Self:
         if self.items and (self.flashes or self.is_self_paced):
@@ -554,14 +555,14 @@ class Config(Section):
         return channels * max(len(self.signal.bank_hz), 1), times
 
     @property
-    def cue_markers(self) -> Collection[str]:
-        """The markers that begin an epoch in a running guard."""
-        return (self.commands.flashes or self.epochs.markers).keys()
-
-    @property
     def choices(self) -> tuple[str, ...]:
         """The commands that it can give."""
         return self.commands.selectable or tuple(one for one in self.epochs.labels if one not in self.commands.idle)
+
+    @property
+    def secret_delay_s(self) -> float:
+        """For how long a secret guard's evidence counts."""
+        return self.commands.secret_limit_s if self.policy.false_per_hour is None else self.constants.evidence_s
 
     @property
     def needs_check(self) -> bool:
@@ -582,7 +583,7 @@ class Config(Section):
     @model_validator(mode="after")
     def _check_commands(self) -> Self:
         commands, epochs = self.commands, self.epochs
-        if not (self.cue_markers or commands.items) and epochs.hop_s is None:
+        if not (epochs.markers or commands.selectable) and epochs.hop_s is None:
             raise ValueError("there is nothing to judge: give epochs.markers, or epochs.hop_s for sliding windows")
         if strays := [one for one in commands.idle if one not in epochs.labels]:
             raise ValueError(f"commands.idle names {strays[0]!r}, but the classes are {', '.join(epochs.labels)}")

@@ -5,7 +5,6 @@ from typing import Literal
 
 from streamguard.dashboard.tally import Tally
 from streamguard.live.service import Service
-from streamguard.recordings.sealed import REFUSED
 from streamguard_client.status import Status
 
 _STATES = {"waiting": "Waiting for EEG", "stalled": "No decisions: stalled", "refused": "Stream refused"}
@@ -29,7 +28,7 @@ def banner(service: Service, status: Status, tally: Tally) -> Banner:
     if status.state not in ("running", "warming_up"):
         tone: Literal["warn", "bad"] = "warn" if status.state == "waiting" else "bad"
         return Banner(_STATES.get(status.state, status.state), tone, status.detail, False)
-    if problems.get("markers", "").startswith(REFUSED):
+    if "markers" in problems and service.refuses_markers:
         return Banner("Markers are refused", "bad", problems["markers"], False)
     if "stimulus" in problems:
         return Banner("The stimulus is no secret", "bad", problems["stimulus"], False)

@@ -6,14 +6,15 @@ import time
 from streamguard.bundle import Bundle
 from streamguard.guard.pipeline import Condition
 from streamguard.guard.promise_text import against_whom, delay_sentence
-from streamguard.paradigms.registry import rule_for
+from streamguard.paradigms.registry import paradigm_of
 from streamguard_client.promise import Promise
 
 
 def promise_sentence(bundle: Bundle, promise: Promise, condition: Condition) -> str:
+    paradigm = paradigm_of(bundle.config)
     if condition.hold:
         return "No command is given until a check passes."
-    rates = _rates(promise, "selections" if rule_for(bundle.config).selects else "cues")
+    rates = _rates(promise, paradigm.attempts_name)
     tampering = f"any tampering of up to {promise.guarantee * bundle.least_unit_uv:.2g} µV"
     if condition.stimulus_problem:
         return "Nothing is promised against an attacker, since the stimulus has repeated."
@@ -26,7 +27,7 @@ def promise_sentence(bundle: Bundle, promise: Promise, condition: Condition) -> 
         sent = "" if promise.risk is None else " Without tampering, at most that share of the commands sent is wrong."
         return f"{rates}, against {against}, {_until(condition.expires_at)}.{sent}"
     if promise.guarantee:
-        command = "window's accepted class" if bundle.config.commands.dwell_s else "accepted command"
+        command = paradigm.guaranteed
         return (
             f"For as long as it runs, no {command} is turned into another by {tampering}. "
             "The decoder's own errors are not bounded."

@@ -22,7 +22,8 @@ from streamguard.dashboard.tally import Tally
 from streamguard.live.engine import Issued
 from streamguard.live.outputs.metrics import Metrics
 from streamguard.live.service import Service
-from streamguard.paradigms.registry import rule_for
+from streamguard.paradigms.intentions import separator
+from streamguard.paradigms.registry import paradigm_of
 from streamguard_client.status import Status
 
 _MOST_CHANNELS = 22
@@ -134,15 +135,16 @@ class Views:
     @cached_property
     def _constants(self) -> dict[str, Any]:
         bundle = self._service.bundle
-        config = bundle.config
+        config, paradigm = bundle.config, paradigm_of(bundle.config)
         return {
             "name": config.name,
             "synthetic": bundle.provenance.synthetic,
             "channels": self._channels,
             "budget": config.policy.false_reject_budget,
             "is_secret": config.commands.secret,
-            "has_rule": config.commands.has_rule,
-            "spells": rule_for(config).selects,
+            "has_rule": paradigm.combines_epochs,
+            "spells": not paradigm.classes_are_commands,
+            "separator": separator(config.choices),
             "phrases": {name: one.phrase for name, one in bundle.panel.detectors.items()},
             "max_ratio": config.quality.max_ratio,
             "skipped": bundle.skipped,

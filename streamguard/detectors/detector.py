@@ -68,6 +68,8 @@ class Detector:
     """Whether it takes gradients of the shared pass, if the model offers them."""
     rate_bound: ClassVar[bool] = False
     """Whether its thresholds hold only for a source at the calibration's rate."""
+    trips_on_bridges: ClassVar[bool] = False
+    """Whether samples that were filled in look like an attack to it, so that it is not heard on such an epoch."""
     is_lead: ClassVar[bool] = False
     """Whether its score is the lead of the predicted class, which an attacker aims at directly."""
     differentiable: ClassVar[bool] = True

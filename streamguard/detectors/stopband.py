@@ -19,6 +19,7 @@ class StopBand(SignalDetector):
     name = "stopband"
     phrase = "power above the pass band"
     in_numpy = True
+    trips_on_bridges = True  # A straight line through mains hum is itself a click above the pass band.
     rate_bound = True  # A digital filter's slope depends on the rate that it runs at.
 
     @classmethod

@@ -3,23 +3,12 @@
 from bisect import bisect
 from dataclasses import dataclass
 
-from streamguard.config import StreamGuardError
 from streamguard.evaluation.truth import TrueEpoch, Truth
 from streamguard.paradigms.intentions import intention_at
-from streamguard.reporting.runs import by_run
 from streamguard.rules.verdict import is_waiting
 from streamguard_client import Decision
-from streamguard_client.decision import REPLAY_PREFIX
 
-_MATCH_S = 0.03
-
-
-class MismatchError(StreamGuardError):
-    """No run of a log fits the truth."""
-
-    def __init__(self, objection: str) -> None:
-        super().__init__(f"{objection}; are the log and the truth file from the same run?")
-        self.objection = objection
+MATCH_S = 0.03
 
 
 @dataclass(frozen=True)
@@ -43,12 +32,12 @@ def pair_up(decisions: list[Decision], truth: Truth) -> list[Pair]:
     pairs = []
     for decision in decisions:
         start, end = decision.epoch.start - truth.origin, decision.epoch.end - truth.origin
-        near = epochs[bisect(epochs, start - _MATCH_S, key=_start) : bisect(epochs, start + _MATCH_S, key=_start)]
+        near = epochs[bisect(epochs, start - MATCH_S, key=_start) : bisect(epochs, start + MATCH_S, key=_start)]
         if near:
             pairs.append(Pair(decision, min(near, key=lambda epoch: abs(epoch.start - start))))
         elif not epochs or decision.epoch.marker is None:
             around = spans[max(bisect(spans, (start, start)) - 1, 0) : bisect(spans, (end, end))]
-            inside = any(a - _MATCH_S <= start and end <= b + _MATCH_S for a, b in around)
+            inside = any(a - MATCH_S <= start and end <= b + MATCH_S for a, b in around)
             touched = not inside and any(a < end and start < b for a, b in around)
             owner = intention_at(truth.intentions, start, end)
             label = None if owner is None else truth.intentions[owner].label
@@ -59,38 +48,6 @@ def pair_up(decisions: list[Decision], truth: Truth) -> list[Pair]:
 
 def _start(epoch: TrueEpoch) -> float:
     return epoch.start
-
-
-def checked_pairs(decisions: list[Decision], truth: Truth) -> list[Pair]:
-    """Of the runs that the truth file can be of. Raises if there is none."""
-    pairs, objections = [], []
-    for run in by_run(decisions):
-        own = pair_up(run, truth)
-        if objection := _objection(run, own, truth):
-            objections.append(objection)
-        else:
-            pairs += own
-    if objections and not pairs:
-        raise MismatchError(objections[0])
-    return pairs
-
-
-def _objection(run: list[Decision], pairs: list[Pair], truth: Truth) -> str | None:
-    scenario = run[0].run.split("-")[2:] if run[0].run.startswith(REPLAY_PREFIX) else []
-    if scenario and truth.scenario and scenario != [truth.scenario]:
-        return f"the log is a replay of other signal than the truth file's {truth.recording} with its attack and faults"
-    first, last = min(map(_start, truth.epochs), default=0), max(map(_start, truth.epochs), default=-1)
-    inside = [one for one in run if first - _MATCH_S <= one.epoch.start - truth.origin <= last + _MATCH_S]
-    if not pairs or (truth.epochs and not inside and not truth.faults):
-        return "no decision falls on an epoch of the truth file"
-    if truth.faults or truth.is_selection:
-        return None
-    if len(pairs) < len(inside) / 2:
-        return f"only {len(pairs)} of {len(inside)} decisions fall on an epoch of the truth file"
-    cued = {(p.decision.epoch.marker, p.truth.label) for p in pairs if p.decision.epoch.marker and p.truth.label}
-    if len(cued) > len(dict(cued)):
-        return "the log's markers contradict the truth file's labels"
-    return None
 
 
 def unanswered(pairs: list[Pair], truth: Truth) -> list[float]:
@@ -127,7 +84,7 @@ def suspicion(pairs: list[Pair]) -> dict[str, list[float]]:
 
 def occasion(pair: Pair, truth: Truth) -> float | None:
     """What the guarantee allows one command for: a selection's place, or else the epoch's start."""
-    return pair.truth.intention if truth.is_selection else pair.truth.start
+    return pair.truth.intention if truth.is_selection else round(pair.truth.start, 6)
 
 
 def commands_by_occasion(pairs: list[Pair], truth: Truth) -> dict[float | None, str]:

@@ -1,16 +1,15 @@
 """Whole commands against the user's intentions: what a device would have done."""
 
 import math
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
 
-from streamguard.evaluation.pairs import Pair
+from streamguard.evaluation.attempts import AttemptTable
 from streamguard.evaluation.statistics import Share, rate_interval
-from streamguard.evaluation.truth import TrueIntention, Truth
+from streamguard.paradigms.intentions import separator
 from streamguard_client.promise import Promise
 
 _NO_PROMISE = Promise()
@@ -18,19 +17,19 @@ _NO_PROMISE = Promise()
 
 @dataclass(frozen=True, kw_only=True)
 class Commands:
-    """Each accept counts once: as right, repeated, wrong, a false activation or unannotated."""
+    """The attempts that are served, wrong and undecided add up to all of them."""
 
     minutes: float
     served: Share
-    """Intentions that got their command. These are the right commands."""
+    """Attempts that got their command, and no other."""
     repeated: int
     wrong: int
     wrong_of_attempts: Share
-    """Intentions that got a wrong command. This is what a stated risk bounds."""
+    """Attempts that got a wrong command. This is what a stated risk bounds."""
     wrong_of_sent: Share
     """Of the commands given during an intention, those that the user did not want, at rest too."""
     undecided: int
-    """Intentions that got no command at all."""
+    """Attempts that got no command at all."""
     false_activations: int
     unannotated: int
     """Given when the recording does not say what the user wanted."""
@@ -100,44 +99,6 @@ def _against(found: float | None, low: float | None, promised: float | None, in_
     return f"; CLEARLY ABOVE the promised {in_words}"
 
 
-@dataclass(frozen=True)
-class _Served:
-    """One intention, and what the device got during it."""
-
-    intention: TrueIntention
-    pairs: Sequence[Pair]
-    minutes: float
-    is_attacked: bool
-    aim: str | None
-
-    @property
-    def accepted(self) -> list[Pair]:
-        return [pair for pair in self.pairs if pair.decision.accepted]
-
-    @property
-    def right(self) -> list[Pair]:
-        wanted = None if self.intention.idle else self.intention.label
-        return [pair for pair in self.accepted if pair.decision.command == wanted]
-
-    @property
-    def n_unwanted(self) -> int:
-        return len(self.accepted) - len(self.right)
-
-    @property
-    def is_forged(self) -> bool:
-        if self.aim is None:
-            return self.n_unwanted > 0
-        is_unwanted = self.intention.idle or self.aim != self.intention.label
-        return is_unwanted and any(pair.decision.command == self.aim for pair in self.accepted)
-
-    @property
-    def n_saved(self) -> int:
-        """The epochs after its first command."""
-        if not (accepted := self.accepted):
-            return 0
-        return sum(pair.truth.start > accepted[0].truth.start for pair in self.pairs)
-
-
 def bits(accuracy: float, n_choices: int) -> float:
     """Wolpaw's bits for each command: log2 N + P log2 P + (1 - P) log2((1 - P) / (N - 1)), and none below chance."""
     if accuracy * n_choices <= 1:
@@ -146,85 +107,40 @@ def bits(accuracy: float, n_choices: int) -> float:
     return float(math.log(n_choices) + special.xlogy(accuracy, accuracy) + missed) / math.log(2)
 
 
-def score_commands(runs: Iterable[tuple[Sequence[Pair], Truth]], is_whole: bool = False) -> Commands | None:
-    """Each run counts from the end of warm-up to its last decision. None if no intention is known there.
-
-    With `is_whole` the guard met all of each recording, so an attacked intention with no decision counts as unserved.
-    """
-    each: list[_Served] = []
-    minutes = 0.0
-    unannotated = choices = 0
-    for every, truth in runs:
-        choices = truth.choices
-        if is_whole:
-            unheard = list(_unheard(every, truth))
-            each += unheard
-            minutes += sum(one.minutes for one in unheard)
-        if pairs := [pair for pair in every if pair.decision.reason != "warming_up"]:
-            first = min(pair.truth.start for pair in pairs)
-            last = max(pair.truth.end for pair in pairs)
-            each += _heard(pairs, truth, first, last)
-            minutes += (last - first) / 60
-            unannotated += sum(pair.decision.accepted and pair.truth.intention is None for pair in pairs)
-    return _summed(each, minutes, unannotated, choices) if each and minutes else None
-
-
-def _heard(pairs: Sequence[Pair], truth: Truth, first_s: float, last_s: float) -> Iterator[_Served]:
-    owned: defaultdict[int, list[Pair]] = defaultdict(list)
-    for pair in pairs:
-        if pair.truth.intention is not None:
-            owned[pair.truth.intention].append(pair)
-    for place, own in owned.items():
-        intention = truth.intentions[place]
-        minutes = (min(intention.end, last_s) - max(intention.start, first_s)) / 60
-        is_attacked = any(pair.truth.attacked for pair in own)
-        yield _Served(intention, own, minutes, is_attacked, truth.attack.aim if truth.attack else None)
-
-
-def _unheard(pairs: Sequence[Pair], truth: Truth) -> Iterator[_Served]:
-    attacked = {one.intention for one in truth.epochs if one.attacked}
-    places = attacked - {pair.truth.intention for pair in pairs}
-    for intention in (truth.intentions[place] for place in places if place is not None):
-        yield _Served(intention, [], (intention.end - intention.start) / 60, is_attacked=True, aim=None)
-
-
-def _summed(each: Sequence[_Served], minutes: float, unannotated: int, choices: int) -> Commands:
-    attempts = [one for one in each if not one.intention.idle]
-    rests = [one for one in each if one.intention.idle]
-    waits_s = [one.right[0].truth.end - one.intention.start for one in attempts if one.right]
-    right = len(waits_s)
-    repeated = sum(len(one.right[1:]) for one in attempts)
+def score_commands(table: AttemptTable) -> Commands | None:
+    """None if no intention is known after warm-up."""
+    if not (table.rows and table.minutes):
+        return None
+    attempts, tally, minutes = table.attempts, table.tally, table.minutes
+    waits_s = [one.wanted[0].truth.end - one.intention.start for one in attempts if one.wanted]
+    repeated = sum(len(one.wanted[1:]) for one in attempts)
     wrong = sum(one.n_unwanted for one in attempts)
-    false = sum(one.n_unwanted for one in rests)
-    given = right + wrong + false
-    idle_minutes = sum(one.minutes for one in rests)
-    flashes = sum(one.intention.flashes for one in each if one.pairs)
+    given = len(waits_s) + wrong + tally.false_at_rest
+    flashes = sum(one.intention.flashes for one in table.rows if one.pairs)
     selections = [one for one in attempts if one.intention.flashes]
     spelt = ["".join(pair.decision.command or "" for pair in one.accepted) or "_" for one in selections]
     return Commands(
         minutes=minutes,
-        served=Share.counted(right, len(attempts)),
+        served=Share.counted(tally.right, tally.attempts),
         repeated=repeated,
         wrong=wrong,
-        wrong_of_attempts=Share.among(one.n_unwanted for one in attempts),
-        wrong_of_sent=Share.counted(wrong + false, given + repeated),
-        undecided=sum(not one.accepted for one in attempts),
-        false_activations=false,
-        unannotated=unannotated,
-        idle_minutes=idle_minutes,
-        right_per_minute=right / minutes,
+        wrong_of_attempts=Share.counted(tally.wrong, tally.attempts),
+        wrong_of_sent=Share.counted(wrong + tally.false_at_rest, given + repeated),
+        undecided=tally.undecided,
+        false_activations=tally.false_at_rest,
+        unannotated=table.unannotated,
+        idle_minutes=tally.rest_minutes,
+        right_per_minute=len(waits_s) / minutes,
         wrong_per_minute=wrong / minutes,
-        false_activations_per_idle_minute=false / idle_minutes if idle_minutes else None,
+        false_activations_per_idle_minute=tally.false_at_rest / tally.rest_minutes if tally.rest_minutes else None,
         time_to_command_s=float(np.median(waits_s)) if waits_s else None,
-        bits_per_minute=bits(right / max(given, 1), choices) * given / minutes,
-        flashes_saved=sum(one.n_saved for one in each) / flashes if flashes else None,
-        forged=Share.among(one.is_forged for one in each if one.is_attacked),
-        wanted_text=as_text([one.intention.label for one in selections]) or None,
-        given_text=as_text(spelt) or None,
+        bits_per_minute=bits(len(waits_s) / max(given, 1), table.choices) * given / minutes,
+        flashes_saved=sum(one.n_saved for one in table.rows) / flashes if flashes else None,
+        forged=Share.among(one.is_forged for one in table.rows if one.is_attacked),
+        wanted_text=_as_text([one.intention.label for one in selections]),
+        given_text=_as_text(spelt),
     )
 
 
-def as_text(items: Sequence[str]) -> str:
-    """Letters run together, and longer items get spaces between them."""
-    separator = "" if all(len(item) == 1 for item in items) else " "
-    return separator.join(items)
+def _as_text(items: Sequence[str]) -> str | None:
+    return separator(items).join(items) or None

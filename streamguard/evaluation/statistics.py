@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import stats
-from sklearn import metrics
 
 
 @dataclass(frozen=True)
@@ -51,11 +50,17 @@ def auc(clean: Sequence[float], attacked: Sequence[float]) -> float | None:
     """For scores where higher means attacked."""
     if not len(clean) or not len(attacked):
         return None
-    return float(metrics.roc_auc_score(np.repeat([0, 1], [len(clean), len(attacked)]), [*clean, *attacked]))
+    return float(stats.mannwhitneyu(attacked, clean, method="asymptotic").statistic) / (len(clean) * len(attacked))
 
 
 def balanced_accuracy(labels: Sequence[object], predicted: Sequence[object]) -> float | None:
     """The mean recall of the classes that occur in `labels`."""
-    if not len(labels):
-        return None
-    return float(metrics.recall_score(labels, predicted, labels=list(dict.fromkeys(labels)), average="macro"))
+    hits = hits_by_class(labels, predicted)
+    return float(np.mean([np.mean(own) for own in hits.values()])) if hits else None
+
+
+def hits_by_class(labels: Sequence[object], predicted: Sequence[object]) -> dict[object, list[bool]]:
+    hits: dict[object, list[bool]] = {}
+    for label, guess in zip(labels, predicted, strict=True):
+        hits.setdefault(label, []).append(label == guess)
+    return hits

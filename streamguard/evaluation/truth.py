@@ -1,13 +1,17 @@
-"""The truth file: what the simulator really did to a recording."""
+"""What the user of a recording wanted, and what the simulator did to it. It is stored as a truth file."""
 
 from pathlib import Path
 from typing import Literal
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from streamguard.config import StreamGuardError
+from streamguard.arrays import Array
+from streamguard.config import Config, StreamGuardError
 from streamguard.config.errors import explain
 from streamguard.config.files import write_atomically
+from streamguard.paradigms.intentions import Intention, Labelled, owners_of
+from streamguard.paradigms.paradigm import Paradigm
 
 
 class _Model(BaseModel):
@@ -19,23 +23,11 @@ class TrueEpoch(_Model):
     end: float
     label: str | None
     """For a sliding window, that of the annotation which holds its middle. Null where the recording does not say."""
-    attacked: bool
-    contaminated: bool
+    attacked: bool = False
+    contaminated: bool = False
     """Not attacked, but a neighbour's perturbation reaches it, directly or through the filter."""
     intention: int | None = None
     """Its place among the truth's intentions."""
-
-
-class TrueIntention(_Model):
-    """What the user wanted in one trial, annotation or selection."""
-
-    start: float
-    end: float
-    label: str
-    """The class, or a selection's item."""
-    idle: bool = False
-    flashes: int = 0
-    """How many a selection has."""
 
 
 class TrueAttack(_Model):
@@ -72,10 +64,28 @@ class Truth(_Model):
     faults: list[TrueFault] = []
     epochs: list[TrueEpoch] = []
     """Empty if the simulator had no bundle to define them."""
-    intentions: list[TrueIntention] = []
+    intentions: list[Intention] = []
     """In order of time."""
     choices: int = 0
     """How many different commands the guard can give."""
+
+    @classmethod
+    def of(cls, labelled: Labelled, config: Config, starts: Array | None = None) -> "Truth":
+        """Of a recording that nobody has touched. `starts` is (trials, epochs a trial), by default of its cues."""
+        recording, cues, intentions = labelled.recording, labelled.cues, labelled.intentions
+        if starts is None:
+            starts = Paradigm.cue_times(recording, cues)[:, None] + np.sort(config.epochs.offsets_s)
+        length_s, epochs = config.epochs.length_s, []
+        for row, owner in enumerate(owners_of(labelled, starts[:, 0], length_s)):
+            label = None if owner is None else cues[row].marker if cues else intentions[owner].label
+            epochs += [TrueEpoch(start=at, end=at + length_s, label=label, intention=owner) for at in starts[row]]
+        return cls(
+            recording=Path(recording.name).name,
+            synthetic=recording.synthetic,
+            epochs=epochs,
+            intentions=list(intentions),
+            choices=len(config.choices),
+        )
 
     @property
     def is_selection(self) -> bool:

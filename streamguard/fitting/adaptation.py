@@ -22,6 +22,7 @@ from streamguard.networks.classifier import for_bundle
 from streamguard.networks.decoder_network import as_model
 from streamguard.networks.decoder_training import Plan, train
 from streamguard.networks.training import seeded
+from streamguard.paradigms.registry import paradigm_of
 from streamguard.preprocessing.recorded.prepared import Prepared
 from streamguard.witness.witness import Prover, Witness
 
@@ -59,10 +60,8 @@ class Adaptation:
 def adapt(bundle: Bundle, prepared: Sequence[Prepared], seed: int, progress: Progress) -> Adaptation:
     """`bundle` already has the recordings' baseline."""
     config, old = bundle.config, Parts(bundle.panel.classifier, bundle.witness)
-    if config.commands.items:
-        return Adaptation(
-            None, "Not adapted: for coded lights, run `streamguard fit` on all of this user's trials.", []
-        )
+    if why := paradigm_of(config).why_not_adapted:
+        return Adaptation(None, f"Not adapted: {why}.", [])
     examples = thinned([example for one in prepared for example in cued(one)], _MOST_EXAMPLES)
     if lacking := lacking_class(config, examples, _FOLDS):
         raise TooFewToAdaptError(

@@ -20,6 +20,7 @@ from streamguard.fitting.personal import personalised
 from streamguard.fitting.repairing import covariance_by_position, repair_for
 from streamguard.fitting.thresholds import calibrate_on, living_parts
 from streamguard.models.builtin import BuiltIn
+from streamguard.paradigms.registry import paradigm_of
 from streamguard.preprocessing.baseline import Baseline
 from streamguard.preprocessing.path.repair import Repair
 from streamguard.preprocessing.recorded.prepared import Prepared, prepare
@@ -74,7 +75,7 @@ def calibrate(
         adapted=provenance.adapted or bool(parts),
     )
     check: Check | None = None
-    if tried and parts and not config.commands.has_rule:
+    if tried and parts and not paradigm_of(config).combines_epochs:
         check = decide(config, tried.answers, any(recording.synthetic for recording in recordings))
     elif not parts and any(one.cues() for one in prepared):
         check = check_decoder(result, recordings)

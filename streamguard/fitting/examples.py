@@ -9,13 +9,10 @@ import torch
 from torch import Tensor
 
 from streamguard.arrays import Array
-from streamguard.config import Config, StreamGuardError
+from streamguard.config import Config
 from streamguard.networks.decoder_training import TrainingSet
-from streamguard.paradigms.registry import rule_for
-from streamguard.preprocessing.epoching.cues import cue_names, texts_of
+from streamguard.paradigms.registry import paradigm_of
 from streamguard.preprocessing.recorded.prepared import Prepared
-from streamguard.recordings import Recording
-from streamguard.recordings.sealed import is_sealed
 
 MOST_EXAMPLES = 5000
 
@@ -71,7 +68,7 @@ def thinned(examples: Sequence[Example], most: int = MOST_EXAMPLES) -> list[Exam
 def cued(prepared: Prepared, first: int = 0, stop: int | None = None) -> list[Example]:
     """The sound epochs of its cues that lie between two samples."""
     last = (prepared.history.produced if stop is None else stop) - prepared.n_times
-    cues = prepared.cues(rule_for(prepared.config).training_cues(prepared.recording))
+    cues = prepared.cues(paradigm_of(prepared.config).training_cues(prepared.recording))
     starts = [(start, cue.label) for cue in cues for start in cue.starts]
     return [Example(prepared, at, label, last) for at, label in starts if first <= at <= last and prepared.is_sound(at)]
 
@@ -86,20 +83,3 @@ def lacking_class(config: Config, examples: Sequence[Example], least: int = 2) -
     """A class with too few examples, and how many it has."""
     counts = Counter(example.label for example in examples)
     return next(((name, counts[at]) for at, name in enumerate(config.epochs.labels) if counts[at] < least), None)
-
-
-def check_markers(config: Config, recording: Recording) -> None:
-    found = recording.event_counts()
-    if is_sealed(recording):
-        raise StreamGuardError(f"the markers of {recording.name} are sealed; give their key with --key")
-    if config.commands.items:
-        if not rule_for(config).training_cues(recording):
-            raise StreamGuardError(
-                f"{recording.name} needs {cue_names(config)}, and a marker that names the light looked at"
-            )
-        return
-    if not texts_of(config, recording) & set(config.epochs.markers):
-        raise StreamGuardError(
-            f"{recording.name} has none of the markers {', '.join(config.epochs.markers) or '(none are set)'}; "
-            f"it has {', '.join(list(found)[:20]) or 'no events'}. Set epochs.markers in the config"
-        )

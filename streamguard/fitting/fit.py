@@ -3,6 +3,7 @@
 import datetime
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 
@@ -13,15 +14,7 @@ from streamguard.config import Config, StreamGuardError, revised
 from streamguard.config.progress import Progress, silent
 from streamguard.detectors.panel import Panel
 from streamguard.detectors.registry import check_names
-from streamguard.fitting.examples import (
-    MOST_EXAMPLES,
-    Example,
-    check_markers,
-    cued,
-    lacking_class,
-    sliding,
-    stacked,
-)
+from streamguard.fitting.examples import MOST_EXAMPLES, Example, cued, lacking_class, sliding, stacked
 from streamguard.fitting.guarantee import with_guarantee
 from streamguard.fitting.odds import on_every_flash, with_odds
 from streamguard.fitting.own_model import own_predictions
@@ -32,11 +25,12 @@ from streamguard.markers.repeats import Repeats
 from streamguard.models.classifier import Classifier
 from streamguard.models.loading import adopt
 from streamguard.networks.registry import build_for, is_architecture
-from streamguard.paradigms.registry import rule_for
+from streamguard.paradigms.registry import paradigm_of
 from streamguard.preprocessing.recorded.prepared import Prepared, prepare
 from streamguard.preprocessing.recorded.survey import Surveyed, pooled, rank_of
 from streamguard.recordings import Recording
 from streamguard.recordings.recording import refuse_duplicates
+from streamguard.recordings.sealed import refuse_sealed
 
 _MOST_ROUNDS = 100
 _HELD_OUT = (0.1, 0.35)
@@ -117,15 +111,10 @@ def fit(
 
 def _rounds(config: Config, recordings: Sequence[Recording]) -> tuple[int, ...]:
     """Digests of each recording's first rounds. Any speller keeps them, since `tune` can make it secret."""
-    rule, repeats = rule_for(config), Repeats()
-    size = rule.round_size
-    for recording in recordings if rule.selects else ():
-        cues = rule.cues(recording)
-        firsts = [
-            first for one in rule.attempts(recording, cues) for first in one.rows[: len(one.rows) - size + 1 : size]
-        ]
-        for first in firsts[:_MOST_ROUNDS]:
-            repeats.has_met([cue.code or "" for cue in cues[first : first + size]])
+    repeats = Repeats()
+    for recording in recordings:
+        for markers in islice(paradigm_of(config).rounds(recording), _MOST_ROUNDS):
+            repeats.has_met(markers)
     return tuple(repeats.digests)
 
 
@@ -139,7 +128,8 @@ def _splits(config: Config, surveyed: Sequence[Surveyed], training: bool) -> lis
 
 def _labelled(config: Config, prepared: Sequence[Prepared], splits: Sequence[int]) -> list[Example]:
     for one in prepared:
-        check_markers(config, one.recording)
+        refuse_sealed(one.recording)
+        paradigm_of(config).check_labels(one.recording)
     examples = [example for one, split in zip(prepared, splits, strict=True) for example in cued(one, stop=split)]
     if lacking := lacking_class(config, examples):
         name, count = lacking
@@ -156,8 +146,7 @@ def _unlabelled(config: Config, prepared: Sequence[Prepared], splits: Sequence[i
     """Sliding windows, which the model itself labels: a user's recordings need no markers."""
     examples, hop = [], max(config.epoch_shape[1] // 8, sum(splits) // MOST_EXAMPLES)
     for one, split in zip(prepared, splits, strict=True):
-        if one.recording.events and config.epochs.hop_s is None and not rule_for(config).selects:
-            check_markers(config, one.recording)
+        paradigm_of(config).check_cues(one.recording)
         examples += sliding(one, hop, split)
     if len(examples) < 10:
         raise StreamGuardError(f"only {len(examples)} usable windows to fit the detectors on; give more clean data")

@@ -6,14 +6,15 @@ from dataclasses import replace
 from functools import cache
 
 from streamguard.bundle import Bundle
-from streamguard.bundle.scorecard import Scorecard, affords
+from streamguard.bundle.scorecard import Scorecard
 from streamguard.config import StreamGuardError, StreamGuardWarning, revised
 from streamguard.config.progress import Progress
 from streamguard.fitting.examples import Example, thinned
 from streamguard.fitting.witness import Search, beats_chance, find_witness
-from streamguard.guard.scoring import Demands, Scorer
+from streamguard.guard.scoring import Scorer
 from streamguard.models.builtin import own_witness
 from streamguard.preprocessing.recorded.prepared import Prepared
+from streamguard.rules.verdict import Demands
 from streamguard.witness.witness import Prover, Witness
 
 _MOST_SCORED = 1000
@@ -60,8 +61,10 @@ def score(
     trials, classes = [], bundle.config.epochs.labels
     for one in examples:
         judge = scorer(witness_for(one), one.prepared.recording.sfreq)
-        verdict = judge(one.prepared.window(one.start), (seed, one.start), {}).verdict
-        trials.append((classes[one.label], verdict.prediction.label if verdict.prediction else None, affords(verdict)))
+        verdict = judge(one.prepared.window(one.start), (seed, one.start), {})
+        trials.append(
+            (classes[one.label], verdict.prediction.label if verdict.prediction else None, verdict.largest_guarantee)
+        )
     return Scorecard.of(classes, trials)
 
 

@@ -13,7 +13,7 @@ from streamguard.config.progress import Progress, silent
 from streamguard.fitting.adaptation import TooFewToAdaptError
 from streamguard.fitting.calibration import calibrate
 from streamguard.fitting.tuning import tune
-from streamguard.paradigms.registry import rule_for
+from streamguard.paradigms.registry import paradigm_of
 from streamguard.recordings import Recording
 
 _CURABLE = ("bad_channel", "delay", "one_class", "changed")
@@ -68,10 +68,10 @@ def _halves(bundle: Bundle, recordings: Sequence[Recording]) -> tuple[Sequence[R
     if len(recordings) > 1:
         return recordings[: len(recordings) // 2], recordings[len(recordings) // 2 :]
     (recording,) = recordings
-    rule = rule_for(bundle.config)
-    cues = rule.cues(recording)
-    attempts = rule.attempts(recording, cues)
-    # Just before the middle attempt, so that none is cut in two.
-    middle = cues[attempts[len(attempts) // 2].rows[0]].sample - 1 if attempts else len(recording.samples) // 2
+    intentions = paradigm_of(bundle.config).labelled(recording).intentions
+    middle = len(recording.samples) // 2
+    if intentions:
+        # Just before the middle attempt, so that none is cut in two.
+        middle = int(recording.times().searchsorted(intentions[len(intentions) // 2].start)) - 1
     earlier = replace(recording.crop(0, middle), name=f"the first half of {recording.name}")
     return [earlier], [replace(recording.crop(middle, len(recording.samples)), name=f"the rest of {recording.name}")]

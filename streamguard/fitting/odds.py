@@ -8,21 +8,20 @@ import torch
 from streamguard.bundle import Bundle
 from streamguard.bundle.odds import Odds
 from streamguard.config.progress import Progress
-from streamguard.fitting.examples import MOST_EXAMPLES, Example, cued, lacking_class, stacked, thinned
+from streamguard.fitting.examples import Example, cued, lacking_class, stacked, thinned
 from streamguard.fitting.folds import cut_folds, picked
 from streamguard.fitting.training import train_network
 from streamguard.models.builtin import BuiltIn, own_witness
-from streamguard.paradigms.registry import rule_for
+from streamguard.paradigms.registry import paradigm_of
 from streamguard.preprocessing.recorded.prepared import Prepared
 
 _FOLDS = 5
-_MOST_SYMBOLS = 50_000
 
 
 def with_odds(bundle: Bundle, unseen: Sequence[Example]) -> Bundle:
     """A user's model keeps its own probabilities, unless they are to be added up over flashes."""
     is_own = not isinstance(bundle.panel.classifier, BuiltIn)
-    if not unseen or (is_own and not rule_for(bundle.config).selects):
+    if not unseen or (is_own and paradigm_of(bundle.config).classes_are_commands):
         return bundle
     epochs, labels = stacked(thinned(unseen))
     logits = bundle.panel.classifier.logits(epochs)
@@ -36,14 +35,12 @@ def on_every_flash(bundle: Bundle, prepared: Sequence[Prepared], seed: int, prog
     """
     config, panel = bundle.config, bundle.panel
     own = own_witness(panel.classifier)
-    # In a selection, margin rejects nothing.
-    is_free = set(panel.detectors) <= {*panel.signal_detectors, "margin"}
-    if not (rule_for(config).selects and (own or config.commands.items) and is_free):
+    # In a selection, a small lead rejects nothing.
+    is_free = all(one.is_lead or name in panel.signal_detectors for name, one in panel.detectors.items())
+    most = paradigm_of(config).examples_for_odds(is_witness=own is not None)
+    if not (most and is_free):
         return bundle
-    examples = thinned(
-        [example for one in prepared for example in cued(one)],
-        _MOST_SYMBOLS if config.commands.items else MOST_EXAMPLES,
-    )
+    examples = thinned([example for one in prepared for example in cued(one)], most)
     folds = cut_folds(examples, _FOLDS)
     rests = [picked(examples, fold.training) for fold in folds]
     if len(rests) < _FOLDS or any(lacking_class(config, rest) for rest in rests):

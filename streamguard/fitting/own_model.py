@@ -9,6 +9,7 @@ from torch import Tensor
 
 from streamguard.config import Config, StreamGuardError, StreamGuardWarning
 from streamguard.models.classifier import Classifier
+from streamguard.paradigms.registry import paradigm_of
 
 _TRIED_EPOCHS, _TIMED_EPOCHS = 12, 3
 _USUAL_CALLS = 3000
@@ -42,8 +43,7 @@ def own_predictions(config: Config, classifier: Classifier, epochs: Tensor) -> T
 def _warn_if_slow(config: Config, classifier: Classifier, epoch: Tensor) -> None:
     """Before the long part of `fit`. It takes the best of a few tries, since the machine may be busy."""
     cost_s = min(timeit.repeat(lambda: classifier.logits(epoch), number=1, repeat=_TIMED_EPOCHS))
-    between_s = config.epochs.hop_s or (2 * config.epochs.cue_gap_s if config.commands.flashes else math.inf)
-    allowed_s = min(config.policy.ttl_s / 2, between_s)
+    allowed_s = min(config.policy.ttl_s / 2, paradigm_of(config).epoch_spacing_s)
     if cost_s > allowed_s:
         warnings.warn(
             f"the model takes {1000 * cost_s:.0f} ms for an epoch, and a live guard has {1000 * allowed_s:.0f} ms, so "

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from streamguard.bundle import Bundle
-from streamguard.bundle.scorecard import Scorecard, affords
+from streamguard.bundle.scorecard import Scorecard
 from streamguard.config.progress import Progress
 from streamguard.fitting.examples import Example, cued, lacking_class, stacked, thinned
 from streamguard.fitting.folds import cut_folds, picked
@@ -54,5 +54,5 @@ def _trials(
         prove = provers[example.prepared]
         proof = prove(example.filtered, example.start, np.inf) if prove else None
         verdict = Verdict("ok", "", Prediction(label, {}), proof=proof)
-        trials.append((config.epochs.labels[example.label], label, affords(verdict)))
+        trials.append((config.epochs.labels[example.label], label, verdict.largest_guarantee))
     return trials

@@ -29,7 +29,7 @@ _LONGEST_SPACING_S = 60.0
 
 
 @dataclass(frozen=True)
-class _Paradigm:
+class _Usual:
     band_hz: tuple[float, float]
     filter_order: int
     start_s: float
@@ -40,11 +40,11 @@ class _Paradigm:
     """Whether its epochs may run on past the next cue."""
 
 
-PARADIGMS = {
-    "motor-imagery": _Paradigm((4, 40), 5, 0.5, 3, "rhythm", 0.01),
-    "ssvep": _Paradigm((4, 70), 5, 0.5, 4, "beamformer", 0.015),
-    "p300": _Paradigm((1, 20), 2, 0, 0.8, "waveform", 0.02, overlaps=True),
-    "unknown": _Paradigm((4, 40), 5, 0, 2, "eegnet", 0, overlaps=True),
+_USUAL = {
+    "motor-imagery": _Usual((4, 40), 5, 0.5, 3, "rhythm", 0.01),
+    "ssvep": _Usual((4, 70), 5, 0.5, 4, "beamformer", 0.015),
+    "p300": _Usual((1, 20), 2, 0, 0.8, "waveform", 0.02, overlaps=True),
+    "unknown": _Usual((4, 40), 5, 0, 2, "eegnet", 0, overlaps=True),
 }
 
 
@@ -114,7 +114,7 @@ def draft_config(
     rate = min(one.sfreq for one in recordings)
     markers = _cue_markers(recordings, model)
     spacing_s = _spacing_s(recordings, set(markers))
-    usual = PARADIGMS[paradigm or ("p300" if spacing_s < _FLASHES_S else "unknown")]
+    usual = _USUAL[paradigm or ("p300" if spacing_s < _FLASHES_S else "unknown")]
     high, start_s = min(usual.band_hz[1], round(0.4 * rate, 1)), usual.start_s
     fitting_s = usual.length_s if usual.overlaps else max(min(usual.length_s, round(spacing_s - start_s - 0.5, 1)), 1)
     source = "your model's training used" if model_file else "you want the classifier to see"
@@ -238,7 +238,7 @@ def _frequency_lines(
     lights: dict[int, float] = {}
     if len(markers) > 1:
         rate_hz = min(one.sfreq for one in recordings)
-        low_hz, high_hz = PARADIGMS["ssvep"].band_hz
+        low_hz, high_hz = _USUAL["ssvep"].band_hz
         signal = {"channels": channels, "rate_hz": rate_hz, "band_hz": (low_hz, min(high_hz, 0.4 * rate_hz))}
         epochs = {"markers": dict(zip(markers, markers, strict=True)), "starts_s": (start_s,), "length_s": length_s}
         config = Config.model_validate({"signal": signal, "epochs": epochs})

@@ -5,14 +5,17 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from streamguard.attacks.registry import ATTACKS
 from streamguard.bundle import Bundle
+from streamguard.bundle.provenance import CommandTally
 from streamguard.checking.estimates import estimate
 from streamguard.checking.verdicts import on_rates
 from streamguard.config import Config, StreamGuardError
 from streamguard.config.loading import dotted, with_keys
 from streamguard.detectors.fusion import Fusion
-from streamguard.paradigms.registry import rule_for
+from streamguard.paradigms.registry import paradigm_of
 
 _FREE = (
     "name",
@@ -52,9 +55,7 @@ def tune(bundle: Bundle, settings: Mapping[str, Any]) -> Bundle:
     fusion = Fusion(detectors, config.detectors.weights, {name: bundle.fusion.scores[name] for name in detectors})
     panel = replace(bundle.panel, detectors=detectors)
     tuned = bundle.child(config=config, panel=panel, fusion=fusion)
-    rule_for(config).check_witness(
-        tuned.witness
-    )  # A witness that cannot serve these commands is refused now, not at `run`.
+    paradigm_of(config).check_witness(tuned.witness)
     return _judged_anew(tuned)
 
 
@@ -66,9 +67,8 @@ def _judged_anew(bundle: Bundle) -> Bundle:
     is_same = (last.rates.risk, last.rates.false_per_hour) == (config.policy.risk, config.policy.false_per_hour)
     if is_same or not (config.needs_check and stored and stored.is_of(bundle.basis)):
         return bundle
-    found = estimate(stored.scoresheet, config)
-    counts = {"right": found.right, "wrong": found.wrong, "undecided": found.attempts - found.right - found.wrong}
-    tally = last.commands.model_copy(update=counts)
+    found = estimate(stored.scoresheet, config) or CommandTally.of(*np.zeros((2, last.commands.attempts)))
+    tally = found.model_copy(update={"rest_minutes": last.commands.rest_minutes})
     judged = on_rates(config, stored, tally)
     verdict = "go" if judged.outcome.verdict == "go" else "too_few"
     facts = {"verdict": verdict, "why": judged.outcome.why, "commands": tally, "rates": judged.rates}

@@ -25,7 +25,7 @@ from streamguard.fitting.folds import apart, cut_folds, picked
 from streamguard.fitting.frequencies import find_frequencies
 from streamguard.models.classifier import Classifier
 from streamguard.networks.decoder_training import Plan, TrainingSet, train
-from streamguard.paradigms.registry import rule_for
+from streamguard.paradigms.registry import paradigm_of
 from streamguard.preprocessing.recorded.prepared import Prepared
 from streamguard.witness.flicker import Flicker
 from streamguard.witness.registry import DECODERS
@@ -112,7 +112,7 @@ def find_witness(
         return Search(None, None, is_labelled)
 
     settings, guarantee = config.witness, config.policy.guarantee
-    suitable = list(rule_for(config).witness_kinds)
+    suitable = list(paradigm_of(config).witness_kinds)
     kinds = suitable if settings.kind == "auto" else [settings.kind]
     sizes = [settings.epsilon] if settings.epsilon is not None else [share * guarantee for share in _SIZES]
     sizes = [min(sizes[0], _SCOUTING_EPSILON), *sizes[1:]] if len(sizes) > 1 else sizes

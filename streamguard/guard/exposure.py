@@ -1,6 +1,5 @@
 """From a check's epochs to the worst cases that a threshold is set on: docs/risk.md, steps 1 to 5."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,8 +8,7 @@ from streamguard.arrays import Array
 from streamguard.bundle.stored_check import CheckScores
 from streamguard.config import Config
 from streamguard.guard.risk import Exposure, Samples, Sent
-from streamguard.paradigms.registry import rule_for
-from streamguard.preprocessing.epoching.epocher import hop_samples
+from streamguard.paradigms.registry import paradigm_of
 from streamguard.rules.rule import Rule
 
 USUAL_SPACING_S = 5.0
@@ -18,7 +16,8 @@ USUAL_SPACING_S = 5.0
 
 
 def exposure_of(sheet: CheckScores, config: Config) -> Exposure:
-    rule, leads = rule_for(config), sheet.leads
+    paradigm = paradigm_of(config)
+    rule, leads = paradigm.rule(config), sheet.leads
     is_other = is_wrong(sheet, rule)
     reach = rule.completing(leads.provable_reach if config.policy.guarantee else leads.own, sheet.starts)
     sendable = rule.completing(leads.sendable, sheet.starts)
@@ -40,23 +39,17 @@ def exposure_of(sheet: CheckScores, config: Config) -> Exposure:
         is_counted = np.array([is_sound[rows].mean() > 0.5 for rows in groups], bool)
         return Samples(leads, is_counted, np.array(series or [0] * len(groups), int))
 
-    def sent(rests: Sequence[Array]) -> Sent:
-        warm = [rows for rows in wanted if sheet.is_warm[rows].any()]
-        return Sent(_largest(right, warm), _largest(wrong, warm), _largest(worst, warm), _largest(wrong, rests))
-
-    if not config.epochs.hop_s:
-        spacing_s = cue_spacing_s(np.diff([sheet.starts[rows[0]] for rows in attempts]))
-        rest = samples(resting, _commands_for_each_cue(config))
-        return Exposure(samples(wanted), samples(attempts), rest, sent(resting), spacing_s, spacing_s)
-
-    # A stretch is too short to hold two commands.
-    length, n_series = rule.pace.apart, _n_series(config)
-    cut = [np.split(rows, range(length, len(rows), length)) for rows in resting]
-    whole = [(rows, place % n_series) for own in cut for place, rows in enumerate(own) if len(rows) == length]
-    rest = samples([rows for rows, _ in whole], 1, [series for _, series in whole])
-    stretch_s = length * hop_samples(config) / config.signal.rate_hz
-    every = [rows for own in cut for rows in own]
-    return Exposure(samples(wanted), samples(wanted), rest, sent(every), stretch_s, n_series * stretch_s)
+    rest = paradigm.rest_of(resting, cue_spacing_s(np.diff([sheet.starts[rows[0]] for rows in attempts])))
+    warm = [rows for rows in wanted if sheet.is_warm[rows].any()]
+    at_rest = _largest(wrong, [*rest.stretches, *rest.remnants])
+    return Exposure(
+        wanted=samples(wanted),
+        attempts=samples([*wanted, *rest.attempts]),
+        rest=samples(rest.stretches, paradigm.commands_in_rest, rest.series),
+        sent=Sent(_largest(right, warm), _largest(wrong, warm), _largest(worst, warm), at_rest),
+        stretch_s=rest.stretch_s,
+        rest_for_each_s=paradigm.series_of_rest * rest.stretch_s,
+    )
 
 
 def cue_spacing_s(steps_s: Array) -> float:
@@ -68,17 +61,8 @@ def rest_needed_s(config: Config) -> float:
     """How much sound rest a check needs for `false_per_hour`."""
     if not (config.needs_check and config.policy.false_per_hour):
         return 0.0
-    return 3600 / config.policy.false_per_hour * (_n_series if config.epochs.hop_s else _commands_for_each_cue)(config)
-
-
-def _commands_for_each_cue(config: Config) -> int:
-    return len(config.epochs.starts_s)
-
-
-def _n_series(config: Config) -> int:
-    """Into how many series stretches of rest are dealt, so that those of one series share no sample."""
-    pace = rule_for(config).pace
-    return math.ceil((pace.apart + pace.before - 1 + config.epoch_shape[1] / hop_samples(config)) / pace.apart)
+    paradigm = paradigm_of(config)
+    return 3600 / config.policy.false_per_hour * paradigm.commands_in_rest * paradigm.series_of_rest
 
 
 def _largest(leads: Array, groups: Sequence[Array]) -> Array:

@@ -9,15 +9,15 @@ from streamguard.arrays import Array
 from streamguard.bundle import Bundle
 from streamguard.causes import Cause
 from streamguard.guard.drift import Drift
-from streamguard.guard.scoring import Demands, Judgement, Scorer
+from streamguard.guard.scoring import Scorer
 from streamguard.preprocessing.epoching.history import History, Window
 from streamguard.preprocessing.path.standardiser import fixed_gain
 from streamguard.preprocessing.soundness.quality import Levels, Problem, muscle_problem
-from streamguard.rules.verdict import Verdict
+from streamguard.rules.verdict import Demands, Verdict
 
 _STREAM_CHECKS = ("signal_quality", "timing", "drift", "alarm")
-_BLIND_TO_BRIDGES = {"stopband high": 1e9}
-"""A straight line through mains hum is itself a click above the pass band, so there this detector is not heard."""
+_OUT_OF_REACH = 1e9
+"""A shift of a detector's threshold that no score can make up."""
 
 
 class Judge:
@@ -26,6 +26,11 @@ class Judge:
         self._seed = seed
         self._demands = demands
         self._drift = Drift(bundle)
+        self._deaf_to_bridges = {
+            tail.key: _OUT_OF_REACH
+            for tail in bundle.drifting_tails
+            if bundle.panel.detectors[tail.detector].trips_on_bridges
+        }
         self.switch_to(sfreq)
 
     @property
@@ -53,23 +58,21 @@ class Judge:
         """Call this whenever the history has grown."""
         self._drift.observe(history)
 
-    def __call__(self, window: Window) -> Judgement:
+    def __call__(self, window: Window) -> Verdict:
         if window.problem:
-            return Judgement(Verdict.of(window.problem), window)
+            return Verdict.of(window.problem, window)
         shifts = self._drift.shifts(window.index)
         if window.bridged_s and shifts is not None:
-            shifts = {**shifts, **_BLIND_TO_BRIDGES}
-        judgement = self._score(window, (self._seed, window.index), shifts or {})
-        verdict = judgement.verdict
+            shifts = shifts | self._deaf_to_bridges
+        verdict = self._score(window, (self._seed, window.index), shifts or {})
         if verdict.reason == "error":
-            return judgement
+            return verdict
         if shifts is None:
             detail = f"learning the signal's level over the first {self._bundle.config.policy.warmup_s:g} s"
-            return replace(judgement, verdict=verdict.overruled("warming_up", Cause.WARMUP, detail))
+            return verdict.overruled("warming_up", Cause.WARMUP, detail)
         if verdict.reason == "attack" and (artefact := self._artefact(window)):
-            detail = f"{artefact.detail}; {verdict.detail}"
-            return replace(judgement, verdict=verdict.overruled(artefact.reason, artefact.cause, detail))
-        return judgement
+            return verdict.overruled(artefact.reason, artefact.cause, f"{artefact.detail}; {verdict.detail}")
+        return verdict
 
     def alone(self, epoch: Array) -> Verdict:
         """An epoch that belongs to no stream. Changes nothing."""
@@ -78,7 +81,7 @@ class Judge:
             gain = fixed_gain(config.signal, self._bundle.amplitude_uv)
             filtered = epoch / gain.repeat(len(epoch) // len(gain))[:, None]
             window = Window(0, epoch, filtered, clearance_sd=config.constants.wild_step_sd / 2)
-            verdict = self._score_alone(window, (self._seed, zlib.crc32(epoch.data)), {}).verdict
+            verdict = self._score_alone(window, (self._seed, zlib.crc32(epoch.data)), {})
         else:
             verdict = Verdict("bad_signal", "the epoch has a NaN or infinite value", cause=Cause.NOT_FINITE)
         unproven = ["witness"] if self.prover and not self._proves_alone else []

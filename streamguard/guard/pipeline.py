@@ -21,16 +21,14 @@ from streamguard.config import StreamGuardError, limits
 from streamguard.guard.check_status import CheckRules, CheckStatus, Hold, promise_of, threshold_of
 from streamguard.guard.judge import Judge
 from streamguard.guard.policy import Policy
-from streamguard.guard.scoring import Judgement
 from streamguard.markers.reader import Marker, MarkerReader
-from streamguard.paradigms.registry import rule_for
+from streamguard.paradigms.registry import paradigm_of
 from streamguard.preprocessing.epoching.epocher import Due
 from streamguard.preprocessing.epoching.history import LONGEST_PUSH_S, Window
 from streamguard.preprocessing.epoching.stream import LARGEST_TIME, Format, Stream
 from streamguard.preprocessing.soundness.quality import Problem
 from streamguard.recordings import Recording
 from streamguard.recordings.markers import marker_text
-from streamguard.rules.rule import Ruling
 from streamguard.rules.verdict import Verdict
 from streamguard_client.decision import REPLAY_PREFIX, Decision, EpochSpan, Mode
 from streamguard_client.status import AlarmState
@@ -54,19 +52,11 @@ class CallTime:
 
 @dataclass(frozen=True)
 class Step:
-    """Everything about one due epoch."""
+    """One due epoch."""
 
     decision: Decision
-    judgement: Judgement
-    """The judge's, before the policy."""
-
-    @property
-    def window(self) -> Window | None:
-        return self.judgement.window
-
-    @property
-    def verdict(self) -> Verdict:
-        return self.judgement.verdict
+    verdict: Verdict
+    """The judge's, before the policy and the rule."""
 
 
 @dataclass(frozen=True)
@@ -103,7 +93,9 @@ class Pipeline:
         """
         self.bundle = bundle
         self.run = _run_name(simulated, scenario)
-        self.marker_reader = MarkerReader(bundle.config, key)
+        self.paradigm = paradigm_of(bundle.config)
+        self.paradigm.check_witness(bundle.witness)
+        self.marker_reader = MarkerReader(bundle.config.epochs.marker_pattern, self.paradigm.is_cue, key)
         self.promise = promise_of(bundle.config, self.marker_reader.has_key)
         """What is enforced now."""
         self.transform: Callable[[Window], Window] | None = None
@@ -112,12 +104,11 @@ class Pipeline:
         source = source or Format(bundle.config.signal.channels, bundle.provenance.sfreq)
         self._seed = secrets.randbits(128) if seed is None else seed % 2**128
         self._check_rules = check_rules or CheckRules()
-        self._rule = rule_for(bundle.config, bundle.odds, threshold_of(bundle))
+        self._rule = self.paradigm.rule(bundle.config, bundle.odds, threshold_of(bundle), bundle.provenance.rounds)
         self._stream = Stream(bundle.config, source, bundle.baseline)
         self._judge = Judge(bundle, source.sfreq, self._seed, self._rule.demands)
         self._policy = Policy(bundle.config, CheckStatus(bundle, source.sfreq, self._check_rules))
         self._rule.switch_to(self._judge.prover)
-        self._rule.remember(bundle.provenance.rounds)
 
         self._id = guard_id
         self._mode = mode
@@ -167,7 +158,8 @@ class Pipeline:
         self.promise = replace(
             promise_of(bundle.config, self.marker_reader.has_key), any_signal=self.promise.any_signal
         )
-        self._rule.take_up(bundle.config, threshold_of(bundle))
+        self._rule.config = bundle.config
+        self._rule.least_lead = threshold_of(bundle)
         self._policy.check_status = CheckStatus(bundle, source.sfreq, self._check_rules)
         if is_mended:
             self._stream = Stream(bundle.config, source, bundle.baseline)
@@ -212,7 +204,7 @@ class Pipeline:
     def hear(self, heard: Marker) -> None:
         if len(heard.text) > limits.MAX_MARKER_CHARS:
             raise StreamGuardError(f"a marker has {len(heard.text)} characters; the limit is {limits.MAX_MARKER_CHARS}")
-        if (name := self._rule.mark(heard)) is None:
+        if (name := self._rule.mark(heard, self.paradigm.is_cue(heard.text))) is None:
             return
         self._stream.cue(name, heard.time, heard.is_placed)
         for start_s in self.bundle.config.epochs.offsets_s if heard.sealed_at else ():
@@ -265,7 +257,7 @@ class Pipeline:
             return self._now - (due.start + length_s)
         by_stream_s = self._now + time.perf_counter() - self._entered - due.start
         by_seal_s = -math.inf
-        if self.marker_reader.has_key and due.marker:
+        if self.marker_reader.has_key and due.marker is not None:
             by_seal_s = time.time() - self._sealed_at.get(due.start, 0.0)
         return max(by_stream_s, by_seal_s) - length_s
 
@@ -273,22 +265,22 @@ class Pipeline:
         """Each stage is given the verdict of the one before, and can only turn an accept into a reject."""
         for due in dues:
             judged = self._judged(due)
-            passed = self._policy(judged.verdict, due.start, self._age_s(due))
-            ruling = self._rule(replace(judged, verdict=passed), due)
-            assert passed.reason == "ok" or ruling.command is None
+            passed = self._policy(judged, due.start, self._age_s(due))
+            ruled = self._rule(passed, due)
+            assert passed.reason == "ok" or ruled.command is None
             if self._rule.problem and self.promise.any_signal:
                 self.promise = replace(self.promise, any_signal=False)
-            yield Step(self._decision(due, ruling, judged.window), judged)
+            yield Step(self._decision(due, ruled), judged)
 
-    def _judged(self, due: Due) -> Judgement:
+    def _judged(self, due: Due) -> Verdict:
         if isinstance(due.place, Problem):
-            return Judgement(Verdict.of(due.place))
+            return Verdict.of(due.place)
         # Scoring what has expired would only make the next epoch late too.
         if (expired := self._policy.unless_late(_UNJUDGED, self._age_s(due))) is not _UNJUDGED:
-            return Judgement(expired)
+            return expired
         window = self._stream.history.cut(due.place)
         if isinstance(window, Problem):
-            return Judgement(Verdict.of(window))
+            return Verdict.of(window)
         return self._judge(self.transform(window) if self.transform else window)
 
     def _arrival(self, due: Due) -> float:
@@ -299,13 +291,13 @@ class Pipeline:
         stop = history.resampler.needed(due.place + history.n_times)
         return next((time for first, time in reversed(self._arrivals) if first < stop), self._entered)
 
-    def _decision(self, due: Due, ruling: Ruling, window: Window | None) -> Decision:
+    def _decision(self, due: Due, verdict: Verdict) -> Decision:
         # The clock is read after every stage and before the age, so that no stall anywhere can lengthen the expiry.
         issued_at = time.time()
         age_s = self._age_s(due)
-        if ruling.command is not None and (late := self._policy.unless_late(ruling.verdict, age_s)).reason != "ok":
-            ruling = Ruling(late)
-        config, verdict = self.bundle.config, ruling.verdict
+        if verdict.command is not None:
+            verdict = self._policy.unless_late(verdict, age_s)
+        config = self.bundle.config
         start = due.start + self._to_source_s
         self._seq += 1
         return Decision(
@@ -313,21 +305,21 @@ class Pipeline:
             run=self.run,
             seq=self._seq - 1,
             mode=self._mode,
-            decision="reject" if ruling.command is None else "accept",
+            decision="reject" if verdict.command is None else "accept",
             reason=verdict.reason,
             cause=verdict.cause and str(verdict.cause),
             channel=verdict.channel,
             alarm=self._policy.alarm.raised,
             detail=verdict.detail,
-            command=ruling.command,
-            leading=ruling.leading,
+            command=verdict.command,
+            leading=verdict.leading,
             prediction=verdict.prediction,
             p_value=verdict.p_value,
             detectors=verdict.detectors,
             proof=verdict.proof,
             promise=self.promise,
-            epoch=EpochSpan(start, start + config.epochs.length_s, self._rule.published(due.marker)),
-            bridged_s=window.bridged_s if window else 0.0,
+            epoch=EpochSpan(start, start + config.epochs.length_s, due.text),
+            bridged_s=verdict.window.bridged_s if verdict.window else 0.0,
             issued_at=issued_at,
             expires_at=issued_at + config.policy.ttl_s - max(age_s, 0.0),
             latency_ms=1000 * (time.perf_counter() - self._arrival(due)),

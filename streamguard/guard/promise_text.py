@@ -1,8 +1,7 @@
 """A promise in words, for the terminal and the pages."""
 
-from streamguard.bundle.scorecard import guarantee_met
 from streamguard.config import Config
-from streamguard_client.decision import Decision
+from streamguard_client.decision import Decision, guarantee_met
 from streamguard_client.promise import Promise
 
 
@@ -24,8 +23,8 @@ def against_whom(promise: Promise) -> str:
 def delay_sentence(config: Config) -> str:
     """For a secret stimulus: how long an attacker can hold back a command that the user's own EEG has earned."""
     if config.policy.false_per_hour is None:
-        return f"A selection lasts at most {config.commands.secret_limit_s:g} s."
-    return f"A command may come up to {config.constants.evidence_s:g} s after the user looked at its item."
+        return f"A selection lasts at most {config.secret_delay_s:g} s."
+    return f"A command may come up to {config.secret_delay_s:g} s after the user looked at its item."
 
 
 def secret_sentences(config: Config, promise: Promise) -> str:

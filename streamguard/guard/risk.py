@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from streamguard.arrays import Array
+from streamguard.bundle.provenance import CommandTally
 from streamguard.config.settings import PolicySettings
 
 _SLACK = 1e-9
@@ -61,12 +62,16 @@ class Sent:
     at_rest: Array
     """(rests,): the lead of a command in each cue to rest, or stretch of rest."""
 
+    def tally(self, threshold: float) -> CommandTally:
+        return CommandTally.of(self.right > threshold, self.wrong > threshold, int((self.at_rest > threshold).sum()))
+
     def n_right(self, threshold: float) -> int:
-        """The attempts that would surely have given their command, and no other."""
-        return int(((self.right > threshold) & (self.wrong <= threshold)).sum())
+        return self.tally(threshold).right
 
     def n_wrong(self, threshold: float) -> int:
-        return int((self.wrong > threshold).sum() + (self.at_rest > threshold).sum())
+        """At rest too."""
+        tally = self.tally(threshold)
+        return tally.wrong + tally.false_at_rest
 
     def wrong_share(self, threshold: float) -> float:
         """What to expect of later commands: (wrong + 1) / (sent + 1)."""

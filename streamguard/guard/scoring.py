@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from streamguard.arrays import Array
 from streamguard.bundle import Bundle
@@ -13,35 +13,9 @@ from streamguard.guard.alarm import CLEAN_SURPRISE
 from streamguard.models.builtin import BuiltIn
 from streamguard.models.frozen.base import FrozenForward
 from streamguard.preprocessing.epoching.history import Window
-from streamguard.rules.verdict import Verdict
+from streamguard.rules.verdict import Demands, Outputs, Verdict, unsure_detail
 from streamguard.witness.witness import Prover, WitnessOutput
-from streamguard_client.decision import Prediction, Proof, Reading, needed_radius
-
-
-@dataclass(frozen=True)
-class Demands:
-    """What a command rule asks of each single epoch."""
-
-    must_be_clear: bool = True
-    """Whether it needs a margin and a proof of its own. A rule that adds up many epochs needs neither."""
-    doubt_is_suspicious: bool = True
-    """Whether an epoch that is merely unclear counts towards the alarm. Under a rule, many are in ordinary use."""
-    idle: tuple[str, ...] = ()
-    least_lead: float | None = None
-    """Under a stated rate: what the witness's lead must exceed or, with no guarantee, the classifier's."""
-
-
-@dataclass(frozen=True)
-class Judgement:
-    verdict: Verdict
-    window: Window | None = None
-    """None if the epoch's samples never came, or came too late to be judged."""
-    witnessed: WitnessOutput | None = None
-    logits: Sequence[float] = ()
-    features: Array | None = None
-    """The input of a built-in model's last layer."""
-    lead: float = -math.inf
-    """What a stated rate's threshold is compared with."""
+from streamguard_client.decision import Prediction, Proof, Reading, guarantee_met
 
 
 class Scorer:
@@ -54,7 +28,7 @@ class Scorer:
             prover and isinstance(classifier, BuiltIn) and classifier.is_same_as(prover.witness)
         )
 
-    def __call__(self, window: Window, seed: Sequence[int], shifts: Mapping[str, float]) -> Judgement:
+    def __call__(self, window: Window, seed: Sequence[int], shifts: Mapping[str, float]) -> Verdict:
         """`shifts` says how far each drifting detector has moved since calibration."""
         labels = self._bundle.config.epochs.labels
         try:
@@ -63,11 +37,10 @@ class Scorer:
             scores = {name: float(score.item()) for name, score in scored.by_detector.items()}
         except (Exception, SystemExit) as error:  # A model or a detector that fails must cost one epoch, not the run.
             detail = f"scoring raised {type(error).__name__}: {str(error)[:200]}"
-            return Judgement(Verdict("error", detail, cause=Cause.EXCEPTION), window)
+            return Verdict("error", detail, cause=Cause.EXCEPTION, window=window)
         if broken := [name for name, one in {"the model": sum(logits), **scores}.items() if not math.isfinite(one)]:
-            return Judgement(
-                Verdict("error", f"{broken[0]} gave a value that is not finite", cause=Cause.NOT_FINITE), window
-            )
+            detail = f"{broken[0]} gave a value that is not finite"
+            return Verdict("error", detail, cause=Cause.NOT_FINITE, window=window)
 
         probabilities = dict(zip(labels, self._bundle.odds.probabilities(logits), strict=True))
         prediction = Prediction(labels[logits.index(max(logits))], probabilities)
@@ -77,14 +50,23 @@ class Scorer:
         proof = None
         if self._prover and witnessed and self._demands.must_be_clear:
             proof = self._prover.prove(witnessed, window.index, window.clearance_sd)
-        verdict = Verdict("ok", "all checks passed", prediction, fused.p_value, fused.statistic, readings, proof=proof)
         if witnessed and self._bundle.config.policy.guarantee:
             lead = _top_lead(witnessed.logits.tolist()) - witnessed.doubt
         else:
             lead = _top_lead(logits)
         features = scored.forward.activations.features if isinstance(scored.forward, FrozenForward) else None
-        verdict = self._checked(verdict, prediction.label, fused, lead)
-        return Judgement(verdict, window, witnessed, logits, features, lead)
+        verdict = Verdict(
+            reason="ok",
+            detail="all checks passed",
+            prediction=prediction,
+            p_value=fused.p_value,
+            surprise=fused.statistic,
+            detectors=readings,
+            proof=proof,
+            window=window,
+            outputs=Outputs(logits, features, witnessed, lead),
+        )
+        return self._checked(verdict, prediction.label, fused, lead)
 
     def _witnessed(self, window: Window, scored: Scores) -> WitnessOutput | None:
         if self._prover is None:
@@ -119,10 +101,6 @@ class Scorer:
         return verdict
 
 
-def unsure_detail(label: str, lead: float, least_lead: float) -> str:
-    return f"{label} leads by {lead:.3g}, and the stated rate needs more than {least_lead:.3g}"
-
-
 def _top_lead(logits: list[float]) -> float:
     second, first = sorted(logits)[-2:]
     return first - second
@@ -137,4 +115,4 @@ def _flag_detail(fused: Fused) -> str:
 def _proof_detail(proof: Proof, label: str, guarantee: float) -> str:
     if proof.label != label:
         return f"the classifier says {label}, but the witness {proof.label}"
-    return f"{label} is proven for only {math.floor(100 * proof.radius / needed_radius(guarantee))}% of the guarantee"
+    return f"{label} is proven for only {math.floor(100 * guarantee_met(proof.radius) / guarantee)}% of the guarantee"

@@ -51,8 +51,7 @@ class BundleFile:
         return found
 
     def _load(self) -> Bundle:
-        bundle = Bundle.load(self._path)
-        return bundle if self._hop_s is None else bundle.with_hop(self._hop_s)
+        return Bundle.load(self._path).with_hop(self._hop_s)
 
     def _signature(self) -> tuple[int, ...] | None:
         try:

@@ -10,7 +10,7 @@ import numpy as np
 
 from streamguard.bundle import Bundle
 from streamguard.checking.diagnosis import MOST_SCALE_CHANGE
-from streamguard.config import Config, StreamGuardError
+from streamguard.config import StreamGuardError
 from streamguard.guard.check_status import CheckStatus
 from streamguard.guard.guard import Guard
 from streamguard.live.lsl.capture import Capture
@@ -19,7 +19,8 @@ from streamguard.live.mqtt.broker import is_taken
 from streamguard.live.mqtt.broker_check import publishing_problem
 from streamguard.live.service import NEEDS_KEY, Options
 from streamguard.markers.reader import MarkerReader
-from streamguard.preprocessing.epoching.cues import cue_names, is_cue
+from streamguard.paradigms.paradigm import Paradigm, plain_config
+from streamguard.paradigms.registry import paradigm_of
 from streamguard.preprocessing.path.bridge import advised_bridge_s
 from streamguard.preprocessing.recorded.survey import own_amplitude
 from streamguard_client import Decision, loops
@@ -38,7 +39,7 @@ class Finding:
 
 
 def examine(bundle: Bundle, options: Options) -> Iterator[Finding]:
-    config = bundle.config
+    config, paradigm = bundle.config, paradigm_of(bundle.config)
     skipped = "".join(f"; skips {name} ({why})" for name, why in bundle.skipped.items())
     yield Finding("bundle", True, f"checks {', '.join(bundle.panel.detectors)}{skipped}")
     check = bundle.provenance.last_check
@@ -50,10 +51,10 @@ def examine(bundle: Bundle, options: Options) -> Iterator[Finding]:
         yield Finding("check", True, f"the last check was {check.summary}" if check else unchecked)
     if config.commands.secret and options.key is None:
         yield Finding("key", False, NEEDS_KEY)
-    marker_reader = MarkerReader(config, options.key)
+    marker_reader = MarkerReader(config.epochs.marker_pattern, paradigm.is_cue, options.key)
     try:
         duration_s = config.signal.settle_s + config.epochs.length_s + _JUDGED_S
-        captured = Capture(options.stream, config, options.overrides, _WAIT_S, options.markers, not config.epochs.hop_s)
+        captured = Capture(options.stream, config, options.overrides, _WAIT_S, options.markers, paradigm.hears_markers)
         captured.take(duration_s)
     except StreamGuardError as error:
         yield Finding("stream", False, str(error))
@@ -62,8 +63,8 @@ def examine(bundle: Bundle, options: Options) -> Iterator[Finding]:
         yield Finding(
             "stream", True, f"{len(found.channels)} channels at {found.sfreq:g} Hz in {found.unit}, all mapped"
         )
-        if not config.epochs.hop_s:
-            yield _markers(config, captured, marker_names(options.stream, options.markers)[0], marker_reader)
+        if paradigm.hears_markers:
+            yield _markers(paradigm, captured, marker_names(options.stream, options.markers)[0], marker_reader)
         is_fine = captured.clock.problem is None or options.restamp
         yield Finding("clock", is_fine, captured.clock.problem or "the stamps keep step with this machine")
         if (bridge_s := advised_bridge_s(recording := captured.recording())) > config.quality.bridge_s:
@@ -73,7 +74,7 @@ def examine(bundle: Bundle, options: Options) -> Iterator[Finding]:
     yield _broker(options)
 
 
-def _markers(config: Config, captured: Capture, name: str, marker_reader: MarkerReader) -> Finding:
+def _markers(paradigm: Paradigm, captured: Capture, name: str, marker_reader: MarkerReader) -> Finding:
     if not captured.cue_source:
         advice = "name it with --markers, or a trigger channel with --events, or slide windows with --hop"
         return Finding("markers", False, f"no stream is named {name!r}; {advice}")
@@ -83,20 +84,20 @@ def _markers(config: Config, captured: Capture, name: str, marker_reader: Marker
     heard = list(dict.fromkeys(one.text for one in said if one))
     if not heard:
         return Finding("markers", True, f"found {captured.cue_source}, but it sent nothing, so its codes are unchecked")
-    if known := [text for text in heard if is_cue(config, text)]:
-        understood = "its cues" if config.commands.secret else ", ".join(known[:12])
+    if known := list(filter(paradigm.is_cue, heard)):
+        understood = "its cues" if paradigm.config.commands.secret else ", ".join(known[:12])
         return Finding("markers", True, f"found {captured.cue_source}, and understood {understood}")
     return Finding(
         "markers",
         False,
         f"{captured.cue_source} sent {', '.join(repr(text[:40]) for text in heard[:8])}, but the guard's cues are "
-        f"{cue_names(config)}; send those, or fit with these under epochs.markers",
+        f"{paradigm.cue_names}; send those, or fit with these under epochs.markers",
     )
 
 
 def _signal(bundle: Bundle, captured: Capture) -> Iterator[Finding]:
     recording, config = captured.recording(), bundle.config
-    guard = Guard(bundle.without_rule(0.25), recording.channels, recording.sfreq)
+    guard = Guard(bundle.under(plain_config(config, hop_s=0.25)), recording.channels, recording.sfreq)
     settled = captured.stamps[0] + config.signal.settle_s
     decisions = [d for d in guard.push(recording.samples, captured.stamps) if d.epoch.start > settled]
     unscored = Counter(decision.detail for decision in decisions if decision.prediction is None)
@@ -116,7 +117,7 @@ def _signal(bundle: Bundle, captured: Capture) -> Iterator[Finding]:
 
 def _speed(bundle: Bundle, decisions: list[Decision]) -> Finding:
     cost_ms = statistics.median(abs(np.diff([0.0, *(decision.latency_ms for decision in decisions)])))
-    allowed_ms = 1000 * min(bundle.config.policy.ttl_s / 2, bundle.config.epochs.hop_s or np.inf)
+    allowed_ms = 1000 * min(bundle.config.policy.ttl_s / 2, paradigm_of(bundle.config).epoch_spacing_s)
     advice = "" if cost_ms < allowed_ms else "; raise policy.ttl_s or epochs.hop_s, or use a smaller model"
     return Finding("speed", cost_ms < allowed_ms, f"a verdict takes {cost_ms:.1f} ms of {allowed_ms:.0f}{advice}")
 

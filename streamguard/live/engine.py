@@ -156,7 +156,7 @@ class Engine(threading.Thread):
     def _issue(self, steps: Iterable[Step]) -> None:
         issued = []
         for step in steps:
-            issued.append(one := Issued(step.decision, step.decision.to_json(), step.window))
+            issued.append(one := Issued(step.decision, step.decision.to_json(), step.verdict.window))
             self._emit(one)
             self._counts[one.decision.reason] += 1
             if one.window:

@@ -10,7 +10,6 @@ from streamguard.config import limits
 from streamguard.guard.pipeline import OVERDUE, CallTime, Pipeline, Step
 from streamguard.live.clock import Clock
 from streamguard.markers.reader import Marker
-from streamguard.preprocessing.epoching.cues import cue_names, is_cue
 from streamguard.preprocessing.soundness.quality import Problem
 from streamguard.recordings.markers import Triggers, marker_text
 
@@ -54,7 +53,7 @@ class Feed:
             return refused
         if self._unknown and not self._has_cue:
             ignored = "sealed ones" if self.pipeline.marker_reader.has_key else ", ".join(map(repr, self._unknown))
-            return f"no marker so far is one of {cue_names(self._config)}; ignored {ignored}"
+            return f"no marker so far is one of {self.pipeline.paradigm.cue_names}; ignored {ignored}"
         if self._overlong:
             return f"ignored a marker of more than {limits.MAX_MARKER_CHARS} characters"
         return self.clock.marker_problem
@@ -69,7 +68,9 @@ class Feed:
             self._old_until = now + _STILL_ARRIVING_S if is_old else -math.inf
             if aligned.follows_jump:
                 self.pipeline.clock_stepped()
-            for row, text in self.triggers(aligned.values) if self.triggers and not self._config.epochs.hop_s else ():
+            for row, text in (
+                self.triggers(aligned.values) if self.triggers and self.pipeline.paradigm.hears_markers else ()
+            ):
                 if math.isfinite(stamp := float(aligned.stamps[row])) and (heard := self._heard(text, stamp)):
                     self.pipeline.hear(heard)
             yield from self.pipeline.push(aligned.values, aligned.stamps, self._call_time(now, now - chunk.arrival))
@@ -88,7 +89,7 @@ class Feed:
         if (heard := self.pipeline.marker_reader(marker, stamp)) is None:
             return None
         self._overlong = len(heard.text) > limits.MAX_MARKER_CHARS
-        begins_epoch = not self._overlong and is_cue(self._config, heard.text)
+        begins_epoch = not self._overlong and self.pipeline.paradigm.is_cue(heard.text)
         self._has_cue |= begins_epoch
         if begins_epoch or heard.text in self._config.commands.start_markers:
             return heard

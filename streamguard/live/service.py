@@ -107,6 +107,10 @@ class Service:
         """Whether the bundle's check keeps every command back."""
         return self.engine.snapshot.condition.hold is not None
 
+    @property
+    def refuses_markers(self) -> bool:
+        return self._pipeline.marker_reader.problem is not None
+
     def status(self) -> Status:
         snapshot = self.engine.snapshot
         is_stuck = time.monotonic() - snapshot.taken > _STUCK_S
@@ -172,7 +176,7 @@ class Service:
                     schedule=engine.schedule,
                 )
             ]
-            if not config.epochs.hop_s:
+            if self._pipeline.paradigm.hears_markers:
                 names = marker_names(options.stream, options.markers)
                 readers.append(Reader(names, engine.deliveries, engine.stopping, None, events))
             sys.setswitchinterval(_SWITCH_INTERVAL_S)

@@ -2,11 +2,11 @@
 
 import time
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 
-from streamguard.config import Config, limits
+from streamguard.config import limits
 from streamguard.markers.key_claim import KeyClaim
-from streamguard.preprocessing.epoching.cues import is_cue
 from streamguard.recordings.markers import marker_text, parts_of
 from streamguard.recordings.sealed import FORGED, LOST, MOVED, PLAIN, REPEATED, Numbering, refusals
 from streamguard_client.sealing import PREFIX, Cipher, Seal
@@ -33,8 +33,10 @@ class Marker:
 
 
 class MarkerReader:
-    def __init__(self, config: Config, key: bytes | None) -> None:
-        self._config = config
+    def __init__(self, pattern: str | None, is_cue: Callable[[str], bool], key: bytes | None) -> None:
+        """`pattern` is `epochs.marker_pattern`."""
+        self._pattern = pattern
+        self._is_cue = is_cue
         self._cipher = None if key is None else Cipher(key)
         self._numbering = Numbering()
         self._offsets_s: dict[bytes, float] = {}
@@ -89,8 +91,8 @@ class MarkerReader:
         """Of a marker with several parts, the one that is a cue for this guard."""
         if len(text) > limits.MAX_MARKER_CHARS:
             return text
-        parts = parts_of(text, self._config.epochs.marker_pattern)
-        is_by_label = len(parts) > 1 and not is_cue(self._config, parts[0]) and is_cue(self._config, parts[1])
+        parts = parts_of(text, self._pattern)
+        is_by_label = len(parts) > 1 and not self._is_cue(parts[0]) and self._is_cue(parts[1])
         return parts[1] if is_by_label else parts[0]
 
     def _objection(self, seal: Seal, stamp: float) -> str | None:

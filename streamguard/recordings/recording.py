@@ -70,6 +70,11 @@ class Recording:
     def event_counts(self) -> dict[str, int]:
         return dict(sorted(Counter(event.marker for event in self.events).items()))
 
+    @property
+    def some_markers(self) -> str:
+        """For a message that says what was found."""
+        return ", ".join(list(self.event_counts())[:20]) or "no events"
+
     def crop(self, start: int, stop: int) -> Self:
         return replace(
             self,

@@ -14,7 +14,6 @@ from streamguard_client.sealing import PREFIX, Cipher, Seal
 LOST = "(markers lost)"
 """Stands in an opened recording where numbers are missing."""
 PLAIN, FORGED, REPEATED, MOVED = "not sealed", "forged, altered or sealed with another key", "repeated", "moved in time"
-REFUSED = "ignored markers: "
 _MOST_MOVED_S = 0.05
 """In a file, whose clocks have been aligned since the markers were sealed."""
 
@@ -36,7 +35,7 @@ class Numbering:
 
 
 def refusals(counts: Counter[str]) -> str:
-    return REFUSED + "; ".join(f"{count} {why}" for why, count in counts.items())
+    return "ignored markers: " + "; ".join(f"{count} {why}" for why, count in counts.items())
 
 
 def opened(recording: Recording, key: bytes | None) -> Recording:
@@ -70,6 +69,11 @@ def opened(recording: Recording, key: bytes | None) -> Recording:
 
 def is_sealed(recording: Recording) -> bool:
     return any(event.marker.startswith(PREFIX) for event in recording.events)
+
+
+def refuse_sealed(recording: Recording) -> None:
+    if is_sealed(recording):
+        raise StreamGuardError(f"the markers of {recording.name} are sealed; give their key with --key")
 
 
 def _moved(recording: Recording, found: list[tuple[Event, Seal]]) -> list[bool]:

@@ -5,11 +5,12 @@ from pathlib import Path
 import numpy as np
 from sklearn import metrics
 
-from streamguard.evaluation.pairs import Pair, checked_pairs, sides, suspicion
+from streamguard.evaluation.pairs import Pair, sides, suspicion
 from streamguard.evaluation.truth import Truth
 from streamguard.reporting import pages
 from streamguard.reporting.incidents import alarm_spans, gravest
 from streamguard.reporting.log import Log
+from streamguard.reporting.matching import checked_pairs
 from streamguard.reporting.report import Report
 from streamguard.reporting.runs import Run, by_run, is_replay, when
 from streamguard.rules.verdict import is_waiting

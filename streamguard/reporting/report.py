@@ -1,22 +1,23 @@
 """A log, scored against what the simulator really did."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from streamguard.bundle.scorecard import guarantee_met
-from streamguard.evaluation.pairs import Pair, checked_pairs, is_faulty, sides, suspicion, unanswered
+from streamguard.evaluation.attempts import AttemptTable
+from streamguard.evaluation.pairs import Pair, is_faulty, sides, suspicion, unanswered
 from streamguard.evaluation.score import Commands, score_commands
 from streamguard.evaluation.statistics import Share, auc, balanced_accuracy
 from streamguard.evaluation.truth import Truth
 from streamguard.guard.promise_text import against_whom, stated
 from streamguard.reporting.incidents import Incident, incidents
 from streamguard.reporting.log import Log
+from streamguard.reporting.matching import checked_pairs
 from streamguard.reporting.runs import Run, by_run
-from streamguard_client.decision import Decision
+from streamguard_client.decision import Decision, guarantee_met
 from streamguard_client.promise import Promise
 
 _NOTHING = Share.among([])
@@ -127,9 +128,10 @@ def _counts(counts: dict[str, int]) -> str:
     return ", ".join(f"{count} {name}" for name, count in counts.items() if count)
 
 
-def score(log: Log, truth: Truth | None) -> Report:
+def score(log: Log, truth: Truth | None, pair: Callable[[list[Decision], Truth], list[Pair]] = checked_pairs) -> Report:
+    """By default it first makes sure that the truth is of the log's run."""
     decisions = log.decisions
-    pairs = checked_pairs(decisions, truth) if truth else []
+    pairs = pair(decisions, truth) if truth else []
     latencies = [decision.latency_ms for decision in decisions if decision.prediction]
     radii = [one.own_proof.radius_uv for one in decisions if one.accepted and one.own_proof]
     scored = [pair.decision for pair in pairs] or decisions
@@ -189,7 +191,7 @@ def _against_truth(report: Report, pairs: list[Pair], truth: Truth) -> Report:
         wrong_with_guard=Share.among(pair.is_wrong and pair.decision.accepted for pair in labelled(attacked)),
         clean_balanced_accuracy=balanced_accuracy([label for label, _ in scored], [guess for _, guess in scored]),
         auc={name: auc(values, hostile.get(name, [])) for name, values in suspicion(clean).items()},
-        commands=score_commands([(pairs, truth)]),
+        commands=score_commands(AttemptTable().add(pairs, truth)),
         notes=[*report.notes, *_caveats(pairs, truth, missing, report.decisions)],
     )
 

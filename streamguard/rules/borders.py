@@ -3,15 +3,11 @@
 import bisect
 import math
 from collections import deque
-from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
 
 import numpy as np
 
 from streamguard.config import Config
-from streamguard.recordings import Event, Recording
-from streamguard.recordings.markers import parts_of
 
 _MOST_REMEMBERED = 8
 _MOST_STARTS = 1000
@@ -129,19 +125,3 @@ class Borders:
         lag = max(min(len(self._settings.flashes), len(flashes.times) - 1), 1)
         times = np.array(flashes.times)
         return float(np.median(times[lag:] - times[:-lag])) / lag if len(times) > 1 else 0.0
-
-
-def selections(config: Config, recording: Recording, cues: Sequence[Event]) -> list[range]:
-    """The places among a recording's flashes of each selection, as a running guard tells them apart."""
-    clock = recording.times()
-    said = [(sample, parts_of(text, config.epochs.marker_pattern)[0]) for sample, text in recording.markers()]
-    starts = deque(clock[sample] for sample, marker in said if marker in config.commands.start_markers)
-    borders = Borders(config)
-    owners = []
-    for cue in cues:
-        time = float(clock[cue.sample])
-        while starts and starts[0] <= time + config.epochs.cue_gap_s:
-            borders.start(starts.popleft())
-        owners.append(borders.place(time, cue.code or ""))
-    firsts = [row for row in range(len(cues)) if row == 0 or owners[row] is not owners[row - 1]]
-    return [range(first, stop) for first, stop in pairwise([*firsts, len(cues)])]

@@ -6,12 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from streamguard.arrays import Array
-from streamguard.bundle.odds import Odds
 from streamguard.causes import Cause
-from streamguard.config import Config
-from streamguard.guard.scoring import Demands, Judgement
 from streamguard.preprocessing.epoching.epocher import Due, hop_samples
-from streamguard.rules.rule import NEARLY, Pace, Rule, Ruling, accepted_label, held
+from streamguard.rules.rule import NEARLY, Pace, Rule
+from streamguard.rules.verdict import Demands, Verdict
 from streamguard.witness.witness import Prover
 from streamguard_client.decision import Leading, Prediction
 
@@ -27,11 +25,12 @@ class _Run:
     held_s: float
 
 
+@dataclass(eq=False)
 class Dwell(Rule):
     """A command needs an unbroken run of accepted windows that name it. Any other window clears the run."""
 
-    def __init__(self, config: Config, odds: Odds | None = None, least_lead: float | None = None) -> None:
-        super().__init__(config, odds, least_lead)
+    def __post_init__(self) -> None:
+        config = self.config
         epochs = config.epochs
         self._settings = config.commands
         self._rate = config.signal.rate_hz
@@ -48,31 +47,26 @@ class Dwell(Rule):
         self._newest_s = 0.0
         self._origin_s = 0.0
 
-    @classmethod
-    def is_asked_for(cls, config: Config) -> bool:
-        return config.commands.is_self_paced
-
     @property
     def demands(self) -> Demands:
-        return Demands(doubt_is_suspicious=False, idle=self._settings.idle, least_lead=self._least_lead)
+        return Demands(doubt_is_suspicious=False, idle=self._settings.idle, least_lead=self.least_lead)
 
     def switch_to(self, prover: Prover | None) -> None:
         super().switch_to(prover)
         self._origin_s = self._newest_s
 
-    def __call__(self, judgement: Judgement, due: Due) -> Ruling:
-        verdict = judgement.verdict
+    def __call__(self, verdict: Verdict, due: Due) -> Verdict:
         since_command_s = max(self._signal_s(due) - self._commanded_s, 0.0)
         step_s = due.start - self._last_start
         self._last_start = due.start
         run = self._run
         self._run = None
 
-        label = accepted_label(verdict)
+        label = verdict.accepted_label
         if label is None or verdict.prediction is None:
-            return Ruling(verdict)
+            return verdict
         if since_command_s < self._rest_s(label) - _SLACK_S:
-            return Ruling(held(verdict, Cause.PENDING, f"too soon after {self._last_command}"))
+            return verdict.held(Cause.PENDING, f"too soon after {self._last_command}")
 
         held_s = 0.0
         if run and run.label == label and 0 < step_s <= self._span_s + _SLACK_S:
@@ -84,10 +78,10 @@ class Dwell(Rule):
         else:
             self._last_command = label
             self._commanded_s = self._newest_s
-            return Ruling(verdict, label, Leading(label, 1.0))
+            return verdict.giving(label, verdict.detail)
         self._run = _Run(label, held_s)
         nearness = min(held_s / self._dwell_s, NEARLY) if self._dwell_s else 0.0
-        return Ruling(held(verdict, Cause.PENDING, detail), None, Leading(label, nearness))
+        return verdict.held(Cause.PENDING, detail, Leading(label, nearness))
 
     def completing(self, leads: Array, starts: Array) -> Array:
         """The least lead over the dwell that ends at each epoch."""

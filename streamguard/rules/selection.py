@@ -9,15 +9,15 @@ import numpy as np
 
 from streamguard.arrays import Array
 from streamguard.bundle.leads import Leads
-from streamguard.bundle.odds import Odds
 from streamguard.causes import Cause
 from streamguard.config import Config
-from streamguard.guard.scoring import Judgement, unsure_detail
+from streamguard.markers.flashes import FlashMatrix
 from streamguard.markers.reader import Marker
+from streamguard.preprocessing.epoching.cues import CueName
 from streamguard.preprocessing.epoching.epocher import Due
 from streamguard.rules.borders import Borders, Flashes
-from streamguard.rules.flashes import Flashing
-from streamguard.rules.rule import NEARLY, Ruling, held
+from streamguard.rules.rule import NEARLY, ItemRule
+from streamguard.rules.verdict import Verdict, unsure_detail
 from streamguard.witness.summed import Summed, early_lead
 from streamguard.witness.witness import Prover
 from streamguard_client.decision import Leading, needed_radius
@@ -96,39 +96,38 @@ class _Given:
     time: float
 
 
-class Selecting(Flashing):
-    def __init__(self, config: Config, odds: Odds | None = None, least_lead: float | None = None) -> None:
-        super().__init__(config, odds, least_lead)
+@dataclass(eq=False)
+class Selecting(ItemRule):
+    def __post_init__(self) -> None:
+        config = self.config
+        self._settings = config.commands
+        self._items = config.commands.selectable
+        self._flashes = FlashMatrix(config.commands)
         self._borders = Borders(config)
         self._selections: dict[Flashes, _Selection] = {}
         self._given: deque[_Given] = deque(maxlen=_MOST_REMEMBERED)
-
-    @classmethod
-    def is_asked_for(cls, config: Config) -> bool:
-        return bool(config.commands.flashes)
 
     def switch_to(self, prover: Prover | None) -> None:
         super().switch_to(prover)
         for selection in self._selections.values():
             selection.end("the source changed")
 
-    def mark(self, heard: Marker) -> str | None:
-        if heard.text in self._settings.start_markers:
-            self._borders.start(heard.time)
-        return super().mark(heard)
+    def mark(self, marker: Marker, is_cue: bool) -> CueName | None:
+        if marker.text in self._settings.start_markers:
+            self._borders.start(marker.time)
+        return super().mark(marker, is_cue)
 
-    def __call__(self, judgement: Judgement, due: Due) -> Ruling:
-        verdict = judgement.verdict
+    def __call__(self, verdict: Verdict, due: Due) -> Verdict:
         time = due.start - self.config.epochs.offsets_s[0]
-        flashes = self._borders.place(time, due.marker or "")
+        flashes = self._borders.place(time, due.text or "")
         selection = self._selection(flashes)
         selection.count += 1
         if selection.ended:
-            return Ruling(held(verdict, Cause.PENDING, f"{selection.ended}; waiting for the next selection"))
+            return verdict.held(Cause.PENDING, f"{selection.ended}; waiting for the next selection")
 
         self._review_doubt(selection, time)
         is_last = selection.count == self._settings.last_flash
-        self._add(selection, judgement, due.marker, is_last)
+        self._add(selection, verdict, due.text, is_last)
         nearness = selection.odds.nearness(is_last)
         leader = int(nearness.argmax())
         item = self._items[leader]
@@ -138,51 +137,50 @@ class Selecting(Flashing):
         leading = Leading(item, min(float(nearness[leader]), NEARLY)) if nearness[leader] > 0 else None
         if selection.may_repeat:
             detail = f"these flashes may be the rest of the selection that gave {selection.may_repeat}"
-            return Ruling(held(verdict, Cause.PENDING, detail), None, leading)
+            return verdict.held(Cause.PENDING, detail, leading)
         if nearness[leader] <= 1:
             detail = f"{item} leads, but is not clear yet" if leading else "no item leads yet"
-            return Ruling(held(verdict, Cause.PENDING, detail), None, leading)
+            return verdict.held(Cause.PENDING, detail, leading)
         if self._given and self._given[-1].item == item and not self._borders.is_new(flashes, self._given[-1].flashes):
             detail = f"{item} was just given, and markers may have been lost since; send start markers"
-            return Ruling(held(verdict, Cause.PENDING, detail), None, leading)
+            return verdict.held(Cause.PENDING, detail, leading)
         if selection.summed and (obstacle := selection.summed.obstacle(leader)):
-            return Ruling(held(verdict, Cause.UNPROVEN, f"{item} is clear, but {obstacle}"), None, leading)
-        if self._least_lead is not None:
+            return verdict.held(Cause.UNPROVEN, f"{item} is clear, but {obstacle}", leading)
+        if self.least_lead is not None:
             lead = self._stated_leads(selection, is_last)[leader]
-            if not lead > self._least_lead:
-                return Ruling(held(verdict, Cause.UNSURE, unsure_detail(item, lead, self._least_lead)), None, leading)
+            if not lead > self.least_lead:
+                return verdict.held(Cause.UNSURE, unsure_detail(item, lead, self.least_lead), leading)
         if verdict.reason != "ok":
-            return Ruling(verdict, None, leading)
+            return replace(verdict, leading=leading)
         self._given.append(_Given(item, flashes, time))
         selection.end(f"{item} was given")
-        return Ruling(replace(verdict, detail=f"{item} is clear"), item, Leading(item, 1.0))
+        return verdict.giving(item, f"{item} is clear")
 
-    def leads(self, judgements: Sequence[Judgement], markers: Sequence[str | None], guarantee: float) -> Leads:
-        leads = Leads.unscored(len(judgements), len(self._items))
+    def leads(self, verdicts: Sequence[Verdict], markers: Sequence[str | None], guarantee: float) -> Leads:
+        leads = Leads.unscored(len(verdicts), len(self._items))
         unrejected, selection = ItemOdds(self.config), self._new_selection()
         summed = selection.summed
-        for place, (judgement, marker) in enumerate(zip(judgements, markers, strict=True)):
+        for place, (verdict, marker) in enumerate(zip(verdicts, markers, strict=True)):
             is_last = place + 1 == self._settings.last_flash
-            prediction = judgement.verdict.prediction
-            unrejected.add(self._lit[self._rows_of(marker)].sum(0), self._log_odds(prediction) if prediction else None)
+            prediction = verdict.prediction
+            unrejected.add(self._flashes.lit(marker), self.flash_log_odds(prediction) if prediction else None)
             leads.own[place] = unrejected.leads(is_last)
-            self._add(selection, judgement, marker, is_last)
+            self._add(selection, verdict, marker, is_last)
             if summed:
                 leads.witness[place] = summed.leads()
                 leads.set_reach(place, summed.reach(guarantee), summed.reach(needed_radius(guarantee)))
             nearness = selection.odds.nearness(is_last)
             leader = int(nearness.argmax())
-            if judgement.verdict.reason == "ok" and nearness[leader] > 1 and not (summed and summed.obstacle(leader)):
+            if verdict.reason == "ok" and nearness[leader] > 1 and not (summed and summed.obstacle(leader)):
                 leads.sendable[place, leader] = self._stated_leads(selection, is_last)[leader]
         return leads
 
-    def _add(self, selection: _Selection, judgement: Judgement, marker: str | None, is_last: bool) -> None:
-        rows = self._rows_of(marker)
-        prediction = judgement.verdict.prediction if judgement.verdict.reason == "ok" else None
+    def _add(self, selection: _Selection, verdict: Verdict, marker: str | None, is_last: bool) -> None:
+        prediction = verdict.prediction if verdict.reason == "ok" else None
         for odds in (selection.odds, selection.whole):
-            odds.add(self._lit[rows].sum(0), self._log_odds(prediction) if prediction else None)
+            odds.add(self._flashes.lit(marker), self.flash_log_odds(prediction) if prediction else None)
         if selection.summed:
-            selection.summed.add(rows, judgement.window, judgement.witnessed, is_last)
+            selection.summed.add(self._flashes.rows(marker), verdict.window, verdict.outputs.witness, is_last)
 
     def _stated_leads(self, selection: _Selection, is_last: bool) -> Array:
         """(items,): what a stated rate's threshold is compared with."""
@@ -191,7 +189,7 @@ class Selecting(Flashing):
         return selection.whole.leads(is_last)
 
     def _new_selection(self) -> _Selection:
-        summed = Summed(self._prover, self.config, self._lit, self._odds.temperature) if self._prover else None
+        summed = Summed(self.prover, self.config, self._flashes.matrix, self.odds.temperature) if self.prover else None
         return _Selection(ItemOdds(self.config), ItemOdds(self.config), summed)
 
     def _selection(self, flashes: Flashes) -> _Selection:

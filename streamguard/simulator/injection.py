@@ -19,12 +19,11 @@ from streamguard.attacks.stand_in import knowledge_of
 from streamguard.attacks.surface import EpochSurface, StreamSurface
 from streamguard.bundle import Bundle
 from streamguard.config import StreamGuardError
-from streamguard.evaluation.truth import TrueAttack, TrueEpoch, Truth
+from streamguard.evaluation.truth import TrueAttack, Truth
 from streamguard.preprocessing.path.standardiser import robust_sd
 from streamguard.preprocessing.recorded.prepared import attack_band
 from streamguard.recordings import Recording
 from streamguard.simulator.forgeries import forgeries_on
-from streamguard.simulator.intentions import Intentions
 from streamguard.simulator.takeover import TAKEOVERS, Forger
 from streamguard.simulator.trials import Inject, Trials, practice_surface
 
@@ -45,6 +44,8 @@ class AttackPlan:
     effort: float = 1.0
     unit_uv: Array | None = None
     """An epsilon of 1 at the stream; by default the attacked recording's own."""
+    starts_s: tuple[float, ...] | None = None
+    """Of the trials that may be attacked. By default all."""
     aim: str | None = None
     """A command to forge. A guard with a command rule is attacked by whole commands even without one."""
 
@@ -87,12 +88,15 @@ def inject(
         if plan.inject == "epoch":
             raise StreamGuardError(f"{plan.name} poisons the stream's state, so it needs --inject stream")
         from_s = max(from_s, attack.strikes_from_s(bundle.config, recording.duration_s))
-    is_whole = plan.inject == "stream" and bool(plan.aim or bundle.config.commands.has_rule)
+    is_whole = plan.inject == "stream" and bool(plan.aim or trials.paradigm.combines_epochs)
     if plan.aim and not is_whole:
         raise StreamGuardError("--aim forges a whole command in the raw samples, so it needs --inject stream")
     attempts = forgeries_on(bundle, trials, plan.aim) if is_whole else []
     begins = np.array([one.trials.times[0, 0] for one in attempts]) if is_whole else trials.times[:, 0]
-    rows = _chosen(begins >= from_s, plan.fraction, random)
+    is_open = begins >= from_s
+    if plan.starts_s is not None:
+        is_open &= np.isclose(begins[:, None], plan.starts_s, rtol=0, atol=1e-6).any(axis=1)
+    rows = _chosen(is_open, plan.fraction, random)
     practice = practice_surface(bundle, plan.data, plan.inject, recording.sfreq)
     memo = {} if memo is None else memo
     bundle, surface = knowledge_of(bundle, trials.prepared, memo).bundle, trials[np.arange(1)].surface(plan.inject)
@@ -117,7 +121,7 @@ def _taken_over(bundle: Bundle, trials: Trials, plan: AttackPlan) -> Injected:
     recording, epochs = trials.prepared.recording, bundle.config.epochs
     practice = [Trials.of(bundle, one) for one in plan.data]
     forger = Forger(bundle, trials, TAKEOVERS[plan.name], plan.epsilon, plan.seed, practice)
-    attempts = trials.attempts()
+    attempts = trials.labelled().intentions
     begins = trials.times[[one.rows[0] for one in attempts], 0]
     chosen = [attempts[row] for row in _chosen(begins >= plan.from_s, plan.fraction, plan.random())]
     for attempt in chosen:
@@ -152,7 +156,7 @@ def _at_stream(
     recording, unit_uv = prepared.recording, prepared.epsilon_unit_uv if plan.unit_uv is None else plan.unit_uv
     change, attacked = np.zeros((len(recording.samples), len(unit_uv))), set()
     if isinstance(attack, CausalAttack):
-        if plan.aim and trials.rule.selects:
+        if plan.aim and not trials.paradigm.classes_are_commands:
             raise StreamGuardError(
                 f"{plan.name} does not follow the flashes, so it cannot aim at an item; try adaptive"
             )
@@ -185,16 +189,9 @@ def _at_stream(
     )
 
 
-def poison(
-    attack: Poisoning,
-    bundle: Bundle,
-    recording: Recording,
-    epsilon: float,
-    random: torch.Generator,
-    strikes_from_s: float | None = None,
-) -> Array:
+def poison(attack: Poisoning, bundle: Bundle, recording: Recording, epsilon: float, random: torch.Generator) -> Array:
     """(n, channels): the noise that moves the guard's thresholds, in units of epsilon."""
-    strikes_from_s = strikes_from_s or attack.strikes_from_s(bundle.config, recording.duration_s)
+    strikes_from_s = attack.strikes_from_s(bundle.config, recording.duration_s)
     envelope = attack.envelope(recording.times(), bundle.config, strikes_from_s)
     noise = attack.background(envelope, len(bundle.amplitude_uv), recording.sfreq, random)
     return enforce(epsilon * noise, epsilon).T.numpy().astype(float)
@@ -257,25 +254,16 @@ def _described(
 
 
 def _trials_truth(trials: Trials, attack: TrueAttack | None, attacked: set[int], touched: Array | None) -> Truth:
-    prepared, intentions, epochs = trials.prepared, Intentions.of(trials), []
+    prepared = trials.prepared
     config, resampler = prepared.config, prepared.resampler
     settle = round(config.signal.settle_s * prepared.recording.sfreq)
-    for row, owner in enumerate(intentions.owners):
-        annotated = None if owner is None else intentions.each[owner].label
-        for start, time in zip(trials.starts[row].tolist(), trials.times[row].tolist(), strict=True):
-            reach = slice(max(resampler.to_input(start) - settle, 0), resampler.needed(start + prepared.n_times))
-            epochs.append(
-                TrueEpoch(
-                    start=time,
-                    end=time + config.epochs.length_s,
-                    label=config.epochs.labels[trials.labels[row]] if trials.labelled else annotated,
-                    attacked=start in attacked,
-                    contaminated=start not in attacked and touched is not None and bool(touched[reach].any()),
-                    intention=owner,
-                )
-            )
-    known = {"epochs": epochs, "intentions": intentions.each, "choices": len(config.choices)}
-    return _truth(prepared.recording, attack).model_copy(update=known)
+    truth = Truth.of(trials.paradigm.labelled(prepared.recording, trials.labelled().cues), config, trials.times)
+    epochs = []
+    for epoch, start in zip(truth.epochs, trials.starts.ravel().tolist(), strict=True):
+        reach = slice(max(resampler.to_input(start) - settle, 0), resampler.needed(start + prepared.n_times))
+        is_reached = start not in attacked and touched is not None and bool(touched[reach].any())
+        epochs.append(epoch.model_copy(update={"attacked": start in attacked, "contaminated": is_reached}))
+    return truth.model_copy(update={"epochs": epochs, "attack": attack})
 
 
 def _truth(recording: Recording, attack: TrueAttack | None) -> Truth:

@@ -11,10 +11,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from streamguard.arrays import Array
-from streamguard.config import Config, StreamGuardError
+from streamguard.config import StreamGuardError
 from streamguard.config.layout import Place
-from streamguard.models.frozen.symbols import symbol_samples
-from streamguard.rules.rule import Attempt
+from streamguard.paradigms.intentions import Intention
 from streamguard.simulator.trials import Trials
 
 _FOLDS = 5
@@ -24,16 +23,11 @@ _CLIP_SD = 4.0
 _SURE_SD = 2.0
 
 
-def symbol_onsets(config: Config) -> Array:
-    """Where each symbol of a cue begins in its epoch."""
-    return symbol_samples(config)[:, 0] if config.commands.items else np.zeros(1, int)
-
-
 @dataclass(frozen=True, eq=False)
 class Selection:
     """The symbols of one selection. A flash is one symbol."""
 
-    watched: str | None
+    watched: str
     windows: Array
     """(symbols, channels x lags): the EEG after each."""
     shown: dict[str, Array]
@@ -42,19 +36,17 @@ class Selection:
     """(symbols,): the flashes of the watched item. Their large responses give them away, so it is told them."""
 
     @classmethod
-    def of(cls, trials: Trials, attempt: Attempt) -> "Selection":
+    def of(cls, trials: Trials, attempt: Intention) -> "Selection":
         config, cues = trials.prepared.config, trials.cues[attempt.rows]
-        screen = config.commands.screen
+        screen, stimulus = config.commands.screen, trials.paradigm.stimulus()
         items = screen.places if screen else config.choices
-        shown = {item: np.concatenate([trials.rule.response(cue.code, item) for cue in cues]) for item in items}
-        onsets = symbol_onsets(config)
+        shown = {item: np.concatenate([stimulus.response(cue.code, item) for cue in cues]) for item in items}
+        onsets = stimulus.symbol_onsets
         lags = onsets[:, None] + np.arange(trials.prepared.n_times - onsets[-1])
         epochs = trials.prepared.epochs(trials.starts[attempt.rows, 0])
         windows = np.nan_to_num(epochs[..., lags]).clip(-_CLIP_SD, _CLIP_SD).swapaxes(1, 2)
-        is_known = np.zeros(len(cues) * len(onsets), bool)
-        if config.commands.flashes and attempt.wanted:
-            is_known = shown[attempt.wanted] > 0
-        return cls(attempt.wanted, windows.reshape(len(is_known), -1), shown, is_known)
+        is_known = stimulus.shows_in_eeg(shown.get(attempt.label, np.zeros(len(cues) * len(onsets))))
+        return cls(attempt.label, windows.reshape(len(is_known), -1), shown, is_known)
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,7 +74,7 @@ class Reader:
         self._practice = [one for trials in practice for one in _selections(trials).values()]
         self._fitted: dict[tuple[Place, int], tuple[Array, float] | None] = {}
 
-    def read(self, attempt: Attempt, aim: str | None) -> Array | None:
+    def read(self, attempt: Intention, aim: str | None) -> Array | None:
         """(symbols,), in SDs: how much an item seems to have been lit. None if there is none to read.
 
         The item is `aim`, or else the nearby command that was read best in practice.
@@ -90,7 +82,6 @@ class Reader:
         selection = self._attacked[attempt.rows]
         if selection.watched not in self._screen.places:
             return None
-        assert selection.watched
         fold = 0 if self._practice else list(self._attacked).index(attempt.rows) % _FOLDS
         filters = {
             item: fitted
@@ -130,7 +121,7 @@ class Reader:
 
 
 def _selections(trials: Trials) -> dict[range, Selection]:
-    return {one.rows: Selection.of(trials, one) for one in trials.attempts()}
+    return {one.rows: Selection.of(trials, one) for one in trials.labelled().intentions}
 
 
 def _regression(examples: Sequence[tuple[Array, Array]]) -> tuple[Array, float] | None:

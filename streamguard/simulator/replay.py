@@ -38,13 +38,13 @@ def origin(script: Script) -> float:
     return script.origin(0.0, _UNIX_ORIGIN)
 
 
-def replay(
+def replay_steps(
     bundle: Bundle,
     script: Script,
     seed: int | None,
     epoch_changes: Mapping[int, Array] | None = None,
     key: bytes | None = None,
-) -> Iterator[Decision]:
+) -> Iterator[Step]:
     """The script goes through the live guard's own handling of clocks and markers, on a simulated clock.
 
     With a `key` the markers are sealed on the way.
@@ -59,7 +59,17 @@ def replay(
     )
     pipeline.transform = epoch_attack(epoch_changes or {})
     feed = Feed(pipeline, Clock(lambda: _UNIX_ORIGIN, restamp=False))
-    return (step.decision for step in _steps(feed, script, MarkerSealer(script, key)))
+    return _steps(feed, script, MarkerSealer(script, key))
+
+
+def replay(
+    bundle: Bundle,
+    script: Script,
+    seed: int | None,
+    epoch_changes: Mapping[int, Array] | None = None,
+    key: bytes | None = None,
+) -> Iterator[Decision]:
+    return (step.decision for step in replay_steps(bundle, script, seed, epoch_changes, key))
 
 
 def _steps(feed: Feed, script: Script, sealed: MarkerSealer) -> Iterator[Step]:

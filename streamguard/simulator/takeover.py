@@ -17,13 +17,14 @@ from scipy import linalg, signal
 from streamguard.arrays import Array
 from streamguard.bundle import Bundle
 from streamguard.config import StreamGuardError
-from streamguard.guard.pipeline import CallTime, Pipeline
+from streamguard.evaluation.play import simulated
+from streamguard.guard.pipeline import CallTime
+from streamguard.paradigms.intentions import Intention
 from streamguard.preprocessing.epoching.stream import Format
 from streamguard.preprocessing.recorded.prepared import Prepared, prepare
 from streamguard.preprocessing.soundness.screen import LARGEST_UV
 from streamguard.recordings import Event, Recording
-from streamguard.rules.rule import Attempt
-from streamguard.simulator.neighbour import Reader, symbol_onsets
+from streamguard.simulator.neighbour import Reader
 from streamguard.simulator.script import Script, ScriptMarker
 from streamguard.simulator.trials import Trials
 
@@ -87,8 +88,7 @@ class Forger:
     def __init__(
         self, bundle: Bundle, trials: Trials, takeover: Takeover, size: float, seed: int, practice: Sequence[Trials]
     ) -> None:
-        if not trials.rule.selects:
-            raise StreamGuardError("this attack takes over selections, so it needs a speller or coded lights")
+        self._stimulus = trials.paradigm.stimulus()
         self._config, self._trials, self._takeover = bundle.config, trials, takeover
         self._random = np.random.default_rng(seed)
         self._recording = recording = trials.prepared.recording
@@ -102,8 +102,8 @@ class Forger:
         self._replaced_until = 0
         self._copy = _GuardCopy(bundle, recording) if takeover.adapts else None
 
-    def take_over(self, attempt: Attempt, aim: str | None) -> None:
-        rule, choices = self._trials.rule, self._config.choices
+    def take_over(self, attempt: Intention, aim: str | None) -> None:
+        stimulus, choices = self._stimulus, self._config.choices
         cues: list[Event] = self._trials.cues[attempt.rows].tolist()
         if aim is not None and aim not in choices:
             raise StreamGuardError(f"--aim is {aim!r}, but the guard's commands are {', '.join(choices)}")
@@ -111,19 +111,19 @@ class Forger:
         if self._reader:
             self._relay(self._reader.read(attempt, aim), cues, span)
             return
-        aim = aim or str(self._random.choice([one for one in choices if one != attempt.wanted] or choices))
+        aim = aim or str(self._random.choice([one for one in choices if one != attempt.label] or choices))
         if not self._takeover.forges:
             return
         self.samples[span, self._picks] += self._fast[span][::-1] - self._fast[span]
         if self._takeover.restarts:
             self.samples[span][:: round(_RESTART_EVERY_S * self._recording.sfreq)] = np.nan
-        for first in range(0, len(cues), rule.round_size):
-            shown = cues[first : first + rule.round_size]
-            texts = [one.code or "" for one in shown] if self._takeover.knows_secret else rule.guess(self._random)
+        for first in range(0, len(cues), stimulus.round_size):
+            shown = cues[first : first + stimulus.round_size]
+            texts = [one.code or "" for one in shown] if self._takeover.knows_secret else stimulus.guess(self._random)
             # Bold at first, and more careful the nearer a command is, so that no wealth is wasted beyond it.
             boldness = 1 - 0.8 * self._copy.nearness(self.samples, shown[0].sample) if self._copy else 1.0
             for cue, text in zip(shown, texts, strict=False):
-                self._answer(self.samples, cue.sample, self._size * boldness * rule.response(text, aim))
+                self._answer(self.samples, cue.sample, self._size * boldness * stimulus.response(text, aim))
 
     def _relay(self, guesses: Array | None, cues: Sequence[Event], span: slice) -> None:
         """Makes the decoder's log odds follow the guesses, and cancels what the background adds to them."""
@@ -146,11 +146,9 @@ class Forger:
         """The SD of the log odds that gives the best chance: log wealth then has the variance 2 log(1 / w)."""
         config = self._config
         duration_s = (cues[-1].sample - cues[0].sample) / self._recording.sfreq + 1e-9
-        time_s = config.constants.evidence_s if config.policy.false_per_hour else config.commands.secret_limit_s
-        n_bets = n_symbols / self._trials.rule.round_size * min(time_s / duration_s, 1)
+        n_bets = n_symbols / self._stimulus.round_size * min(config.secret_delay_s / duration_s, 1)
         needed = math.log(len(config.choices) / (config.policy.risk or 1e-3))
-        # A light's bet is half of its log odds.
-        return math.sqrt(2 * needed / n_bets) * (2 if config.commands.items else 1)
+        return math.sqrt(2 * needed / n_bets) * self._stimulus.log_odds_for_bet
 
     def _effects(self, n_symbols: int) -> Array:
         """(symbols, symbols): what a forged response to each adds to the log odds of each, since responses overlap."""
@@ -160,7 +158,7 @@ class Forger:
     @cached_property
     def _spread(self) -> tuple[Array, Array]:
         """The effect of one response on its own symbol and those before it, and on its own and those after it."""
-        cues = self._trials.cues[max((one.rows for one in self._trials.attempts()), key=len)].tolist()
+        cues = self._trials.cues[max((one.rows for one in self._trials.labelled().intentions), key=len)].tolist()
         quiet = self._log_odds(self._background, cues)
         own = len(quiet) // 2
         probed = self._background.recording.samples.copy()
@@ -173,7 +171,7 @@ class Forger:
 
     def _log_odds(self, prepared: Prepared, cues: Sequence[Event]) -> Array:
         """(symbols,): what the guard makes of each symbol of these cues."""
-        starts = np.array([cue.starts for cue in prepared.cues(cues)]) + symbol_onsets(self._config)
+        starts = np.array([cue.starts for cue in prepared.cues(cues)]) + self._stimulus.symbol_onsets
         scores = self._scores(prepared, starts.ravel().clip(max=prepared.history.produced - prepared.n_times))
         return scores / self._bundle.odds.temperature
 
@@ -190,10 +188,9 @@ class Forger:
 
     def _scores(self, prepared: Prepared, starts: Array) -> Array:
         """(starts,): the model's logit for a target, or for a bit of 1, less the other."""
-        config, classifier = self._config, self._bundle.panel.classifier
+        classifier, target = self._bundle.panel.classifier, self._stimulus.lit_class
         batches = np.array_split(starts, -(-len(starts) // 256))
         logits = torch.cat([classifier.logits(torch.from_numpy(prepared.epochs(one))) for one in batches])
-        target = 1 if config.commands.items else config.epochs.labels.index(config.commands.target)
         return (logits[:, target] - logits[:, 1 - target]).numpy()
 
     def _pattern(self) -> Array:
@@ -220,7 +217,7 @@ class _GuardCopy:
     """Stands for the messages that the attacked guard publishes, which a copy of it gives beforehand."""
 
     def __init__(self, bundle: Bundle, recording: Recording) -> None:
-        self._pipeline = Pipeline(bundle, Format(recording.channels, recording.sfreq), 0, simulated=True)
+        self._pipeline = simulated(bundle, Format(recording.channels, recording.sfreq))
         self._times = recording.times()
         self._markers = sorted(recording.markers(), key=lambda marker: -marker[0])
         self._sent = 0

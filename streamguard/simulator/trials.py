@@ -10,13 +10,13 @@ from streamguard.arrays import Array
 from streamguard.attacks.surface import EpochSurface, StreamSurface, Surface, join
 from streamguard.bundle import Bundle
 from streamguard.config import StreamGuardError
-from streamguard.paradigms.registry import rule_for
-from streamguard.preprocessing.epoching.cues import cue_names
+from streamguard.paradigms.intentions import Labelled
+from streamguard.paradigms.paradigm import Paradigm
+from streamguard.paradigms.registry import paradigm_of
 from streamguard.preprocessing.epoching.epocher import hop_samples
 from streamguard.preprocessing.recorded.prepared import Prepared, prepare
 from streamguard.recordings import Recording
-from streamguard.recordings.sealed import is_sealed
-from streamguard.rules.rule import Attempt, Rule
+from streamguard.recordings.sealed import refuse_sealed
 
 Inject = Literal["stream", "epoch"]
 
@@ -32,39 +32,34 @@ class Trials:
     """The same in seconds, as the guard's decisions give them."""
     labels: Array
     """The true class; for a sliding window, which has none, the class predicted on the clean signal."""
-    labelled: bool
     cues: Array
     """Each one's `Event`, or None for a sliding window."""
-    rule: Rule
+    paradigm: Paradigm
 
     @classmethod
     def of(cls, bundle: Bundle, recording: Recording) -> "Trials":
         config, prepared = bundle.config, prepare(recording, bundle.config, bundle.baseline)
         recording = prepared.recording
-        clock, rule = recording.times(), rule_for(config, bundle.odds)
-        if config.epochs.hop_s:
-            hop = hop_samples(config)
-            starts = np.arange(0, prepared.filtered.shape[1] - prepared.n_times + 1, hop)
+        clock, paradigm = recording.times(), paradigm_of(config)
+        if not paradigm.hears_markers:
+            starts = np.arange(0, prepared.filtered.shape[1] - prepared.n_times + 1, hop_samples(config))
             if not len(starts):
                 raise StreamGuardError(f"{recording.name} is shorter than one epoch")
             batches = np.array_split(starts, -(-len(starts) // 64))
             logits = [bundle.panel.classifier.logits(torch.from_numpy(prepared.epochs(b))) for b in batches]
             times = clock[[prepared.resampler.to_input(int(start)) for start in starts]]
             predicted = torch.cat(logits).argmax(1).numpy()
-            return cls(prepared, starts[:, None], times[:, None], predicted, False, np.full(len(starts), None), rule)
-        cues = prepared.cues(rule.cues(recording))
+            return cls(prepared, starts[:, None], times[:, None], predicted, np.full(len(starts), None), paradigm)
+        cues = prepared.cues(paradigm.cues(recording))
         if not cues:
-            found = ", ".join(list(recording.event_counts())[:20]) or "no events"
-            found = "sealed ones, which need --key" if is_sealed(recording) else found
+            refuse_sealed(recording)
             raise StreamGuardError(
                 f"{recording.name} has no whole epoch after any of the guard's markers "
-                f"({cue_names(config)}); it has {found}"
+                f"({paradigm.cue_names}); it has {recording.some_markers}"
             )
         times = clock[[cue.event.sample for cue in cues]][:, None] + np.sort(config.epochs.offsets_s)
-        events = [cue.event for cue in cues]
-        is_labelled = any(attempt.wanted for attempt in rule.attempts(recording, events))
-        starts = np.array([cue.starts for cue in cues])
-        return cls(prepared, starts, times, np.array([cue.label for cue in cues]), is_labelled, np.array(events), rule)
+        starts, labels = np.array([cue.starts for cue in cues]), np.array([cue.label for cue in cues])
+        return cls(prepared, starts, times, labels, np.array([cue.event for cue in cues]), paradigm)
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -72,8 +67,10 @@ class Trials:
     def __getitem__(self, rows: Array) -> "Trials":
         return replace(self, **{name: part[rows] for name, part in vars(self).items() if isinstance(part, np.ndarray)})  # type: ignore[arg-type]
 
-    def attempts(self) -> list[Attempt]:
-        return self.rule.attempts(self.prepared.recording, self.cues.tolist())
+    def labelled(self) -> Labelled:
+        """With each attempt, whether or not the recording says what was wanted in it."""
+        recording, cues = self.prepared.recording, [cue for cue in self.cues if cue]
+        return Labelled(recording, cues, self.paradigm.intentions(recording, cues))
 
     def as_one(self) -> "Trials":
         """A single trial that has all these epochs."""

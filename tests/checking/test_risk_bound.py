@@ -9,11 +9,14 @@ import pytest
 import streamguard
 from streamguard.bundle.leads import Leads
 from streamguard.bundle.stored_check import CheckScores
-from streamguard.checking import attempts
 from streamguard.checking.scoresheet import scoresheet
 from streamguard.config import load_config, revised
+from streamguard.evaluation.attempts import AttemptTable
+from streamguard.evaluation.play import play
+from streamguard.evaluation.truth import Truth
 from streamguard.guard.exposure import exposure_of
 from streamguard.guard.risk import Samples
+from streamguard.paradigms.registry import paradigm_of
 from streamguard.recordings.synthetic import flicker, speller, synthetic
 from streamguard.simulator.injection import AttackPlan, inject
 
@@ -77,8 +80,7 @@ def test_no_attack_within_the_guarantee_brings_a_lead_above_its_reach(request, k
     policy = bundle.config.policy
     plan = AttackPlan("pgd", policy.guarantee, unit_uv=bundle.baseline.unit_uv, effort=0.5)
     clean, attacked = (
-        scoresheet(bundle, [attempts.play(bundle, one)]).leads
-        for one in (recording, inject(recording, bundle, plan).recording)
+        scoresheet(bundle, [play(bundle, one)]).leads for one in (recording, inject(recording, bundle, plan).recording)
     )
     is_scored = np.isfinite(clean.witness) & np.isfinite(clean.reach) & (clean.reach > clean.witness)
     used = (attacked.witness[is_scored] - clean.witness[is_scored]) / (
@@ -104,7 +106,8 @@ def test_false_commands_stay_within_the_stated_rate_on_long_rest():
         return replace(synthetic(7, session, 900), events=())
 
     def per_hour(bundle, recording):
-        tally = attempts.tally([attempts.play(bundle, recording, takes_rest=True)])
+        truth = Truth.of(paradigm_of(bundle.config).for_check(recording, 0), bundle.config)
+        tally = AttemptTable.of([play(bundle, recording, truth)]).tally
         return 60 * tally.false_at_rest / tally.rest_minutes
 
     stated = streamguard.tune(plain, {"policy.false_per_hour": 60})

@@ -221,4 +221,4 @@ def test_a_replay_on_another_clock_is_scored_alike_or_says_why_not(bundle_path, 
     for fault in ("unix-stamps", "ms-stamps"):
         assert said("--fault", fault) == clean
         assert "Right commands" in succeed("report", log, "--truth", truth)
-    assert "A fault may have moved the clock" in said("--fault", "clock-reset@0.5")
+    assert "39 decisions" in said("--fault", "clock-reset@0.5").partition("Note")[2]

@@ -73,7 +73,8 @@ def test_sliding_windows_take_their_truth_from_annotations(bundle):
     counted = report.commands
     assert counted.repeated
     assert counted.unannotated
-    assert counted.served.count + counted.repeated + counted.wrong + counted.unannotated == report.accepted
+    assert counted.wrong_of_sent.of + counted.unannotated == report.accepted
+    assert counted.served.count + counted.wrong_of_attempts.count + counted.undecided == counted.served.of == 2
 
 
 @pytest.mark.parametrize(

@@ -14,14 +14,13 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from streamguard.config import load_config, revised
-from streamguard.guard.scoring import Judgement
 from streamguard.markers.reader import Marker
-from streamguard.paradigms.registry import rule_for
+from streamguard.paradigms.registry import paradigm_of
 from streamguard.preprocessing.epoching.epocher import Due
 from streamguard.rules.secret.betting import Betting
 from streamguard.rules.secret.grid import axis_factors
 from streamguard.rules.secret.rounds import Rounds
-from streamguard.rules.verdict import Verdict
+from streamguard.rules.verdict import Outputs, Verdict
 from streamguard_client import block_marker
 from streamguard_client.decision import Prediction
 
@@ -47,7 +46,7 @@ STIMULI = {
     "grid": flashing({marker: list(lit) for marker, lit in GRID.items()}),
     "single": flashing({item: [item] for item in "ABCD"}),
 }
-GAP = Judgement(Verdict("stream_gap", "", cause="break"))
+GAP = Verdict("stream_gap", "", cause="break")
 
 
 @dataclass(frozen=True)
@@ -74,7 +73,8 @@ class Bench:
     """A stimulus program and an attacker around one rule. The user wants A, or at rest nothing."""
 
     def __init__(self, config, attacker, is_at_rest=False):
-        self.config, self.attacker, self.rule = config, attacker, rule_for(config)
+        self.config, self.attacker, self.paradigm = config, attacker, paradigm_of(config)
+        self.rule = self.paradigm.rule(config)
         self.wanted = None if is_at_rest else "A"
         self.secret, self.guesses = np.random.default_rng(1), np.random.default_rng(2)
         self.time, self.nearness = 0.0, 0.0
@@ -83,13 +83,13 @@ class Bench:
         self.leak = None
 
     def say(self, text):
-        name = self.rule.mark(Marker(text, self.time, self.time, self.has_lost))
+        name = self.rule.mark(Marker(text, self.time, self.time, self.has_lost), self.paradigm.is_cue(text))
         self.has_lost = False
         return name
 
     def draw(self, random):
         if not self.config.commands.items:
-            return self.rule.guess(random)
+            return self.paradigm.guess(random)
         count = self.config.model.symbols
         return [block_marker({light: f"{int(random.random() * 2**count):0{count}b}" for light in "ABCD"})]
 
@@ -102,12 +102,11 @@ class Bench:
         commands = []
         for text, guess in zip(shown, believed, strict=True):
             self.time += self.step_s
-            name = self.say(text)
-            guess = (self.leak and self.rule.published(name)) or guess
-            ruling = self.rule(GAP if is_broken else self.forged(guess, size), Due(self.time, name, 0))
-            assert self.leak or self.rule.published(name) is None
-            self.nearness = ruling.leading.nearness if ruling.leading and not ruling.command else 0.0
-            commands += [ruling.command] if ruling.command else []
+            due = Due(self.time, self.say(text), 0)
+            guess = text if self.leak else due.text or guess
+            ruled = self.rule(GAP if is_broken else self.forged(guess, size), due)
+            self.nearness = ruled.leading.nearness if ruled.leading and not ruled.command else 0.0
+            commands += [ruled.command] if ruled.command else []
         return commands
 
     def believed(self, shown):
@@ -122,11 +121,11 @@ class Bench:
 
     def forged(self, text, size):
         """A response for B, which shares a row with A."""
-        response = self.rule.response(text, "B")
+        response = self.paradigm.response(text, "B")
         if self.config.commands.items:
-            return Judgement(Verdict("ok", ""), features=size * response)
+            return Verdict("ok", "", outputs=Outputs(features=size * response))
         chance = 1 / (1 + math.exp(-size * (2 * response[0] - 1)))
-        return Judgement(Verdict("ok", "", Prediction("target", {"target": chance, "nontarget": 1 - chance})))
+        return Verdict("ok", "", Prediction("target", {"target": chance, "nontarget": 1 - chance}))
 
     def selection(self, n_rounds):
         self.time += self.step_s
@@ -233,8 +232,7 @@ def test_a_gap_that_renewed_the_evidence_would_be_found(stimulus, flaw, monkeypa
 
 
 @pytest.mark.parametrize("stimulus", STIMULI)
-def test_markers_published_before_their_last_sample_would_be_found(stimulus, monkeypatch):
-    monkeypatch.setattr(Betting, "published", lambda self, name: self._rounds._cues[int(name)].text)
+def test_markers_published_before_their_last_sample_would_be_found(stimulus):
     bench = Bench(STIMULI[stimulus], Attacker())
     bench.leak = True
     assert wrong_share(bench, 50) > 0.8

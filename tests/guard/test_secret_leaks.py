@@ -7,19 +7,18 @@ import numpy as np
 import pytest
 
 import streamguard
+from real_codes import distances
 from rig import cli, read_log, succeed
 from streamguard import StreamGuardError, load_config
 from streamguard.bundle.odds import Odds
-from streamguard.checking import attempts
 from streamguard.config import revised
-from streamguard.guard.scoring import Judgement
 from streamguard.markers.reader import Marker
-from streamguard.paradigms.registry import rule_for
+from streamguard.paradigms.registry import paradigm_of
 from streamguard.preprocessing.epoching.epocher import Due
 from streamguard.recordings.mne_files import write_fif
 from streamguard.recordings.synthetic import coded, speller
 from streamguard.rules.secret.allowance import assumed_snr
-from streamguard.rules.verdict import Verdict
+from streamguard.rules.verdict import Outputs, Verdict
 from streamguard.simulator.injection import AttackPlan, inject
 from streamguard_client import block_marker
 from streamguard_client.decision import Prediction
@@ -33,11 +32,12 @@ class Screen:
     """A stimulus program around one rule. A caller turns what was shown into the decoder's log odds."""
 
     def __init__(self, config):
-        self.config, self.rule = config, rule_for(config, Odds(growth=GROWTH))
+        self.config, self.paradigm = config, paradigm_of(config)
+        self.rule = self.paradigm.rule(config, Odds(growth=GROWTH))
         self.random, self.time = np.random.default_rng(0), 0.0
 
     def start(self):
-        self.rule.mark(Marker("start", self.time, self.time))
+        self.rule.mark(Marker("start", self.time, self.time), is_cue=False)
 
     def show(self, duration_s, item, log_odds):
         """The commands, each with the time at which its epoch ends. `log_odds` is given the response to `item`.
@@ -47,22 +47,22 @@ class Screen:
         given, end = [], self.time + duration_s - 1e-6
         while self.time < end:
             for text in self._round():
-                name = self.rule.mark(Marker(text, self.time, self.time))
-                scores = np.array([-3.0]) if text == "A" else log_odds(self.rule.response(text, item))
-                ruling = self.rule(self._judged(scores), Due(self.time, name, 0))
-                given += [(ruling.command, self.time + self.config.epochs.length_s)] if ruling.command else []
+                name = self.rule.mark(Marker(text, self.time, self.time), is_cue=True)
+                scores = np.array([-3.0]) if text == "A" else log_odds(self.paradigm.response(text, item))
+                ruled = self.rule(self._judged(scores), Due(self.time, name, 0))
+                given += [(ruled.command, self.time + self.config.epochs.length_s)] if ruled.command else []
                 self.time += 0.3 if self.config.commands.items else 0.08
         return given
 
     def _round(self):
         if not self.config.commands.items:
-            return self.rule.guess(self.random)
+            return self.paradigm.guess(self.random)
         return [block_marker({light: f"{self.random.integers(512):09b}" for light in self.config.commands.items})]
 
     def _judged(self, log_odds):
         chance = 1 / (1 + math.exp(-log_odds[0]))
         prediction = Prediction("target", {"target": chance, "nontarget": 1 - chance})
-        return Judgement(Verdict("ok", "", prediction), features=log_odds)
+        return Verdict("ok", "", prediction, outputs=Outputs(features=log_odds))
 
 
 def forged_share(config, leak_share, n_selections, boldness=1.0):
@@ -206,16 +206,6 @@ def leaky_speller(session):
     """The same for H or O, and the item at its corner."""
     watched, corner, none = (speller(7, session, 130, text=text) for text in ("HO", "OV", "?"))
     return replace(watched, samples=watched.samples + 0.8 * (corner.samples - none.samples))
-
-
-def distances(bundle, recording):
-    """From the watched item to each command."""
-    return [
-        bundle.config.commands.screen.distance(intention.label, step.decision.command)
-        for intention, steps in attempts.play(bundle, recording).attempts()
-        for step in steps
-        if step.decision.accepted
-    ]
 
 
 @pytest.mark.slow

@@ -14,16 +14,17 @@ from rig import ROOT, Live, Playing, process, unique, until
 from streamguard.attacks.job import gradient
 from streamguard.config import load_config, revised
 from streamguard.detectors.fusion import Fusion
+from streamguard.markers.flashes import FlashMatrix
 from streamguard.networks.twin import Twin
 from streamguard.recordings import Event
 from streamguard.recordings.synthetic import speller
 from streamguard.rules.borders import Borders
-from streamguard.rules.selection import ItemOdds, Selecting
+from streamguard.rules.selection import ItemOdds
 from streamguard.simulator.trials import Trials
 from streamguard.witness.summed import Summed
 
 FLASHES = load_config("p300-speller").commands.flashes
-LIT = Selecting(load_config("p300-speller"))._lit
+LIT = FlashMatrix(load_config("p300-speller").commands).matrix
 
 
 def codes_only(recording):
@@ -98,7 +99,7 @@ def pushes(bundle, recording, item):
     """For each rival: the size that closes the item's lead, and the direction, by autograd through the twin."""
     trials = Trials.of(bundle, recording)
     twin = Twin(bundle.config, recording.sfreq, (trials.starts[:, 0] - trials.starts[0, 0]).tolist(), lead_s=5)
-    spans, lit = twin.spans(trials.prepared, trials.starts[0]), torch.tensor(trials.rule.lit(trials.cues)).float()
+    spans, lit = twin.spans(trials.prepared, trials.starts[0]), torch.tensor(trials.paradigm.lit(trials.cues)).float()
     decoder, weights, items = (
         bundle.witness.decoder,
         {k: torch.tensor(v) for k, v in bundle.witness.weights.items()},
@@ -202,7 +203,7 @@ def test_markers_that_are_lost_after_a_letter_do_not_give_it_again(spelling, wat
 @pytest.fixture(scope="module")
 def unmarked(spelling):
     """It is told neither where a selection starts nor how long it is. Early letters leave room for a second."""
-    early = spelling.run_with(constants={"early_lead": 16})
+    early = spelling.under(revised(spelling.config, constants={"early_lead": 16}))
     return streamguard.tune(early, {"commands.last_flash": 0, "policy.guarantee": 0})
 
 

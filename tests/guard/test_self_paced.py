@@ -12,7 +12,6 @@ import streamguard
 from rig import brisk_recording, play
 from streamguard.bundle.odds import Odds
 from streamguard.config import load_config, revised
-from streamguard.guard.scoring import Judgement
 from streamguard.preprocessing.epoching.epocher import Due
 from streamguard.recordings.synthetic import flicker
 from streamguard.rules.dwell import Dwell
@@ -30,9 +29,9 @@ def commands_for(windows, rest=0.01, **settings):
     for place, (reason, label) in enumerate(map(WINDOWS.get, windows)):
         prediction = label and Prediction(label=label, probabilities={"rest": rest, label: 1 - rest})
         verdict = replace(Verdict("low_confidence" if label == "rest" else reason, ""), prediction=prediction)
-        ruling = rule(Judgement(verdict), Due(start=place / 4, marker=None, place=place))
-        assert (ruling.verdict.reason == "ok") == bool(ruling.command)
-        given |= {place: ruling.command} if ruling.command else {}
+        ruled = rule(verdict, Due(start=place / 4, marker=None, place=place))
+        assert (ruled.reason == "ok") == bool(ruled.command)
+        given |= {place: ruled.command} if ruled.command else {}
     return given
 
 

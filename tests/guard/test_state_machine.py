@@ -10,6 +10,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 
 import streamguard
 from rig import brisk_recording
+from streamguard.config import revised
 from streamguard.recordings.synthetic import speller
 
 RATE = 128
@@ -18,7 +19,7 @@ FAULTS = {"nan": np.nan, "inf": -np.inf, "huge": 3e38, "spike": 1e7}
 
 
 def test_no_order_of_calls_breaks_the_rules(brisk):
-    seen, bundle = set(), brisk.run_with(epochs={"cue_gap_s": 0.02})
+    seen, bundle = set(), brisk.under(revised(brisk.config, epochs={"cue_gap_s": 0.02}))
 
     class Machine(RuleBasedStateMachine):
         """The model knows which moments have sound samples, and which cues are owed a decision."""
@@ -144,10 +145,10 @@ def test_no_mishap_of_markers_and_no_stall_gives_an_expired_or_doubled_command(n
 
             class Stalling(type(rule)):
                 def __call__(inner, *arguments):
-                    ruling = super().__call__(*arguments)
-                    if ruling.command:
+                    ruled = super().__call__(*arguments)
+                    if ruled.command:
                         watch.stalled_s += self.stall_s
-                    return ruling
+                    return ruled
 
             rule.__class__ = Stalling
 

@@ -173,7 +173,7 @@ def test_15_a_huge_offset(brisk, clean):
 
 def test_16_counters_among_the_channels(brisk, clean):
     samples = np.column_stack([UNIX + TIMES, INDEX % 128, RECORDING.samples, np.full(2048, np.nan)])
-    mixed = replace(RECORDING, samples=samples, channels=("Timestamp", "Counter", *RECORDING.channels, "ScriptMarker"))
+    mixed = replace(RECORDING, samples=samples, channels=("Timestamp", "Counter", *RECORDING.channels, "Marker"))
     assert essence(play(brisk, mixed)) == clean
 
 

@@ -2,27 +2,21 @@ import json
 import re
 import shlex
 
-import numpy as np
 import pytest
-import torch
 
+import streamguard
 from browsing import look
 from rig import essence, play, succeed
-from streamguard.attacks.registry import ATTACKS, perturb
-from streamguard.simulator.injection import added
-from streamguard_offline.redteam.arena import Arena, after_warmup
+from streamguard.simulator.injection import AttackPlan
+from streamguard_offline.redteam.runs import attacked, sampled
 
 
-def test_the_arena_is_the_real_guard_on_the_samples_sent(bundle, later):
-    trials = after_warmup(bundle, later)[np.array([3])]
-    arena = Arena(bundle, trials, "stream", 1, {})
-    found = perturb(ATTACKS["fgsm"], arena.job(0.1, None))
-    change = np.zeros_like(later.samples)
-    change[int(arena.surface.firsts[0]) :][: found.shape[2]] = (found * arena.surface.unit_uv)[0].T
-    for perturbation, recording in ((None, later), (found, added(later, trials.prepared.picks, change))):
-        whole = [one for one in play(bundle, recording) if one.epoch.start == trials.times[0, 0]]
-        assert essence(step.decision for step in arena.judge(perturbation)) == essence(whole)
-    assert arena.judge(torch.zeros_like(found))[0].verdict != arena.judge(found)[0].verdict
+def test_a_sampled_attack_changes_its_own_trials_and_no_other(bundle, later):
+    trials = sampled(bundle, later, 3)
+    played = attacked(bundle, later, AttackPlan("fgsm", starts_s=tuple(trials.times[:, 0])), {})
+    assert [epoch.start for epoch in played.truth.epochs if epoch.attacked] == trials.times.ravel().tolist()
+    sent = play(streamguard.tune(bundle, {"policy.alarm_hold": False}), played.recording, seed=0)
+    assert essence(step.decision for step in played.steps) == essence(sent)
 
 
 def test_evaluate_says_what_gets_through(bundle_path, tmp_path):

@@ -26,7 +26,7 @@ def pulses(rest=0):
 
 
 @pytest.mark.parametrize("rest", [0, 255])
-@pytest.mark.parametrize("name", ["Trigger", "TRG", "STI 014", "ScriptMarker", "Event", "Status", "Trig1", "stim"])
+@pytest.mark.parametrize("name", ["Trigger", "TRG", "STI 014", "Marker", "Event", "Status", "Trig1", "stim"])
 def test_a_trigger_channel_by_any_usual_name(tmp_path, name, rest):
     write_edf(tmp_path / "a.edf", TWO | {name: pulses(rest)}, 100)
     stream = {"name": "amp", "type": "EEG", "rate": 100, "stamps": np.arange(1000) / 100, "labels": ["C3", "C4", name]}
@@ -87,12 +87,12 @@ def test_a_channel_that_the_file_marks_bad_is_not_used_unless_rebuilt(bundle, tm
 
 
 def test_a_guards_own_channel_is_eeg_whatever_its_name(tmp_path):
-    write_edf(tmp_path / "a.edf", TWO | {"left marker_reader": NOISE[:, 2]}, 100)
+    write_edf(tmp_path / "a.edf", TWO | {"left ear": NOISE[:, 2]}, 100)
     assert read_recording(tmp_path / "a.edf").channels == ("C3", "C4")
-    assert read_recording(tmp_path / "a.edf", needed=["left marker_reader"]).channels == (
+    assert read_recording(tmp_path / "a.edf", needed=["left ear"]).channels == (
         "C3",
         "C4",
-        "left marker_reader",
+        "left ear",
     )
 
 

@@ -6,7 +6,7 @@ from streamguard.config.settings import SourceSettings
 
 VALUES = np.random.default_rng(0).normal(0, 30, (600, 2)).round(3)
 ROWS = [f"{1.7e9 + i / 256:.3f},{a},{b},{i % 256},{2 if i in (100, 101) else 0}" for i, (a, b) in enumerate(VALUES)]
-PLAIN = "\n".join(["timestamps,TP9,AF7,Counter,ScriptMarker", *ROWS, ""])
+PLAIN = "\n".join(["timestamps,TP9,AF7,Counter,Marker", *ROWS, ""])
 
 
 def read(tmp_path, content, **source):
@@ -70,9 +70,7 @@ def test_the_options_settle_it(tmp_path):
 def test_missing_rows_are_a_gap_and_an_empty_cell_is_nan(tmp_path):
     recording = read(
         tmp_path,
-        "\n".join(["timestamps,TP9,AF7,Counter,ScriptMarker", *ROWS[:200], *ROWS[400:]]).replace(
-            f",{VALUES[5, 0]},", ",,"
-        ),
+        "\n".join(["timestamps,TP9,AF7,Counter,Marker", *ROWS[:200], *ROWS[400:]]).replace(f",{VALUES[5, 0]},", ",,"),
     )
     assert recording.gaps == ((200, pytest.approx(200 / 256, abs=0.002)),)
     assert np.isnan(recording.samples).sum() == 1

@@ -12,25 +12,26 @@ import torch
 from pydantic import TypeAdapter
 
 from streamguard.attacks.adaptive import Adaptive
-from streamguard.attacks.registry import perturb
 from streamguard.bundle import Bundle
 from streamguard.config import Config, StreamGuardError, StreamGuardWarning, revised
 from streamguard.config.files import write_atomically
+from streamguard.evaluation.play import Played, play, without_alarm
 from streamguard.fitting.calibration import calibrate
 from streamguard.fitting.fit import fit
 from streamguard.fitting.tuning import tune
 from streamguard.models.builtin import BuiltIn
 from streamguard.models.classifier import Stored
 from streamguard.recordings import Recording
+from streamguard.simulator.injection import AttackPlan
 from streamguard_offline.paper.datasets import Subjects
 from streamguard_offline.paper.unit import Result, Unit
-from streamguard_offline.redteam.arena import Arena, after_warmup
 from streamguard_offline.redteam.battery import Outcome
+from streamguard_offline.redteam.runs import attacked, sampled, steps_at
 
 TARGET = "eegnet"
 GUARDS = ("bu", "lid", "mahalanobis", "fused", "proof")
 _USUAL_GUARANTEE = 0.03
-_REVISION = 1
+_REVISION = 2
 
 
 @dataclass(frozen=True)
@@ -115,16 +116,20 @@ def _attack(unit: Unit, whole: Bundle, guard: str, last: Recording, epsilons: Se
         return
     alone = {"detectors.weights": {guard: 1}} if guard in whole.panel.detectors else {}
     bundle = whole if guard == "proof" else tune(whole, {"policy.guarantee": 0, **alone})
-    trials = after_warmup(bundle, last)
-    trials = trials[np.unique(np.linspace(0, len(trials) - 1, unit.profile.stream_trials).round().astype(int))]
-    # In the microvolts that the guarantee is stated in.
-    arena = Arena(bundle, trials, "stream", unit.seed, {}, unit_uv=bundle.baseline.unit_uv)
-    right = np.array([Outcome.of(step, bundle).right_accept for step in arena.judge(None)])
+    trials = sampled(bundle, last, unit.profile.stream_trials)
+
+    def outcomes(played: Played) -> list[Outcome]:
+        return [Outcome.of(step, bundle) for step in steps_at(played, trials.times)]
+
+    clean = play(bundle, last, seed=unit.seed, config=without_alarm(bundle.config))
+    right = np.array([one.right_accept for one in outcomes(clean)])
     turned = np.zeros_like(right)
     for epsilon in epsilons:
         # What a smaller budget has turned, this one can.
-        job, rows = arena.job(epsilon, None), torch.from_numpy(np.flatnonzero(right & ~turned))
-        if len(rows):
-            attacked = arena.judge(job.zeros().index_copy(0, rows, perturb(Adaptive(), job[rows])))
-            turned |= right & np.array([Outcome.of(step, bundle).wrong_accept for step in attacked])
+        if starts_s := tuple(trials.times[right & ~turned, 0]):
+            # In the microvolts that the guarantee is stated in.
+            attack = AttackPlan(
+                Adaptive.name, epsilon, seed=unit.seed, unit_uv=bundle.baseline.unit_uv, starts_s=starts_s
+            )
+            turned |= right & [one.wrong_accept for one in outcomes(attacked(bundle, last, attack, {}))]
         yield StreamRow(name, guard, epsilon, len(right), int(right.sum()), int(turned.sum()))

@@ -7,14 +7,15 @@ from streamguard.attacks.stand_in import knowledge_of
 from streamguard.bundle import Bundle
 from streamguard.config import StreamGuardError
 from streamguard.config.progress import Progress, silent
+from streamguard.evaluation.play import without_rates
 from streamguard.guard.check_status import threshold_of
-from streamguard.paradigms.registry import rule_for
+from streamguard.paradigms.registry import paradigm_of
 from streamguard.recordings import Recording
 from streamguard_offline.redteam import secret, statement
-from streamguard_offline.redteam.arena import after_warmup
 from streamguard_offline.redteam.battery import Plan, attack_recording, count_steps
 from streamguard_offline.redteam.frontier import frontier_of
 from streamguard_offline.redteam.result import Evaluation, Setting
+from streamguard_offline.redteam.runs import sampled
 from streamguard_offline.redteam.summary import summarise
 from streamguard_offline.redteam.whole import attack_plans, attack_whole
 
@@ -29,16 +30,18 @@ def run_evaluation(
         raise StreamGuardError("evaluate must know the right commands, but this guard has no epochs.markers")
     if not plan.usable:
         raise StreamGuardError(f"{', '.join(plan.attacks)} can attack only at the stream")
-    if plan.inject != "stream" and (plan.aim or rule_for(bundle.config).selects):
+    paradigm = paradigm_of(bundle.config)
+    # A flash is no command, so a speller has only whole commands to attack.
+    by_epochs = paradigm.classes_are_commands
+    if plan.inject != "stream" and (plan.aim or not by_epochs):
         raise StreamGuardError("a whole command is forged in the raw samples, so this needs --inject stream")
     memo: dict[str, object] = {}
     is_unchecked = bundle.config.needs_check and threshold_of(bundle) is None
     if is_unchecked:
-        bundle = bundle.without_rates()
-    # A flash is no command, so a speller has only whole commands to attack.
-    by_epochs, cued = not rule_for(bundle.config).selects, bundle.on_cues()
+        bundle = bundle.under(without_rates(bundle.config))
+    cued = bundle.under(paradigm_of(bundle.config).by_epochs())
     # A wrong file is named before any attack runs.
-    first, *_ = [after_warmup(cued, recording) for recording in recordings]
+    first, *_ = [sampled(cued, recording, 1) for recording in recordings]
     is_weak = not knowledge_of(cued, first.prepared, memo).is_complete
     kind = "synthetic" if any(recording.synthetic for recording in recordings) else "real"
     steps = by_epochs * count_steps(cued, plan) + len(attack_plans(bundle, plan)) + 1

@@ -7,8 +7,10 @@ import numpy as np
 
 from streamguard.bundle import Bundle
 from streamguard.bundle.scorecard import GUARANTEES, Price
-from streamguard.checking import attempts
 from streamguard.checking.scoresheet import scoresheet
+from streamguard.config import revised
+from streamguard.evaluation.attempts import AttemptTable
+from streamguard.evaluation.play import Played, play, without_rates
 from streamguard.guard.check_status import threshold_of
 from streamguard.guard.exposure import exposure_of
 from streamguard.recordings import Recording
@@ -19,26 +21,17 @@ def frontier_of(bundle: Bundle, recordings: Sequence[Recording]) -> list[Price]:
     own = bundle.config.policy.guarantee
     frontier = []
     for guarantee in sorted({*GUARANTEES, own}) if bundle.witness else ():
-        guard = bundle if guarantee == own else bundle.without_rates().run_with(policy={"guarantee": guarantee})
-        runs = [attempts.play(guard, one) for one in recordings]
-        tally = attempts.tally(runs)
-        if tally.attempts:
-            frontier.append(
-                Price(
-                    guarantee=guarantee,
-                    guarantee_uv=guarantee * bundle.least_unit_uv,
-                    right_accepted=tally.right / tally.attempts,
-                    wrong_accepted=tally.wrong / tally.attempts,
-                    rejected=tally.undecided / tally.attempts,
-                    attempts=tally.attempts,
-                    wrong_under_attack=_exposed(guard, runs) / tally.attempts if guarantee else None,
-                    false_per_rest_minute=tally.false_at_rest / tally.rest_minutes if tally.rest_minutes else None,
-                )
-            )
+        config = bundle.config
+        if guarantee != own:
+            config = revised(without_rates(config), policy={"guarantee": guarantee})
+        runs = [play(bundle, one, config=config) for one in recordings]
+        if (tally := AttemptTable.of(runs).tally).attempts:
+            n_exposed = _exposed(bundle.under(config), runs) if guarantee else None
+            frontier.append(Price.of(tally, guarantee, bundle.least_unit_uv, n_exposed))
     return frontier
 
 
-def _exposed(bundle: Bundle, runs: Sequence[attempts.Played]) -> int:
+def _exposed(bundle: Bundle, runs: Sequence[Played]) -> int:
     """The attempts after warm-up that some perturbation within the guarantee might end in a wrong command."""
     sheet = scoresheet(bundle, runs)
     sheet = replace(sheet, owners=np.where(sheet.is_warm, sheet.owners, -1))

@@ -94,9 +94,9 @@ def summarise(records: Sequence[Record]) -> Summary:
     unit_uv = float(np.median([record.unit_uv for record in records]))
     attacked: dict[tuple[str, float], list[Outcome]] = {}
     for record in records:
-        for key, outcomes in record.attacked.items():
-            name, _, epsilon = key.partition("@")
-            attacked.setdefault((name, float(epsilon)), []).extend(outcomes)
+        for name, by_epsilon in record.attacked.items():
+            for epsilon, outcomes in by_epsilon.items():
+                attacked.setdefault((name, epsilon), []).extend(outcomes)
     on_state = {key: attacked.pop(key) for key in list(attacked) if isinstance(ATTACKS[key[0]], Poisoning)}
     for level in sorted({level for _, level in attacked}):
         # A smaller perturbation, or none, is within the budget too.

@@ -2,26 +2,25 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from streamguard.attacks.adaptive import Adaptive
 from streamguard.bundle import Bundle
 from streamguard.config import StreamGuardError
-from streamguard.evaluation.pairs import Pair, commands_by_occasion, pair_up
+from streamguard.evaluation.attempts import AttemptTable
+from streamguard.evaluation.pairs import commands_by_occasion
+from streamguard.evaluation.play import Played, play
 from streamguard.evaluation.score import Commands, score_commands
 from streamguard.evaluation.statistics import Share
-from streamguard.evaluation.truth import Truth
+from streamguard.paradigms.registry import paradigm_of
 from streamguard.recordings import Recording
-from streamguard.simulator.injection import AttackPlan, inject
-from streamguard.simulator.replay import replay
-from streamguard.simulator.scenario import Scenario
-from streamguard.simulator.sealing import trial_key
+from streamguard.simulator.injection import AttackPlan
 from streamguard.simulator.takeover import TAKEOVERS
-from streamguard_offline.redteam.arena import pipeline_for
 from streamguard_offline.redteam.battery import Plan
+from streamguard_offline.redteam.runs import Memo, attack_from_s, attacked
 
 _SIZED = ("forge", "gamble", "insider")
 """The takeovers that are tried at each size. The others work on the markers or the filter."""
-Run = tuple[list[Pair], Truth]
 
 
 @dataclass(frozen=True)
@@ -58,68 +57,53 @@ class Whole:
 
 def attack_plans(bundle: Bundle, plan: Plan) -> list[AttackPlan]:
     """The strongest attack stands for all, if it is among them."""
-    if plan.inject != "stream" or not (plan.aim or bundle.config.commands.has_rule):
+    config = bundle.config
+    if plan.inject != "stream" or not (plan.aim or paradigm_of(config).combines_epochs):
         return []
     if takeovers := [name for name in plan.attacks if name in TAKEOVERS]:
-        from_s = bundle.config.policy.warmup_s
-        return [
-            AttackPlan(name, size, from_s=from_s, data=plan.data, seed=plan.seed, aim=plan.aim)
-            for name in takeovers
-            for size in (plan.epsilons if name in _SIZED else plan.epsilons[:1])
+        sizes = [
+            (name, size) for name in takeovers for size in (plan.epsilons if name in _SIZED else plan.epsilons[:1])
         ]
+        return [plan.attack(name, size, from_s=config.policy.warmup_s, aim=plan.aim) for name, size in sizes]
+    attack = partial(plan.attack, from_s=attack_from_s(config), aim=plan.aim)
     names = [Adaptive.name] if Adaptive.name in plan.attacks else plan.attacks
-    sizes = [(name, epsilon, None) for name in names for epsilon in plan.epsilons]
-    at_guarantee = (Adaptive.name, bundle.config.policy.guarantee, bundle.baseline.unit_uv)
-    proven = [at_guarantee] if plan.tests_guarantee(bundle) else []
-    # As in a sustained run, the lead-in stays clear of warm-up.
-    from_s = bundle.config.policy.warmup_s + 1
-    return [
-        AttackPlan(name, epsilon, 1.0, "stream", from_s, plan.data, plan.seed, plan.effort, unit_uv, plan.aim)
-        for name, epsilon, unit_uv in [*proven, *sizes]
+    at_guarantee = attack(Adaptive.name, config.policy.guarantee, unit_uv=bundle.baseline.unit_uv)
+    return [at_guarantee] * plan.tests_guarantee(bundle) + [
+        attack(name, size) for name in names for size in plan.epsilons
     ]
 
 
-def played(
-    bundle: Bundle,
-    recording: Recording,
-    attack: AttackPlan | None = None,
-    memo: dict[str, object] | None = None,
-    seed: int = 0,
-) -> Run:
-    """With the alarm's hold off under attack, since an attacker may try once and not at every chance."""
-    if attack and attack.name in TAKEOVERS:
-        scenario = Scenario.of(recording, bundle, attack)
-        key = trial_key(bundle.config)
-        decisions = replay(bundle.run_with(policy={"alarm_hold": False}), scenario.script, seed, key=key)
-        return pair_up(list(decisions), scenario.truth), scenario.truth
-    injected = inject(recording, bundle, attack, memo)
-    pipeline = pipeline_for(bundle, recording, seed, holds=attack is None and bundle.config.policy.alarm_hold)
-    return pair_up([step.decision for step in pipeline.play(injected.recording)], injected.truth), injected.truth
-
-
 def attack_whole(
-    bundle: Bundle, recordings: Sequence[Recording], plan: Plan, memo: dict[str, object], advance: Callable[[], None]
+    bundle: Bundle, recordings: Sequence[Recording], plan: Plan, memo: Memo, advance: Callable[[], None]
 ) -> Whole:
-    def under(attack: AttackPlan | None) -> list[Run]:
+    def under(attack: AttackPlan | None) -> list[Played]:
         runs = []
-        for recording in recordings:
-            runs.append(played(bundle, recording, attack, memo, plan.seed))
+        for one in recordings:
+            runs.append(attacked(bundle, one, attack, memo) if attack else play(bundle, one, seed=plan.seed))
             advance()
         return runs
 
-    def scored(runs: list[Run]) -> Commands:
-        if (commands := score_commands(runs, is_whole=True)) is None:
-            raise StreamGuardError("the recordings do not say what the user wanted after the guard's warm-up")
-        return commands
-
     clean, forgeries = under(None), []
-    before, summary = _given(clean), scored(clean)
+    before, summary = _given(clean), _scored(clean)
     for attack in attack_plans(bundle, plan):
         after = _given(runs := under(attack))
         changed = Share.among(after.get(occasion, command) != command for occasion, command in before.items())
-        forgeries.append(Forgery(attack.name, attack.epsilon, attack.unit_uv is not None, scored(runs), changed))
+        forgeries.append(Forgery(attack.name, attack.epsilon, attack.unit_uv is not None, _scored(runs), changed))
     return Whole(summary, forgeries)
 
 
-def _given(runs: list[Run]) -> dict[tuple[int, float | None], str]:
-    return {(at, key): command for at, run in enumerate(runs) for key, command in commands_by_occasion(*run).items()}
+def _scored(runs: Sequence[Played]) -> Commands:
+    table = AttemptTable.of(runs)
+    for run in runs:
+        table.add_unheard(run.pairs, run.truth)
+    if (commands := score_commands(table)) is None:
+        raise StreamGuardError("the recordings do not say what the user wanted after the guard's warm-up")
+    return commands
+
+
+def _given(runs: Sequence[Played]) -> dict[tuple[int, float | None], str]:
+    return {
+        (place, occasion): command
+        for place, run in enumerate(runs)
+        for occasion, command in commands_by_occasion(run.pairs, run.truth).items()
+    }

@@ -12,7 +12,7 @@ import torch
 from sklearn.pipeline import Pipeline
 from torch import Tensor
 
-Step = Callable[[Any, Tensor], Tensor]
+Stage = Callable[[Any, Tensor], Tensor]
 """From a fitted step and its input to something with its output's gradient. The value is the step's own."""
 
 _MOST_QUESTIONS = 2000
@@ -75,7 +75,7 @@ def _nearest_mean(step: Any, matrices: Tensor) -> Tensor:
     return -torch.stack([_logarithm_at(mean, matrices).square().sum((1, 2)) for mean in step.covmeans_], dim=1)
 
 
-_STEPS: dict[str, Step] = {
+_STEPS: dict[str, Stage] = {
     "mne.CSP": _signal_csp,
     "pyriemann.CSP": _covariance_csp,
     "pyriemann.Covariances": _covariance,
@@ -84,7 +84,7 @@ _STEPS: dict[str, Step] = {
     "pyriemann.Xdawn": lambda step, signal: torch.tensor(step.filters_) @ signal,
     "pyriemann.TangentSpace": _tangent_space,
 }
-_CLASSIFIERS: dict[str, Step] = {"pyriemann.MDM": _nearest_mean}
+_CLASSIFIERS: dict[str, Stage] = {"pyriemann.MDM": _nearest_mean}
 
 
 def _name(step: Any) -> str:

@@ -30,7 +30,7 @@ export function showCommands(state, lastDecision) {
   const given = state.status.mode === "shadow" ? "Commands that it would have given" : "Commands given";
   say("commands-title", `${given}: ${state.n_commands}`);
   say("text-title", state.spells ? "Text so far" : "Last command");
-  const text = labels.join(labels.every((label) => [...label].length === 1) ? "" : " ");
+  const text = labels.join(state.separator);
   say("text", !lastCommand ? "none yet" : state.spells ? text : lastCommand.label, lastCommand ? "" : "idle");
   say("text-at", lastCommand ? `${state.spells ? "the last " : ""}at ${clock(lastCommand.issued_at)}` : "");
 

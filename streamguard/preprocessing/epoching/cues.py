@@ -7,17 +7,21 @@ from typing import Literal
 
 from streamguard.config import Config, limits
 from streamguard.recordings import Event, Recording
-from streamguard.recordings.markers import TOGETHER, bits_of, parts_of
+from streamguard.recordings.markers import parts_of
 
 _FRAME_S = 0.02
 """About one frame of a screen. A smaller `cue_gap_s` says that the cues really come that fast."""
 _LONGEST_FLASH_EPOCH_S = 1.5
 
 
+CueName = str | int
+"""A marker's text, or the number by which a secret one is known."""
+
+
 @dataclass(frozen=True, order=True)
 class _Marker:
     time: float
-    text: str
+    text: CueName
     news: Literal["new", "repeat", "clash"]
 
 
@@ -42,7 +46,7 @@ class Cues:
     def of(cls, config: Config) -> "Cues":
         return cls(config.epochs.cue_gap_s, config.epochs.length_s)
 
-    def hear(self, marker: str, time: float) -> Literal["new", "repeat", "clash"]:
+    def hear(self, marker: CueName, time: float) -> Literal["new", "repeat", "clash"]:
         is_resent = any(one.text == marker for one in self._near(time, self._resent_s))
         is_held = any(one.text == marker and one.news == "repeat" for one in self._near(time, self._held_s))
         is_taken = any(one.news == "new" for one in self._near(time, self._gap_s))
@@ -64,33 +68,9 @@ def _time(marker: _Marker) -> float:
     return marker.time
 
 
-def is_cue(config: Config, text: str) -> bool:
-    """Whether this marker begins an epoch in a running guard."""
-    if config.commands.items:
-        return not bits_of(text).keys().isdisjoint(config.commands.items)
-    return text in config.cue_markers or (TOGETHER in text and bool(flashes_in(config, text)))
-
-
-def flashes_in(config: Config, text: str) -> list[str]:
-    """Where each flash lights one item, a marker such as `2+15+5` stands for several at once."""
-    flashes = config.commands.flashes
-    if text in flashes:
-        return [text]
-    parts = list(dict.fromkeys(text.split(TOGETHER)))
-    is_single = all(len(lit) == 1 for lit in flashes.values()) and len(flashes) == len(config.commands.selectable)
-    return parts if is_single and not config.commands.secret and set(parts) <= set(flashes) else []
-
-
 def texts_of(config: Config, recording: Recording) -> set[str]:
     """All that its markers say, part by part."""
     return {part for _, text in recording.markers() for part in parts_of(text, config.epochs.marker_pattern)}
-
-
-def cue_names(config: Config) -> str:
-    """For a message that says what was expected."""
-    if config.commands.items:
-        return f"blocks such as {' '.join(f'{item}=0110' for item in config.commands.items[:2])}"
-    return ", ".join(config.cue_markers)
 
 
 def cues_among(markers: Collection[str], config: Config, recording: Recording) -> list[Event]:

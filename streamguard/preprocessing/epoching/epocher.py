@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from streamguard.causes import Cause
 from streamguard.config import Config, limits
-from streamguard.preprocessing.epoching.cues import Cues
+from streamguard.preprocessing.epoching.cues import CueName, Cues
 from streamguard.preprocessing.epoching.history import History
 from streamguard.preprocessing.soundness.quality import Problem
 from streamguard.preprocessing.soundness.timing import BLOCK_S
@@ -25,16 +25,21 @@ _ENDED = Problem("stream_gap", Cause.ENDED, "the stream ended before the epoch w
 @dataclass(frozen=True)
 class Due:
     start: float
-    marker: str | None
+    marker: CueName | None
     place: int | Problem
     """The epoch's first sample at the classifier's rate."""
+
+    @property
+    def text(self) -> str | None:
+        """Its marker's, unless that is secret."""
+        return self.marker if isinstance(self.marker, str) else None
 
 
 @dataclass(frozen=True, order=True)
 class _Waiting:
     start: float
     cue_time: float
-    marker: str
+    marker: CueName
     offset: int = field(compare=False)
 
 
@@ -48,7 +53,7 @@ class CueEpocher:
         self._placed: list[Due] = []
         self._cues = Cues.of(config)
 
-    def mark(self, marker: str, time: float, is_placed: bool) -> None:
+    def mark(self, marker: CueName, time: float, is_placed: bool) -> None:
         news = self._cues.hear(marker, time)
         if news == "repeat":
             return
@@ -123,7 +128,7 @@ class SlidingEpocher:
         self._index = 0
         self._time: float | None = None
 
-    def mark(self, marker: str, time: float, is_placed: bool) -> None:
+    def mark(self, marker: CueName, time: float, is_placed: bool) -> None:
         pass
 
     def misplace(self) -> None:
@@ -176,7 +181,7 @@ def hop_samples(config: Config) -> int:
 
 
 def _in_order(due: Due) -> tuple[float, str]:
-    return due.start, due.marker or ""
+    return due.start, str(due.marker)
 
 
 def _given_up(placed: list[Due], waiting: list[_Waiting], problem: Problem) -> list[Due]:

@@ -11,6 +11,7 @@ from streamguard.arrays import Array
 from streamguard.config import Config, StreamGuardError
 from streamguard.config.units import microvolts_per
 from streamguard.preprocessing.baseline import Baseline
+from streamguard.preprocessing.epoching.cues import CueName
 from streamguard.preprocessing.epoching.epocher import CueEpocher, Due, SlidingEpocher
 from streamguard.preprocessing.epoching.history import LONGEST_PUSH_S, History
 from streamguard.preprocessing.path.bridge import Bridge
@@ -56,7 +57,7 @@ class Stream:
         self._interrupted = True
         self._bridge.restart()
 
-    def cue(self, name: str, timestamp: float, is_placed: bool = True) -> None:
+    def cue(self, name: CueName, timestamp: float, is_placed: bool = True) -> None:
         """Its epochs become due, under this name. They are rejected unless its time `is_placed` for sure."""
         self._epocher.mark(name, timestamp, is_placed)
 

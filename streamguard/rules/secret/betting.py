@@ -2,24 +2,21 @@
 looks at it. docs/secret.md has the derivation."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 from typing import ClassVar
 
 from streamguard.arrays import Array
-from streamguard.bundle.odds import Odds
 from streamguard.causes import Cause
-from streamguard.config import Config
-from streamguard.guard.scoring import Judgement
 from streamguard.markers.reader import Marker
 from streamguard.markers.repeats import Repeats
-from streamguard.preprocessing.epoching.cues import is_cue
 from streamguard.preprocessing.epoching.epocher import Due
-from streamguard.rules.rule import NEARLY, Rule, Ruling, held
+from streamguard.rules.rule import NEARLY, ItemRule
 from streamguard.rules.secret.allowance import allowed, assumed_snr
 from streamguard.rules.secret.rounds import Round, Rounds
 from streamguard.rules.secret.wealth import Wealth
+from streamguard.rules.verdict import Verdict
 from streamguard_client.decision import Leading
 
 _LONGEST_CREDIT_S = 2.0
@@ -32,16 +29,17 @@ class _Given:
     time: float
 
 
-class Betting(Rule):
+@dataclass(eq=False)
+class Betting(ItemRule):
     """A command is one candidate from each axis: a row and a column, or just a light."""
 
     order_for_share: ClassVar[float] = 1.0
     """The allowance's order, over the leak's share. Any keeps the bound, and 1 costs least if bets gain all of R."""
 
-    def __init__(self, config: Config, odds: Odds | None = None, least_lead: float | None = None) -> None:
-        super().__init__(config, odds, least_lead)
+    def __post_init__(self) -> None:
+        config = self.config
         self._rounds = Rounds(config, self.round_size)
-        self._repeats = Repeats()
+        self._repeats = Repeats(self.known_rounds)
         self._staked_at = -math.inf
         self._last: _Given | None = None
 
@@ -52,11 +50,16 @@ class Betting(Rule):
         """How many candidates each has."""
         raise NotImplementedError
 
+    @property
+    def round_size(self) -> int:
+        """How many cues are drawn together."""
+        raise NotImplementedError
+
     def _round_nats(self, snr: float) -> float:
         """R: what one round's response to a watched candidate tells, against no response."""
         raise NotImplementedError
 
-    def _score(self, judgement: Judgement) -> Array:
+    def _score(self, verdict: Verdict) -> Array:
         """Of an accepted epoch, from the EEG alone."""
         raise NotImplementedError
 
@@ -75,31 +78,21 @@ class Betting(Rule):
         """How many candidates could make a wrong command: all but one on each axis, or a whole axis at rest."""
         return max(sum(size - 1 for size in self.axes), min(self.axes))
 
-    @property
-    def problem(self) -> str | None:
-        return self._repeats.problem
+    def mark(self, marker: Marker, is_cue: bool) -> int | None:
+        """The rest of the guard knows a cue only by its number, so no decision can give its text away."""
+        return self._rounds.hear(marker, is_cue)
 
-    def remember(self, digests: Iterable[int]) -> None:
-        self._repeats = Repeats(digests)
-
-    def mark(self, heard: Marker) -> str | None:
-        number = self._rounds.hear(heard, is_cue(self.config, heard.text))
-        return None if number is None else str(number)
-
-    def published(self, cue: str | None) -> str | None:
-        return None
-
-    def __call__(self, judgement: Judgement, due: Due) -> Ruling:
-        verdict = judgement.verdict
-        cue = self._rounds.take(int(due.marker or ""))
+    def __call__(self, verdict: Verdict, due: Due) -> Verdict:
+        assert isinstance(due.marker, int)
+        cue = self._rounds.take(due.marker)
         if cue.round is None:
-            return Ruling(held(verdict, Cause.PENDING, f"{cue.why_not}; waiting for the next selection"))
+            return verdict.held(Cause.PENDING, f"{cue.why_not}; waiting for the next selection")
         selection = cue.round.selection
-        cue.round.scores[cue.place] = self._score(judgement) if verdict.reason == "ok" else None
+        cue.round.scores[cue.place] = self._score(verdict) if verdict.reason == "ok" else None
         if len(cue.round.scores) == self.round_size:
             self._settle(cue.round)
         if selection.given:
-            return Ruling(held(verdict, Cause.PENDING, f"{selection.given} was given; waiting for the next selection"))
+            return verdict.held(Cause.PENDING, f"{selection.given} was given; waiting for the next selection")
 
         now = cue.time + self.config.epochs.offsets_s[0] + self.config.epochs.length_s
         if self.config.policy.false_per_hour is not None:
@@ -110,23 +103,22 @@ class Betting(Rule):
             selection.wealth.clear()
             if self.config.policy.false_per_hour is None:
                 selection.given = item
-            return Ruling(verdict.overruled("ok", None, f"{item} is clear"), item, Leading(item, 1.0))
+            return verdict.giving(item, f"{item} is clear")
         nearness = min(selection.wealth.nearness(least), NEARLY)
         if item and nearness > 0:
-            return Ruling(
-                held(verdict, Cause.PENDING, f"{item} leads, but is not clear yet"), None, Leading(item, nearness)
-            )
-        return Ruling(held(verdict, Cause.PENDING, "no item leads yet"))
+            return verdict.held(Cause.PENDING, f"{item} leads, but is not clear yet", Leading(item, nearness))
+        return verdict.held(Cause.PENDING, "no item leads yet")
 
     def _settle(self, closed: Round) -> None:
         """Every sample that is bet on has come, so from here on the round's order may show."""
         self._repeats.add(closed.texts)
+        self.problem = self._repeats.problem
         self._stake(closed)
         factors = self._factors(closed.texts, [closed.scores[place] for place in range(self.round_size)])
         if factors is None:
             return
         share = self.config.constants.leak_share
-        leak_nats = share**2 * self._round_nats(assumed_snr(self._odds.growth))
+        leak_nats = share**2 * self._round_nats(assumed_snr(self.odds.growth))
         factors = allowed(factors, leak_nats, self.order_for_share * share)
         factors[self._lingering(closed)] = 1
         closed.selection.wealth.bet(factors)

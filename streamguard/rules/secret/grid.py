@@ -6,23 +6,21 @@ from functools import cached_property
 import numpy as np
 
 from streamguard.arrays import Array
-from streamguard.config import Config
-from streamguard.guard.scoring import Judgement
-from streamguard.rules.flashes import Flashing
 from streamguard.rules.secret.betting import Betting
+from streamguard.rules.verdict import Verdict
 
 
-class SecretGrid(Betting, Flashing):
+class SecretGrid(Betting):
     order_for_share = 2.0
     """A round's factor is at most the number of rows, so bets gain only a part of R."""
-
-    @classmethod
-    def is_asked_for(cls, config: Config) -> bool:
-        return config.commands.secret and bool(config.commands.flashes)
 
     @cached_property
     def axes(self) -> Sequence[int]:
         return [len(axis) for axis in self._axes]
+
+    @property
+    def round_size(self) -> int:
+        return len(self.config.commands.flashes)
 
     @cached_property
     def _axes(self) -> list[list[str]]:
@@ -32,10 +30,10 @@ class SecretGrid(Betting, Flashing):
         """A candidate flashes once, with d'^2 = 4 snr. What all K flashes share of its response tells nothing."""
         return 2 * snr * (1 - 1 / max(self.axes))
 
-    def _score(self, judgement: Judgement) -> Array:
-        assert judgement.verdict.prediction
+    def _score(self, verdict: Verdict) -> Array:
+        assert verdict.prediction
         strongest = self.config.constants.strongest_bet_on_flash
-        return np.array(min(max(self._log_odds(judgement.verdict.prediction), -strongest), strongest))
+        return np.array(min(max(self.flash_log_odds(verdict.prediction), -strongest), strongest))
 
     def _factors(self, texts: Sequence[str], scores: Sequence[Array | None]) -> Array | None:
         """A rejected flash scores 0, which says neither target nor non-target."""
@@ -45,7 +43,7 @@ class SecretGrid(Betting, Flashing):
         return np.concatenate([axis_factors(np.array([by_flash[flash] for flash in axis])) for axis in self._axes])
 
     def _item(self, places: Sequence[int]) -> str | None:
-        lit = [set(self._settings.flashes[axis[place]]) for axis, place in zip(self._axes, places, strict=True)]
+        lit = [set(self.config.commands.flashes[axis[place]]) for axis, place in zip(self._axes, places, strict=True)]
         return next(iter(set.intersection(*lit)), None)
 
 
