@@ -21,7 +21,6 @@ from streamguard.recordings import Recording
 from streamguard.witness.witness import Prover, Witness
 
 BUNDLE_FORMAT = 4
-"""Earlier formats lack the parts that are optional here. `migration` mends the rest."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +85,7 @@ class Contents:
         if obstacle := Gauge.obstacle(self.config):
             skipped["living_head"] = obstacle
         elif self.baseline.head is None:
-            skipped["living_head"] = "it was calibrated by an earlier release; run `calibrate` to gain this check"
+            skipped["living_head"] = "its calibration holds no measure of the head; run `calibrate` to gain this check"
         elif not self.baseline.head_span_s and self.baseline.roughness_uv is not None:
             skipped["unplugged"] = "in calibration these channels were too like an amplifier's noise to be told from it"
         return skipped

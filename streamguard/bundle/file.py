@@ -12,7 +12,6 @@ import safetensors.numpy
 
 from streamguard.arrays import Array, as_array, bfloat16
 from streamguard.bundle.contents import BUNDLE_FORMAT, Contents
-from streamguard.bundle.migration import migrate
 from streamguard.bundle.odds import Odds
 from streamguard.bundle.provenance import Provenance
 from streamguard.bundle.scorecard import Scorecard
@@ -20,11 +19,11 @@ from streamguard.bundle.seen_eeg import SeenEeg
 from streamguard.bundle.stored_check import StoredCheck, flattened, rebuilt
 from streamguard.config import Config, StreamGuardError, limits
 from streamguard.config.files import write_atomically
-from streamguard.config.loading import stored_config
 from streamguard.config.registry import blamed_on, package_offering
 from streamguard.detectors.fusion import Fusion
 from streamguard.detectors.panel import Panel
 from streamguard.detectors.registry import usable
+from streamguard.migration import migrate_bundle
 from streamguard.models.classifier import Stored
 from streamguard.models.loading import restore_classifier
 from streamguard.preprocessing.baseline import Baseline
@@ -84,7 +83,7 @@ def basis_of(contents: Contents) -> bytes:
 def _checksum(manifest: str, arrays: Arrays) -> str:
     digest = hashlib.sha256(manifest.encode())
     for key, value in sorted(arrays.items()):
-        # Format 1 fixed torch's names for the types.
+        # The format has torch's names for the types.
         digest.update(f"{key} torch.{value.dtype.name} {list(value.shape)}".encode())
         digest.update(value.tobytes())
     return f"sha256:{digest.hexdigest()}"
@@ -128,9 +127,8 @@ def _packed(contents: Contents) -> tuple[str, Arrays]:
 
 def _unpacked(header: dict[str, Any], arrays: Arrays) -> Contents:
     manifest = json.loads(header["manifest"])
-    migrate(header["format"], manifest, arrays)
-    config = stored_config(manifest["config"])
-    for name, package in manifest.get("plugins", {}).items():
+    config = migrate_bundle(header["format"], manifest, arrays)
+    for name, package in manifest["plugins"].items():
         if not (package_offering("detector", name) or package_offering("network", name)):
             raise StreamGuardError(f"it needs the plug-in {name!r:.80} of {package!s:.80}; install that package")
     panel = _panel(config, manifest["model"], arrays)
@@ -148,7 +146,7 @@ def _unpacked(header: dict[str, Any], arrays: Arrays) -> Contents:
         witness=witness,
         scorecard=Scorecard(**scorecard) if scorecard else None,
         format=header["format"],
-        odds=Odds(**manifest.get("odds", {})),
+        odds=Odds(**manifest["odds"]),
         stored_check=rebuilt(StoredCheck, "check", arrays) if "check/basis" in arrays else None,
         seen_eeg=SeenEeg(**_under("met/", arrays)),
         known_as=header["checksum"],

@@ -2,8 +2,6 @@
 
 import tomllib
 from collections.abc import Mapping
-from functools import reduce
-from operator import getitem
 from pathlib import Path
 from typing import Any
 
@@ -81,19 +79,6 @@ def differences(old: Config, new: Config) -> dict[str, tuple[Any, Any]]:
     before = dotted(old.model_dump(mode="json"))
     after = dotted(new.model_dump(mode="json"))
     return {key: (before.get(key), after.get(key)) for key in before | after if before.get(key) != after.get(key)}
-
-
-def stored_config(table: dict[str, Any]) -> Config:
-    """A bundle's settings. One beyond a bound that its release did not have moves to the bound, which acts the same."""
-    try:
-        return Config.model_validate(table)
-    except ValidationError as error:
-        for finding in error.errors():
-            bounds = finding.get("ctx", {})
-            if (bound := bounds.get("le") or bounds.get("ge")) and finding["input"] > 0:
-                *sections, key = finding["loc"]
-                reduce(getitem, sections, table)[key] = bound  # type: ignore[arg-type, index]
-        return Config.model_validate(table)
 
 
 def _validated(table: dict[str, Any], origin: str) -> Config:

@@ -46,7 +46,7 @@ def repair_for(config: Config, without: Sequence[str], covariance: Array, with_n
 
 
 def covariance_by_position(names: Sequence[str], amplitude_uv: Array) -> Array:
-    """For an old bundle, which stored none that serves: correlation that falls with distance on the scalp."""
+    """For a bundle that holds none that serves: correlation that falls with distance on the scalp."""
     import mne
 
     with mne.use_log_level("error"):
@@ -54,7 +54,7 @@ def covariance_by_position(names: Sequence[str], amplitude_uv: Array) -> Array:
     places = {canonical(name): place for name, place in known.items()}
     if unknown := [name for name in names if canonical(name) not in places]:
         raise StreamGuardError(
-            f"this guard comes from an earlier release, and {unknown[0]} has no standard position; run `calibrate` "
+            f"this guard holds no covariance, and {unknown[0]} has no standard position; run `calibrate` "
             "on a recording in which all channels work, and use --without on the result"
         )
     points = np.array([places[canonical(name)] for name in names])

@@ -4,7 +4,6 @@ Live use, replay, evaluation and the public `Guard` all run this. Each method is
 it is read, so that a decision can leave before the next is made.
 """
 
-import copy
 import math
 import secrets
 import time
@@ -184,12 +183,6 @@ class Pipeline:
     def signal_problem(self) -> Problem | None:
         """What would spoil an epoch that ended now. Changes no decision."""
         return self._stream.history.newest_problem()
-
-    def fork(self) -> "Pipeline":
-        """An independent pipeline in the same state."""
-        bundle, judge = self.bundle, self._judge
-        unchanging = (bundle, bundle.baseline, judge.active, judge.prover, bundle.config, *vars(bundle.config).values())
-        return copy.deepcopy(self, {id(part): part for part in unchanging})
 
     def check(self, epoch: Array) -> Verdict:
         """An epoch that belongs to no stream. Changes nothing."""

@@ -48,10 +48,6 @@ class MarkerReader:
         self.claim: KeyClaim | None = None
         """On the key. Only a simulation goes without, since it seals its own markers and publishes nothing."""
 
-    def __deepcopy__(self, memo: object) -> "MarkerReader":
-        """A fork shares it, so that each seal is still used only once."""
-        return self
-
     @property
     def has_key(self) -> bool:
         return self._cipher is not None

@@ -13,7 +13,7 @@ from streamguard.preprocessing.soundness.head import Shape
 
 @dataclass(frozen=True, eq=False)
 class Baseline:
-    """A bundle of format 1 has the amplitudes alone."""
+    """A survey begins with the amplitudes alone. What it has not measured is not checked."""
 
     amplitude_uv: Array
     """Each channel's robust SD after the filter."""

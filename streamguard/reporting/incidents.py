@@ -89,28 +89,23 @@ def gravest(found: Sequence[Incident], count: int) -> list[Incident]:
 
 def alarm_spans(run: Sequence[Decision]) -> list[tuple[Decision, Decision]]:
     """The first and the last decision of each stretch in which the alarm stood."""
-    stretches = [list(own) for has_alarm, own in groupby(run, _has_alarm) if has_alarm]
+    stretches = [list(own) for has_alarm, own in groupby(run, lambda one: one.alarm) if has_alarm]
     return [(own[0], own[-1]) for own in stretches]
 
 
-def _has_alarm(decision: Decision) -> bool:
-    """The first release's logs have only the reason."""
-    return decision.alarm or decision.reason == "alarm"
-
-
 def _kinds(decision: Decision) -> set[str]:
-    return {decision.reason, "attack"} if _has_alarm(decision) else {decision.reason}
+    return {decision.reason, "attack"} if decision.alarm else {decision.reason}
 
 
 def _is_lasting(stretch: Sequence[Decision], what: str) -> bool:
-    has_alarm = what == "attack" and any(map(_has_alarm, stretch))
+    has_alarm = what == "attack" and any(one.alarm for one in stretch)
     return len(stretch) >= _LEAST_EPOCHS or has_alarm or what == "error"
 
 
 def _incident(own: Sequence[Decision], what: str, truths: Collection[bool]) -> Incident:
     rejects = [one for one in own if one.reason == what] or own
     blamed = Counter(name for one in rejects if (name := one.channel or one.cause) and name != Cause.ALARM)
-    alarms = [one for one in own if _has_alarm(one)] if what == "attack" else []
+    alarms = [one for one in own if one.alarm] if what == "attack" else []
     return Incident(
         run=own[0].run,
         what=what,

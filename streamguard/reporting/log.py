@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from streamguard.config import StreamGuardError
+from streamguard.migration import migrated_decision
 from streamguard_client import Decision
 
 _OPENING = '{"schema": 1,'
@@ -23,7 +24,7 @@ class Log:
             for number, written in enumerate(file, 1):
                 line = written.replace("\0", " ").strip()
                 try:
-                    decisions += [Decision.from_json(line)] if line else []
+                    decisions += [migrated_decision(Decision.from_json(line))] if line else []
                 except ValueError as error:
                     is_cut = line.startswith(_OPENING) or _OPENING.startswith(line) or written.startswith("\0" * 8)
                     if not is_cut or _is_json(line):

@@ -1,9 +1,8 @@
 """Which of a user's model's outputs is which of the guard's classes."""
 
-import warnings
 from collections.abc import Sequence
 
-from streamguard.config import Config, StreamGuardError, StreamGuardWarning
+from streamguard.config import Config, StreamGuardError
 from streamguard.recordings.markers import marker_text
 
 
@@ -32,24 +31,6 @@ def class_order(model_classes: Sequence[object], config: Config) -> list[int]:
         f"its classes are {', '.join(names)}, which do not match the guard's ({', '.join(labels)}). "
         f"Say which is which, under [model]: classes = {{ {example} }}"
     )
-
-
-def order_in_format_2(model_classes: Sequence[object], config: Config) -> list[int]:
-    """A bundle of format 1 or 2 stores no order, and its detectors and witness were fitted under this one."""
-    names = [str(one) for one in model_classes]
-    labels = config.epochs.labels
-    if set(names) != set(labels):
-        names = [config.epochs.markers.get(name, name) for name in names]
-    order = [names.index(label) for label in labels] if sorted(names) == sorted(labels) else list(range(len(names)))
-    try:
-        is_sure = class_order(model_classes, config) == order
-    except StreamGuardError:
-        is_sure = False
-    if not is_sure:
-        pairs = ", ".join(f"{model_classes[output]} as {label}" for output, label in zip(order, labels, strict=True))
-        message = f"this guard reads its model's {pairs}. If that is wrong, set model.classes and fit it again"
-        warnings.warn(message, StreamGuardWarning, stacklevel=2)
-    return order
 
 
 def _looked_up(name: str, meaning: dict[str, str]) -> str | None:

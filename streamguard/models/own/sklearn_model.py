@@ -1,6 +1,5 @@
 """A user's scikit-learn or pyRiemann pipeline, kept in skops's format."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,14 +10,14 @@ from streamguard.arrays import Values, as_array, like
 from streamguard.config import Config, StreamGuardError
 from streamguard.models.classifier import Classifier, Forward, Stored
 from streamguard.models.own import foreign
-from streamguard.models.own.class_order import class_order, order_in_format_2
+from streamguard.models.own.class_order import class_order
 from streamguard.models.own.trust import load_estimator
 
 
 class SklearnModel(Classifier):
     kind = "sklearn"
 
-    def __init__(self, content: bytes, config: Config, order: Callable[[Any, Config], list[int]]) -> None:
+    def __init__(self, content: bytes, config: Config, order: list[int] | None = None) -> None:
         self._content = content
         self.estimator = load_estimator(content, config.model.trusted_types)
         if not any(hasattr(self.estimator, name) for name in ("predict_proba", "decision_function")):
@@ -28,11 +27,11 @@ class SklearnModel(Classifier):
             )
         self._config = config
         self._classes = np.asarray(self.estimator.classes_)
-        self.order = order(self._classes.tolist(), config)
+        self.order = order or class_order(self._classes.tolist(), config)
 
     @classmethod
     def adopt(cls, model: Any, config: Config) -> Self:
-        return cls(model.read_bytes() if isinstance(model, Path) else skops.io.dumps(model), config, class_order)
+        return cls(model.read_bytes() if isinstance(model, Path) else skops.io.dumps(model), config)
 
     def run(self, epochs: Values) -> Forward:
         inputs = foreign.in_bands(as_array(epochs), self._config).astype(float, order="C")
@@ -51,7 +50,4 @@ class SklearnModel(Classifier):
 
     @classmethod
     def restore(cls, stored: Stored, config: Config) -> Self:
-        content = stored.arrays["skops"].tobytes()
-        if "order" not in stored.facts:
-            return cls(content, config, order_in_format_2)
-        return cls(content, config, lambda *_: list(stored.facts["order"]))
+        return cls(stored.arrays["skops"].tobytes(), config, stored.facts["order"])
