@@ -24,8 +24,7 @@ from streamguard.detectors.fusion import Fusion
 from streamguard.detectors.panel import Panel
 from streamguard.detectors.registry import usable
 from streamguard.migration import migrate_bundle
-from streamguard.models.classifier import Stored
-from streamguard.models.loading import restore_classifier
+from streamguard.models.classifier import Classifier, Stored
 from streamguard.preprocessing.baseline import Baseline
 from streamguard.witness.registry import DECODERS
 from streamguard.witness.witness import Witness
@@ -155,7 +154,7 @@ def _unpacked(header: dict[str, Any], arrays: Arrays) -> Contents:
 
 def _panel(config: Config, model: dict[str, Any], arrays: Arrays) -> Panel:
     with blamed_on(f"the model {config.model.architecture!r}"):
-        classifier = restore_classifier(model["kind"], Stored(model["facts"], _under("model/", arrays)), config)
+        classifier = Classifier.named(model["kind"]).restore(Stored(model["facts"], _under("model/", arrays)), config)
     detectors = {}
     for name, kind in usable(config, classifier).items():
         # A model may allow more now than it did in the release that fitted it.

@@ -1,4 +1,4 @@
-"""Cosine distances to clean activations. They add nothing to the others, and are kept for old bundles."""
+"""Cosine distances to clean activations: the direction of an epoch's outputs, whatever their size."""
 
 from streamguard.arrays import Values, library, like, smallest
 from streamguard.detectors.detector import CleanData, Detector, Evidence, State, bank_of, class_means

@@ -18,8 +18,6 @@ from streamguard.fitting.examples import Example, cued, jittered, lacking_class,
 from streamguard.fitting.folds import cut_folds, picked
 from streamguard.models.builtin import BuiltIn, own_witness
 from streamguard.models.classifier import Classifier
-from streamguard.networks.classifier import for_bundle
-from streamguard.networks.decoder_network import as_model
 from streamguard.networks.decoder_training import Plan, train
 from streamguard.networks.training import seeded
 from streamguard.paradigms.registry import paradigm_of
@@ -109,12 +107,12 @@ def _adapted(bundle: Bundle, old: Parts, examples: Sequence[Example], seed: int)
 
     classifier, own = old.classifier, own_witness(old.classifier)
     if own:
-        classifier = as_model(moved(own).weights, config)
+        classifier = BuiltIn.of_decoder(moved(own).weights, config)
     elif isinstance(classifier, BuiltIn):
         network = copy.deepcopy(classifier.in_torch.network)
         with seeded(seed):
             _fine_tune(network, *stacked(crops), _NETWORK_PULL / len(examples))
-        classifier = for_bundle(network, config)
+        classifier = BuiltIn.of_network(network, config)
     if own and own.equals(old.witness):
         return Parts(classifier, own_witness(classifier))
     return Parts(classifier, moved(old.witness) if old.witness else None)

@@ -8,7 +8,6 @@ from streamguard.bundle import Bundle
 from streamguard.fitting.examples import sliding, stacked, thinned, training_set
 from streamguard.models.builtin import BuiltIn, own_witness
 from streamguard.models.frozen.decoder import STATE_KEYS
-from streamguard.networks.classifier import for_bundle
 from streamguard.preprocessing.recorded.prepared import Prepared
 from streamguard.witness.registry import DECODERS
 
@@ -34,7 +33,7 @@ def personalised(bundle: Bundle, prepared: Sequence[Prepared]) -> Bundle:
     if is_fbcca and isinstance(classifier, BuiltIn):
         network = copy.deepcopy(classifier.in_torch.network)
         network.centre_on(stacked(windows)[0])
-        classifier = for_bundle(network, config)
+        classifier = BuiltIn.of_network(network, config)
     if own and own.equals(witness):
         witness = own_witness(classifier)
     elif witness and witness.decoder.is_personal:

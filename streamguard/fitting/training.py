@@ -13,8 +13,7 @@ from streamguard.attacks.pgd import ascend
 from streamguard.config import Config
 from streamguard.fitting.examples import MOST_EXAMPLES, Example, jittered, stacked, thinned, training_set
 from streamguard.models.builtin import BuiltIn
-from streamguard.networks.classifier import for_bundle
-from streamguard.networks.decoder_network import DecoderNetwork, as_model
+from streamguard.networks.decoder_network import DecoderNetwork
 from streamguard.networks.decoder_training import Plan, TrainingSet
 from streamguard.networks.decoder_training import train as train_decoder
 from streamguard.networks.fbcca import Fbcca
@@ -40,7 +39,7 @@ def train_network(config: Config, examples: Sequence[Example], seed: int, advanc
         if isinstance(network, DecoderNetwork):
             plan = Plan(settings.epsilon if settings.robust else 0.0, settings.steps)
             weights = train_decoder(network.decoder, _own_training_set(config, examples), plan, seed, None, advance)
-            return as_model(weights, config)
+            return BuiltIn.of_decoder(weights, config)
         if isinstance(network, Symbols):
             network.regress(*stacked(examples))
         elif isinstance(network, Fbcca):
@@ -48,7 +47,7 @@ def train_network(config: Config, examples: Sequence[Example], seed: int, advanc
             network.regress(taught.epochs, taught.labels, taught.owners)
         else:
             train(network, _Batches(config, examples, labels, network), labels, recipe, advance, loss)
-    return for_bundle(network, config)
+    return BuiltIn.of_network(network, config)
 
 
 def _own_training_set(config: Config, examples: Sequence[Example]) -> TrainingSet:

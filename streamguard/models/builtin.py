@@ -1,14 +1,14 @@
 """A built-in model, or a plug-in's network, as a bundle holds it: its weights."""
 
-import importlib
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Any, Self
 
-from streamguard.arrays import Array, Values, is_array
+from streamguard.arrays import Array, Values, as_array, is_array
 from streamguard.config import Config
 from streamguard.models.classifier import Classifier, Forward, Masks, Stored
 from streamguard.models.frozen import FORMS
-from streamguard.models.frozen.decoder import FrozenDecoder
+from streamguard.models.frozen.decoder import STATE_KEYS, FrozenDecoder
 from streamguard.witness.witness import Witness
 
 
@@ -25,11 +25,19 @@ class BuiltIn(Classifier):
         self._frozen = form(config, weights) if form else None
         self.needs_torch = form is None
 
+    @classmethod
+    def of_network(cls, network: Any, config: Config) -> Self:
+        """From a trained torch network."""
+        return cls(config, {name: as_array(one).copy() for name, one in network.state_dict().items()})
+
+    @classmethod
+    def of_decoder(cls, weights: Mapping[str, Array], config: Config) -> Self:
+        """The config's model, which is a witness's decoder, with these weights."""
+        return cls(config, {key: weights[name] for name, key in STATE_KEYS.items()})
+
     @cached_property
     def in_torch(self) -> Any:
-        """A `networks.classifier.NetworkClassifier`."""
-        kind = importlib.import_module("streamguard.networks.classifier").NetworkClassifier
-        return kind.restore(self.store(), self._config)
+        return Classifier.named("network").restore(self.store(), self._config)
 
     @cached_property
     def own_witness(self) -> Witness | None:

@@ -1,5 +1,6 @@
 """A trained model as the detectors see it, whatever framework it came from."""
 
+import pkgutil
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, Self
@@ -37,11 +38,26 @@ class Stored:
     arrays: dict[str, Array]
 
 
+# Named, not imported: a guard should not carry the memory of a framework that it does not use.
+_KINDS = {
+    "builtin": "streamguard.models.builtin:BuiltIn",
+    "network": "streamguard.networks.classifier:NetworkClassifier",
+    "torch": "streamguard.models.own.torch_graph:TorchGraph",
+    "onnx": "streamguard.models.own.onnx_model:OnnxModel",
+    "sklearn": "streamguard.models.own.sklearn_model:SklearnModel",
+}
+
+
 class Classifier:
     kind: ClassVar[str]
     abilities: frozenset[Ability] = frozenset()
     needs_torch: bool = False
     """Whether it takes only tensors. Otherwise it also takes a NumPy batch of one, which is what a guard gives it."""
+
+    @staticmethod
+    def named(kind: str) -> "type[Classifier]":
+        found: type[Classifier] = pkgutil.resolve_name(_KINDS[kind])
+        return found
 
     def run(self, epochs: Values) -> Forward:
         """(batch, channels, times), float32, with dropout off."""

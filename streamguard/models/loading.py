@@ -1,29 +1,11 @@
-"""Classifiers from bundles, from users' files and from Python objects."""
+"""Classifiers from users' files and from Python objects."""
 
-import importlib
 from pathlib import Path
 
 from streamguard.config import Config, StreamGuardError
-from streamguard.models.classifier import Classifier, Stored
+from streamguard.models.classifier import Classifier
 
-# Named, not imported: a guard should not carry the memory of a framework that it does not use.
-_KINDS = {
-    "builtin": "builtin.BuiltIn",
-    "torch": "own.torch_graph.TorchGraph",
-    "onnx": "own.onnx_model.OnnxModel",
-    "sklearn": "own.sklearn_model.SklearnModel",
-}
 _SUFFIXES = {".pt2": "torch", ".onnx": "onnx", ".skops": "sklearn"}
-
-
-def _kind(name: str) -> type[Classifier]:
-    module, attribute = _KINDS[name].rsplit(".", 1)
-    kind: type[Classifier] = getattr(importlib.import_module(f"streamguard.models.{module}"), attribute)
-    return kind
-
-
-def restore_classifier(kind: str, stored: Stored, config: Config) -> Classifier:
-    return _kind(kind).restore(stored, config)
 
 
 def adopt(model: object, config: Config) -> Classifier:
@@ -43,7 +25,7 @@ def adopt(model: object, config: Config) -> Classifier:
     else:
         kind, name = "sklearn" if hasattr(model, "get_params") and hasattr(model, "predict") else "torch", "the model"
     try:
-        return _kind(kind).adopt(model, config)
+        return Classifier.named(kind).adopt(model, config)
     except StreamGuardError as error:
         raise StreamGuardError(f"{name}: {error}") from error
     except Exception as error:  # Three frameworks, each with its own errors.

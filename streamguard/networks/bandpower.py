@@ -1,4 +1,4 @@
-"""A read-out of the amplitude at known stimulus frequencies, for SSVEP. It is kept for old bundles."""
+"""A read-out of the amplitude at known stimulus frequencies, for SSVEP."""
 
 from collections.abc import Sequence
 

@@ -7,7 +7,6 @@ from torch import Tensor
 
 from streamguard.arrays import as_array, as_tensor
 from streamguard.config import Config
-from streamguard.models.builtin import BuiltIn
 from streamguard.models.classifier import Classifier, Forward, Masks, Stored
 from streamguard.networks.network import Network
 from streamguard.networks.registry import build_for
@@ -42,7 +41,3 @@ class NetworkClassifier(Classifier):
             network = build_for(config)
         network.load_state_dict({name: as_tensor(one) for name, one in stored.arrays.items()})
         return cls(network.eval().requires_grad_(False))
-
-
-def for_bundle(network: Network, config: Config) -> BuiltIn:
-    return BuiltIn.restore(NetworkClassifier(network).store(), config)

@@ -1,14 +1,10 @@
 """A witness's decoder as the classifier itself, so that the guard needs no second opinion to agree with it."""
 
-from collections.abc import Mapping
-
 import torch
 from torch import Tensor, nn
 
-from streamguard.arrays import Array
-from streamguard.config import Config, StreamGuardError
-from streamguard.models.builtin import BuiltIn
-from streamguard.models.frozen.decoder import STATE_KEYS, FrozenDecoder
+from streamguard.config import StreamGuardError
+from streamguard.models.frozen.decoder import FrozenDecoder
 from streamguard.networks.network import Drop, Network
 from streamguard.witness.decoder import SMALL, Decoder
 
@@ -42,8 +38,3 @@ def initial_weights(decoder: Decoder, projections: Tensor) -> dict[str, Tensor]:
         "head": 0.1 * torch.randn(decoder.n_classes, features.shape[1]),
         "bias": torch.zeros(decoder.n_classes),
     }
-
-
-def as_model(weights: Mapping[str, Array], config: Config) -> BuiltIn:
-    """The config's model, which is a decoder, with these weights."""
-    return BuiltIn(config, {key: weights[name] for name, key in STATE_KEYS.items()})

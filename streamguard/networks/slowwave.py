@@ -1,4 +1,4 @@
-"""A linear read-out of slow potentials, kept for old bundles and as an attacker's small substitute."""
+"""A linear read-out of slow potentials. It is also an attacker's smallest substitute."""
 
 import torch
 from torch import Tensor, nn

@@ -17,9 +17,10 @@ from streamguard.detectors.fusion import Fusion
 from streamguard.detectors.panel import Panel
 from streamguard.detectors.registry import DETECTORS, skipped_checks
 from streamguard.models import build
+from streamguard.models.builtin import BuiltIn
 from streamguard.models.classifier import Masks
 from streamguard.models.frozen import FORMS
-from streamguard.networks.classifier import NetworkClassifier, for_bundle
+from streamguard.networks.classifier import NetworkClassifier
 from streamguard.networks.registry import build_for
 from streamguard.networks.training import Recipe, seeded, train
 from streamguard.preprocessing.recorded.survey import prepare_alone
@@ -206,7 +207,7 @@ def test_the_numpy_forms_equal_the_torch_networks(name, times, layer, scaling):
     with seeded(0):
         network = build_for(config)
         train(network, lambda rows, _: epochs[rows], LABELS, Recipe(15, 16, 0.01))
-    panel = Panel.fit(config, for_bundle(network, config), epochs, LABELS)
+    panel = Panel.fit(config, BuiltIn.of_network(network, config), epochs, LABELS)
     plain = panel.score_many(queries, batch_size=6)
     for row, epoch in enumerate(queries.numpy()):
         quick = panel.score_one(epoch, (0, row))

@@ -1,4 +1,4 @@
-"""BandPower in NumPy. No preset uses it; it is kept for old bundles."""
+"""BandPower in NumPy."""
 
 from collections.abc import Sequence
 
