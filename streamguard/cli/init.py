@@ -33,7 +33,7 @@ def init(
     source: options.Files,
 ) -> None:
     """Draft a commented config from your recordings."""
-    from streamguard.fitting.template import draft_config
+    from streamguard.fitting.drafting.draft import draft_config
 
     outputs.check_output(output, (), force, model, *recordings)
     named = ParadigmName.motor_imagery if paradigm is ParadigmName.mi else paradigm

@@ -15,6 +15,7 @@ from sklearn.pipeline import make_pipeline, make_union
 import streamguard
 from streamguard import StreamGuardError, StreamGuardWarning
 from streamguard.config import load_config, revised
+from streamguard.migration import migrate_bundle
 from streamguard.models.classifier import Stored
 from streamguard.models.loading import adopt
 from streamguard.preprocessing.recorded.survey import prepare_alone
@@ -54,8 +55,10 @@ def test_names_that_do_not_match_are_refused_with_the_way_to_map_them(left, righ
 
 def test_an_old_bundle_keeps_its_order_and_says_what_it_guessed():
     adopted = adopt(pipeline("a", "b"), revised(CONFIG, model={"classes": {"a": "right", "b": "left"}}))
-    with pytest.warns(StreamGuardWarning, match="a as right, b as left"):
-        old = type(adopted).restore(Stored({}, adopted.store().arrays), CONFIG)
+    manifest = {"config": CONFIG.model_dump(mode="json"), "model": {"kind": "sklearn", "facts": {}}}
+    with pytest.warns(StreamGuardWarning, match=r"model\.classes"):
+        migrate_bundle(2, manifest, {"model/skops": adopted.store().arrays["skops"]})
+    old = type(adopted).restore(Stored(manifest["model"]["facts"], adopted.store().arrays), CONFIG)
     assert list(says_right(old)) == list(says_right(adopted))
 
 

@@ -1,6 +1,7 @@
 """Markers with several parts, and what `init` makes of a lab's markers. The EEG is synthetic."""
 
 import json
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +11,7 @@ import streamguard
 from rig import play
 from streamguard.config import load_config, revised
 from streamguard.config.settings import SourceSettings
-from streamguard.fitting.template import draft_config
+from streamguard.fitting.drafting.draft import draft_config
 from streamguard.guard.pipeline import Pipeline
 from streamguard.recordings import Event
 from streamguard.recordings.markers import MarkerStream, parts_of
@@ -90,7 +91,9 @@ def test_init_takes_brackets_and_echoes_for_no_cues_and_says_so(tmp_path):
     events = sorted(Event(at + lag, word + text) for at, text in said for lag, word in ((0, ""), (19, "got ")))
     text, config = drafted(replace(recording, events=tuple(events)), tmp_path, "motor-imagery")
     assert list(config.epochs.markers) == ["left", "right"]
-    assert all(f'# "{marker}"' in text for marker in ("TrialStart", "Trial Ends", "got left", "got right"))
+    assert all(
+        re.search(f'# "?{marker}"? = ', text) for marker in ("TrialStart", "Trial Ends", "got left", "got right")
+    )
 
 
 def test_init_keeps_twelve_lights(tmp_path):

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
 
@@ -10,11 +10,11 @@ import numpy as np
 
 from streamguard.config import Config, StreamGuardError
 from streamguard.config.settings import SourceSettings
+from streamguard.fitting.drafting.document import Setting, document
+from streamguard.fitting.drafting.lights import draft_lights
+from streamguard.fitting.drafting.markers import counts_of, flashes_of, likely_cues, no_cues
 from streamguard.fitting.examples import cued, stacked
 from streamguard.fitting.frequencies import find_lights, with_harmonics
-from streamguard.fitting.template_lights import light_lines
-from streamguard.fitting.template_markers import counts_of, flashes_of, likely_cues, no_cues
-from streamguard.fitting.toml_text import as_toml
 from streamguard.preprocessing.path.bridge import advised_bridge_s
 from streamguard.preprocessing.recorded.survey import prepare_alone
 from streamguard.recordings import Recording
@@ -95,18 +95,14 @@ def draft_config(
     channels = [name for name in first.channels if canonical(name) in shared]
     if not channels:
         raise StreamGuardError("the recordings have no EEG channel in common")
-    stated = [f"{key} = {as_toml(value)}" for key, value in given.model_dump(exclude_defaults=True).items()]
-    head = [
-        "# StreamGuard config. Check each line marked CHECK; docs/config.md describes every setting.",
-        "format = 1",
-        f"name = {as_toml(destination.stem)}",
-        "",
-        *(["[source]", *stated, ""] if stated else []),
-    ]
+    head = {
+        "": [Setting("format", 1), Setting("name", destination.stem)],
+        "source": [Setting(key, value) for key, value in given.model_dump(exclude_defaults=True).items()],
+    }
     if paradigm == "cvep":
         if model_file:
             raise StreamGuardError("coded lights have a built-in decoder, so leave out --model")
-        return "\n".join([*head, *light_lines(recordings, channels)]) + "\n"
+        return draft_lights(document(head), recordings, channels)
     sizes = [size for size in model.dims[1:] if size != 1]
     if len(sizes) == 2 and sizes[1] == len(channels) != sizes[0]:
         sizes.reverse()
@@ -118,51 +114,69 @@ def draft_config(
     high, start_s = min(usual.band_hz[1], round(0.4 * rate, 1)), usual.start_s
     fitting_s = usual.length_s if usual.overlaps else max(min(usual.length_s, round(spacing_s - start_s - 0.5, 1)), 1)
     source = "your model's training used" if model_file else "you want the classifier to see"
-    lines = [
-        *head,
-        "[signal]",
-        f"# CHECK: the channels, in the order that {source}."
-        + (f" The model takes {n_channels}; these are {len(channels)}." if n_channels else ""),
-        f"channels = {as_toml(channels)}",
-        f"# CHECK: the rate and causal band-pass that {source} ([] for no filter).",
-        f"rate_hz = {rate:g}",
-        f"band_hz = [{min(usual.band_hz[0], high / 4):g}, {high:g}]",
-        f"filter_order = {usual.filter_order}",
-        '# CHECK: "robust" (by each channel\'s spread), "zscore" (per epoch), "moving", or "none" (microvolts x gain).',
-        f'standardise = "{"none" if model_file else "robust"}"',
-        *(["gain = 1  # 1e-6 for a model that takes volts"] if model_file else []),
-        "",
-        "[epochs]",
-        "# CHECK: the epoch's length" + (f"; the model takes {n_times} samples." if n_times else "."),
-        f"length_s = {round(n_times / rate if n_times else fitting_s, 6):g}",
-        f"starts_s = [{start_s:g}]  # after each marker",
-        *_epoch_lines(recordings, model, markers, spacing_s),
-        "",
-        "[model]",
-        f"file = {as_toml(Path(os.path.relpath(model_file, destination.parent)).as_posix())}"
-        if model_file
-        else f'architecture = "{usual.architecture}"  # or another of those in docs/architecture.md',
-        *_trust_lines(model),
-        *(_frequency_lines(recordings, channels, markers, start_s, fitting_s) if paradigm == "ssvep" else []),
-        *(
-            ["", "[training]", "robust = true", f"epsilon = {usual.epsilon:g}"]
-            if usual.epsilon and not model_file
-            else []
-        ),
-        *_flash_lines(flashes_of(recordings)),
-        *_bridge_lines(recordings),
-        "",
-        "[witness]",
-        "required = false  # true makes `fit` fail, not warn, if nothing can prove the guarantee on your data",
-        "",
-        "[policy]",
-        "# CHECK: how often a cue may end in a wrong command. The guard then gives none until `verify` has checked it.",
-        f"{'' if len(markers) > 1 else '# '}risk = 0.1",
-        "false_reject_budget = 0.05  # the share of clean epochs that the detectors may reject",
-        "ttl_s = 0.5  # how long a decision stays valid",
-        "guarantee = 0.03  # no smaller perturbation can change an accepted command; `fit` shows the price",
+    takes = f" The model takes {n_channels}; these are {len(channels)}." if n_channels else ""
+    scales = '"robust" (by each channel\'s spread), "zscore" (per epoch), "moving", or "none" (microvolts x gain).'
+    signal = [
+        Setting("channels", channels, f"the channels, in the order that {source}.{takes}"),
+        Setting("rate_hz", rate, f"the rate and causal band-pass that {source} ([] for no filter)."),
+        Setting("band_hz", [min(usual.band_hz[0], high / 4), high]),
+        Setting("filter_order", usual.filter_order),
+        Setting("standardise", "none" if model_file else "robust", scales),
     ]
-    return "\n".join(lines) + "\n"
+    length_s = round(n_times / rate if n_times else fitting_s, 6)
+    classes, mapped = _classes(model, markers)
+    epochs = [
+        Setting(
+            "length_s", length_s, "the epoch's length" + (f"; the model takes {n_times} samples." if n_times else ".")
+        ),
+        Setting("starts_s", [start_s], note="after each marker"),
+        Setting("classes", classes, "a name for each of the classifier's outputs, in order."),
+        Setting(
+            "cue_gap_s", max(round(min(spacing_s / 2, _USUAL_CUE_GAP_S), 3), 0.001), note="closer markers are one cue"
+        ),
+        Setting("hop_s", 0.25, note="judge sliding windows this far apart, instead of cues", is_off=bool(mapped)),
+    ]
+    training = []
+    if model_file:
+        signal.append(Setting("gain", 1, note="1e-6 for a model that takes volts"))
+        classifier = [Setting("file", Path(os.path.relpath(model_file, destination.parent)).as_posix())]
+    else:
+        classifier = [Setting("architecture", usual.architecture, note="or another of those in docs/architecture.md")]
+        training = [Setting("robust", True), Setting("epsilon", usual.epsilon)] if usual.epsilon else []
+    if model.untrusted:
+        check = "the model runs this code, so it was not opened. If you trust all of it, uncomment the line."
+        classifier.append(Setting("trusted_types", model.untrusted, check, is_off=True))
+    if paradigm == "ssvep":
+        classifier.append(_frequencies(recordings, channels, markers, start_s, fitting_s))
+    bridge_s = max(map(advised_bridge_s, recordings))
+    flashes = [Setting(code, lit) for code, lit in flashes_of(recordings).items()]
+    sections = {
+        "signal": signal,
+        "epochs": epochs,
+        "epochs.markers": _checked(
+            _markers(recordings, mapped, classes[0]), "which markers are cues, and their classes."
+        ),
+        "model": classifier,
+        "training": training,
+        "commands.flashes": _checked(flashes, "the items that each flash lights. This layout may be a guess."),
+        "quality": [Setting("bridge_s", bridge_s, note="the recordings often lose a few samples")] if bridge_s else [],
+        "witness": [
+            Setting("required", False, note="true makes `fit` fail, not warn, if nothing proves the guarantee")
+        ],
+        "policy": [
+            Setting(
+                "risk", 0.1, "how often a command may be wrong. None is given until `verify`.", is_off=len(markers) < 2
+            ),
+            Setting("false_reject_budget", 0.05, note="the share of clean epochs that the detectors may reject"),
+            Setting("ttl_s", 0.5, note="how long a decision stays valid"),
+            Setting("guarantee", 0.03, note="no smaller perturbation can change an accepted command"),
+        ],
+    }
+    return document(head | sections).as_string()
+
+
+def _checked(settings: list[Setting], check: str) -> list[Setting]:
+    return [replace(first, check=check) for first in settings[:1]] + settings[1:]
 
 
 def _cue_markers(recordings: Sequence[Recording], model: _Model) -> list[str]:
@@ -173,51 +187,24 @@ def _cue_markers(recordings: Sequence[Recording], model: _Model) -> list[str]:
     return likely_cues(recordings, max(model.n_classes, 2) if model.n_classes else None)
 
 
-def _trust_lines(model: _Model) -> list[str]:
-    advice = "# CHECK: the model runs this code, so it was not opened. If you trust all of it, uncomment the line."
-    return [advice, f"# trusted_types = {as_toml(model.untrusted)}"] if model.untrusted else []
+def _classes(model: _Model, cues: list[str]) -> tuple[list[str], dict[str, str]]:
+    """Their names, and each cue's. With too few cues, there are none."""
+    n_classes = max(model.n_classes or 2, 2)
+    if len(cues) < n_classes:
+        return list(model.classes or (f"class{place}" for place in range(n_classes))), {}
+    classes = list(model.classes or cues)
+    return classes, dict(zip(cues, classes, strict=True))
 
 
-def _flash_lines(flashes: dict[str, list[str]]) -> list[str]:
-    if not flashes:
-        return []
-    return [
-        "",
-        "# CHECK: the items that each flash lights. The recordings give only the codes, so this layout is a guess.",
-        "[commands.flashes]",
-        *(f"{as_toml(code)} = {as_toml(lit)}" for code, lit in flashes.items()),
-    ]
-
-
-def _bridge_lines(recordings: Sequence[Recording]) -> list[str]:
-    bridge_s = max(map(advised_bridge_s, recordings))
-    return ["", "[quality]", f"bridge_s = {bridge_s:g}  # the recordings often lose a few samples"] if bridge_s else []
-
-
-def _epoch_lines(recordings: Sequence[Recording], model: _Model, chosen: list[str], spacing_s: float) -> list[str]:
-    counts, n_classes = counts_of(recordings), max(model.n_classes, 2) if model.n_classes else None
-    has_cues = len(chosen) >= (n_classes or 2)
-    classes = list(model.classes or (chosen if has_cues else [f"class{i}" for i in range(n_classes or 2)]))
-    mapped = dict(zip(chosen, classes, strict=True)) if has_cues else {}
+def _markers(recordings: Sequence[Recording], mapped: dict[str, str], any_class: str) -> list[Setting]:
+    """The cues, and in comments the commonest of the other markers."""
+    counts, excluded = counts_of(recordings), no_cues(recordings)
     listed = [*mapped, *(marker for marker, _ in counts.most_common(_MOST_LISTED) if marker not in mapped)]
-    excluded, unlisted = no_cues(recordings), len(set(counts) - set(listed))
-    return [
-        "# CHECK: a name for each of the classifier's outputs, in order.",
-        f"classes = {as_toml(classes)}",
-        "# Markers closer than this are one cue. Keep it below the cues' spacing.",
-        f"cue_gap_s = {max(round(min(spacing_s / 2, _USUAL_CUE_GAP_S), 3), 0.001):g}",
-        "# Judge sliding windows this far apart, instead of cues:",
-        f"{'# ' if has_cues else ''}hop_s = 0.25",
-        "",
-        "# CHECK: which markers are cues, and their classes.",
-        "[epochs.markers]",
-        *(
-            f"{'' if marker in mapped else '# '}{as_toml(marker)} = {as_toml(mapped.get(marker, classes[0]))}"
-            f"  # {counts[marker]} in the recordings{f'; {excluded[marker]}' if marker in excluded else ''}"
-            for marker in listed
-        ),
-        *([f"# CHECK: {unlisted} rarer markers are not listed; see marker_pattern."] if unlisted else []),
-    ]
+    notes = {marker: f"{counts[marker]} in the recordings" for marker in listed}
+    notes |= {marker: f"{notes[marker]}; {why}" for marker, why in excluded.items() if marker in notes}
+    if unlisted := len(counts.keys() - notes.keys()):
+        notes[listed[-1]] += f"; CHECK: {unlisted} rarer markers are not listed, see marker_pattern"
+    return [Setting(one, mapped.get(one, any_class), note=notes[one], is_off=one not in mapped) for one in listed]
 
 
 def _spacing_s(recordings: Sequence[Recording], markers: set[str]) -> float:
@@ -231,9 +218,9 @@ def _spacing_s(recordings: Sequence[Recording], markers: set[str]) -> float:
     return float(np.quantile(spacings, 0.05)) if spacings else _LONGEST_SPACING_S
 
 
-def _frequency_lines(
+def _frequencies(
     recordings: Sequence[Recording], channels: list[str], markers: list[str], start_s: float, length_s: float
-) -> list[str]:
+) -> Setting:
     found: list[float] = []
     lights: dict[int, float] = {}
     if len(markers) > 1:
@@ -245,11 +232,8 @@ def _frequency_lines(
         if examples := [example for one in recordings for example in cued(prepare_alone(one, config))]:
             lights = find_lights(config, *(one.numpy() for one in stacked(examples)))
             found = with_harmonics(config, lights.values())
-    return [
-        "# CHECK: each light's frequency, with its double and triple. Add any that was missed, and drop any for rest.",
-        *(
-            f"#   marker {as_toml(marker)}: {f'{lights[label]:.1f} Hz' if label in lights else 'no light found'}"
-            for label, marker in enumerate(markers)
-        ),
-        f"frequencies_hz = {as_toml([round(hz, 1) for hz in found])}",
-    ]
+    seen = ", ".join(
+        f"{one!r}: {f'{lights[at]:.1f} Hz' if at in lights else 'no light'}" for at, one in enumerate(markers)
+    )
+    check = f"each light's frequency, with its double and triple. Add any that was missed. Found {seen}."
+    return Setting("frequencies_hz", [round(hz, 1) for hz in found], check)

@@ -1,0 +1,1 @@
+"""`init`: a commented config, drafted from recordings."""
