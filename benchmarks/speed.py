@@ -31,6 +31,7 @@ from streamguard.attacks.surface import EpochSurface
 from streamguard.config import load_config, revised
 from streamguard.networks.classifier import NetworkClassifier
 from streamguard.networks.training import Recipe, seeded, train
+from streamguard.networks.winograd import correlate
 from streamguard_offline.paper.profiles import PROFILES
 
 CHANNELS, TIMES, CLASSES, BATCH, PASSES, ROUNDS = 22, 256, 4, 32, 50, 7
@@ -182,10 +183,26 @@ def measure_preset():
     compare("eegmmidb preset: check in EEGNet passes", lambda: guard.check(epoch[0].numpy()), forward, inverse=True)
 
 
+def measure_convolution():
+    """What the networks' own convolution buys: forwards and backwards, at DeepCNN's last layer and at ShallowCNN's."""
+    for name, (times, n_in, n_out, taps) in {"deepcnn": (28, 100, 200, 5), "shallowcnn": (256, 22, 40, 13)}.items():
+        maps, kernel = (
+            torch.randn(times, 32, n_in, requires_grad=True),
+            torch.randn(n_out, n_in, taps, requires_grad=True),
+        )
+        plain = maps.detach().permute(1, 2, 0).contiguous().requires_grad_()
+
+        def step(convolve, inputs, kernel=kernel):
+            return lambda: convolve(inputs, kernel).square().sum().backward()
+
+        compare(f"{name}: one convolution", step(correlate, maps), {"conv1d": step(torch.conv1d, plain)})
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     torch.set_num_threads(1)
     measure_preset()
+    measure_convolution()
     for model in ("eegnet", "deepcnn", "shallowcnn"):
         measure_network(model)
         measure_cw(model)

@@ -23,8 +23,10 @@ def counted(steps: Iterable[Step]) -> list[Step]:
 
 
 def steps_on(bundle: Bundle, recordings: Sequence[Recording]) -> list[Step]:
+    """On the cues that name a class."""
     config = cue_config(bundle.config)
-    return counted(step for one in recordings for step in play(bundle, one, config=config).steps)
+    steps = counted(step for one in recordings for step in play(bundle, one, config=config).steps)
+    return [step for step in steps if step.decision.epoch.marker in config.epochs.markers]
 
 
 def answer_of(step: Step, bundle: Bundle) -> Answer:

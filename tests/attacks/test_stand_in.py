@@ -96,4 +96,4 @@ def test_evaluate_says_unknown_only_where_it_could_not_copy(tmp_path, last, is_w
     assert result["weaker_bound"] == ("unknown, at least" in said) == is_weak
     assert result["points"][0]["flipped"]["value"] > (0.3 if is_weak else 0.9)
     assert np.isfinite(result["points"][0]["wrong_accepts_of_all"]["value"])
-    assert "50% of their usual steps" in (tmp_path / "report.html").read_text()
+    assert "--effort" in (tmp_path / "report.html").read_text()

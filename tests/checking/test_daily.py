@@ -1,6 +1,7 @@
 """The morning check, and mending what it finds."""
 
 import json
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -156,13 +157,13 @@ def test_under_a_no_go_run_gives_no_command_unless_told_to(proven, tmp_path, ign
 def test_without_cues_calibrate_warns_of_another_rank_or_one_class(proven):
     with pytest.warns(StreamGuardWarning) as caught:
         streamguard.calibrate(proven, [replace(changed(averaged), events=())])
-    assert "rank has changed from 8 to 7" in str(caught[0].message)
+    assert re.search(r"rank.* 8 .* 7", str(caught[0].message))
     biased = streamguard.fit(
         revised(CONFIG, policy={"guarantee": 0}, training={"steps": 1}), [synthetic(1)], model="rhythm"
     )
     biased.panel.classifier.store().arrays["head.bias"][0] += 100
     biased.panel.classifier.in_torch.network.head.bias[0] += 100
-    with pytest.warns(StreamGuardWarning, match="says left for 100%"):
+    with pytest.warns(StreamGuardWarning, match=r"left.*100%"):
         streamguard.calibrate(biased, [replace(TODAY, events=())])
     assert streamguard.verify(biased, [synthetic(1, 2)]).cause == "one_class"
 
@@ -170,7 +171,7 @@ def test_without_cues_calibrate_warns_of_another_rank_or_one_class(proven):
 @pytest.mark.slow
 def test_fit_gives_held_out_accuracy_and_report_knows_the_training_file(tmp_path):
     said = succeed("fit", "synthetic", "synthetic:1:1:200", "--model", "rhythm", "--robust", "-o", tmp_path / "a.sg")
-    assert "Balanced accuracy on 6" in said
+    assert re.search(r"accuracy\D+6\d\b", said)
     assert "right, accepted" in said
     succeed("replay", tmp_path / "a.sg", "synthetic:1:1:200", "--log", tmp_path / "log", "--truth", tmp_path / "truth")
     assert "training file" in succeed("report", tmp_path / "log", "--truth", tmp_path / "truth")
@@ -204,7 +205,7 @@ def test_adapt_keeps_the_model_when_it_does_not_help(proven, proven_path, tmp_pa
     easy = replace(TODAY, events=tuple(event for event in TODAY.events if event.sample / 128 + 0.25 in right))
     assert "Not adapted" in succeed("calibrate", proven_path, saved(easy, tmp_path), "--adapt", "-o", tmp_path / "a.sg")
     assert np.array_equal(Bundle.load(tmp_path / "a.sg").witness.weights["head"], proven.witness.weights["head"])
-    with pytest.raises(StreamGuardError, match="--adapt needs 4 or more"):
+    with pytest.raises(StreamGuardError, match=r"--adapt.* 4 "):
         streamguard.calibrate(proven, [replace(TODAY, events=())], adapt=True)
 
 

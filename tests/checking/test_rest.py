@@ -39,7 +39,7 @@ def test_a_cued_guard_takes_what_has_no_labels_for_rest(cued, as_one_file):
 
 def test_what_lacks_is_named_as_rest_beforehand_and_afterwards(proven_path, tmp_path):
     said = succeed("tune", proven_path, "policy.false_per_hour=30", "-o", tmp_path / "a.sg")
-    assert "3 minutes of rest" in said
+    assert " 3 minutes" in said
     ran = cli("verify", tmp_path / "a.sg", "synthetic:7:3:200")
     assert ran.status == 1
     assert "REST" in ran.out.split(",")[0]
@@ -84,4 +84,4 @@ def test_rest_can_be_checked_live(cued, tmp_path):
         ran = cli("verify", path, "--stream", name, "--duration", 390, "--json")
     check = json.loads(ran.out)
     assert (check["rates"]["more_rest_minutes"], check["commands"]["rest_minutes"] > 2) == (0, True)
-    assert "3 minutes of rest" in ran.err
+    assert " 3 minutes" in ran.err

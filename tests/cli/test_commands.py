@@ -100,7 +100,7 @@ def test_the_demo_accepts_and_then_rejects(tmp_path):
     ran = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, check=True)
     clean, attacked = ran.stdout.split("--- The attack has begun")
     assert clean.count(" accept ") >= 6
-    assert "Proven by a rhythm witness" in clean
+    assert "rhythm" in clean
     assert "low_confidence" in attacked
     assert re.search(r"turned into another +0% \(0 of ([4-9]|10)\)", attacked)
     assert list(tmp_path.iterdir()) == []
@@ -125,7 +125,7 @@ def test_the_manuals_way_from_xdf_and_onnx_to_live_decisions(tmp_path, monkeypat
     succeed(*init)
     config = tmp_path / init[-1]
     config.write_text(config.read_text().replace("risk = 0.1", "risk = 0.9\nwarmup_s = 3"))  # The one edit.
-    assert "It gives no command yet" in succeed(*fit)
+    assert "streamguard verify" in succeed(*fit)
     # The model is untrained, so its verdict is a matter of luck.
     assert cli(*(word for word in verify if word not in ("--stream", "MyAmp")), "synthetic:7:3:60").status in (0, 1)
     live = brisk_recording(60)

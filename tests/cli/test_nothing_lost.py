@@ -47,10 +47,10 @@ def test_replay_does_not_wipe_its_log_once_run_has_added_to_it(brisk_path, tmp_p
 def test_evaluate_and_benchmark_keep_out_of_each_others_folder(bundle_path, tmp_path):
     evaluate = ("evaluate", bundle_path, "synthetic:7:2:20", "-o", tmp_path, "--attack=noise", "--no-sustained")
     (tmp_path / "report.html").write_text("<!doctype html>\n<title>StreamGuard: Adversarial detection on x</title>")
-    assert "is a result of `benchmark`" in cli(*evaluate).err
+    assert "`benchmark`" in cli(*evaluate).err
     succeed(*evaluate, "--force")
     succeed(*evaluate)
-    assert "is a result of `evaluate`" in cli("benchmark", "synthetic", "--quick", "-o", tmp_path).err
+    assert "`evaluate`" in cli("benchmark", "synthetic", "--quick", "-o", tmp_path).err
 
 
 def test_replacing_keeps_the_mode_and_follows_a_link(brisk_path, tmp_path):

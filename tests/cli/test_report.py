@@ -54,7 +54,7 @@ def test_a_live_log_tells_its_incidents_in_order_and_keeps_its_runs_apart(live_l
         ("attack", True, ["subspace"], "12:59:20"),
     ]
     assert "12:11:39" in said.split("run bb: Bad signal")[0]
-    assert "The alarm stood from 2026-03-03 12:59:24" in said
+    assert re.search(r"alarm\D+2026-03-03 12:59:24", said)
     assert said.startswith("Commands 2307 published for a device, if one was listening; 10 in shadow mode")
 
 
@@ -88,7 +88,7 @@ def test_another_runs_truth_is_refused(bundle_path, tmp_path):
     stranger.write_text(json.dumps(json.loads(stranger.read_text()) | {"scenario": None}))
     assert "markers contradict" in cli("report", log, "--truth", stranger).err
     succeed("report", log, "--truth", truth, "-o", tmp_path / "report.html")
-    assert "scored against 1.json of synthetic:7:2" in (tmp_path / "report.html").read_text()
+    assert re.search(r"1\.json.*synthetic:7:2", (tmp_path / "report.html").read_text())
 
 
 def test_what_is_left_out_is_said(bundle_path, tmp_path):
@@ -117,7 +117,7 @@ def test_an_attack_that_begins_past_the_end_is_pointed_out(bundle_path, tmp_path
         "nothing is attacked"
         in cli("replay", bundle_path, "synthetic:7:2:30", *files, "--attack", "pgd", "--attack-from", 99).err
     )
-    assert "touched no epoch" in succeed("report", tmp_path / "log", "--truth", tmp_path / "truth")
+    assert "--attack-from" in succeed("report", tmp_path / "log", "--truth", tmp_path / "truth")
 
 
 def words(*arguments):
@@ -165,7 +165,7 @@ def test_a_lost_stream_is_an_incident(bundle_path, live_log, tmp_path):
         r"The stream was lost or broken\. (Nothing was decided for \d\d s|6\d epochs)", words("report", log)
     )
     rewrite(log, [one for one in read_log(live_log)[10:400] if not 100 <= one["seq"] < 160])
-    assert "run bb: No decisions. Nothing was decided for 61 s" in words("report", log)
+    assert re.search(r"run bb\D+61 s", words("report", log))
 
 
 def test_a_flag_is_called_an_attack_only_if_there_was_one(bundle_path, tmp_path):

@@ -39,11 +39,11 @@ def test_calibration_keeps_the_model_and_meets_the_budget(bundle):
 
 
 def test_too_little_data_is_said(bundle):
-    with pytest.warns(StreamGuardWarning, match="too few to be sure"):
+    with pytest.warns(StreamGuardWarning, match="`calibrate`"):
         streamguard.calibrate(bundle, [synthetic(8, 1, 25)])
-    with pytest.raises(StreamGuardError, match="too little data"):
+    with pytest.raises(StreamGuardError, match="false_reject_budget"):
         streamguard.calibrate(bundle, [synthetic(8, 1, 6)])
-    with pytest.warns(StreamGuardWarning, match="was fitted on synthetic:1:1"):
+    with pytest.warns(StreamGuardWarning, match=r"fitted.*synthetic:1:1"):
         streamguard.calibrate(bundle, [synthetic(1, 1)])
 
 

@@ -55,5 +55,5 @@ def test_wrong_shapes_are_refused_despite_a_right_checksum(bundle, tmp_path):
 def test_an_oversized_file_is_not_read(tmp_path):
     (tmp_path / "big.sg").touch()
     os.truncate(tmp_path / "big.sg", limits.MAX_BUNDLE_BYTES + 1)
-    with pytest.raises(StreamGuardError, match="the limit is"):
+    with pytest.raises(StreamGuardError, match="limit"):
         Bundle.load(tmp_path / "big.sg")

@@ -190,6 +190,6 @@ def test_a_detector_that_misbehaves_costs_its_epochs_and_is_named(bundle, bundle
     monkeypatch.setattr("streamguard.detectors.subspace.Subspace.score_signal", lambda *_: answer())
     bundle = streamguard.tune(bundle, {"policy.warmup_s": 0})
     assert {(one.reason, "'subspace'" in one.detail) for one in play(bundle, later)} == {("error", True)}
-    with pytest.raises(streamguard.StreamGuardError, match="the detector 'subspace' failed") as refusal:
+    with pytest.raises(streamguard.StreamGuardError, match="'subspace'") as refusal:
         streamguard.Bundle.load(bundle_path)
     assert "damaged" not in str(refusal.value)

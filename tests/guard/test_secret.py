@@ -91,7 +91,7 @@ def test_a_round_that_is_no_permutation_adds_nothing(secret_spelling):
 
 def test_an_order_that_was_shown_before_gives_a_warning(secret_spelling, lights):
     for bundle, fitted_on in ((secret_spelling, speller(7, 1, 120)), (lights, coded(7, 1, 150))):
-        with pytest.warns(StreamGuardWarning, match="it is no secret"):
+        with pytest.warns(StreamGuardWarning, match="draw_round"):
             spell(bundle, fitted_on.crop(0, 3000))
 
 
@@ -101,7 +101,7 @@ def test_the_orders_of_bnci2015_003_and_gold_codes_are_found_to_repeat(data, lig
         events = streamguard.read_recording(data / f"bnci2015-003/{name}.mat", SourceSettings(stream="test")).events
         met.append(sum(repeats.has_met([one.code for one in events[at : at + 12]]) for at in range(0, 900, 12)))
     assert met[0] == 0 < met[1]
-    with pytest.warns(StreamGuardWarning, match="it is no secret"):
+    with pytest.warns(StreamGuardWarning, match="draw_round"):
         spell(lights, streamguard.read_recording(data / "cvep/P1/test_raw.fif").crop(0, 2400))
 
 
@@ -162,7 +162,7 @@ def test_from_init_to_an_attacked_replay(tmp_path):
     assert "GO" in succeed("verify", path, "synthetic-cvep:7:2:53")
     succeed("replay", path, "synthetic-cvep:7:2:24", "--log", log, "--aim", "T")
     assert {(one["command"], one["promise"]["secret"]) for one in read_log(log)} == {(None, True)}
-    assert "told the secret" in cli("replay", path, "synthetic-cvep:7:2:24", "--log", log, "--attack", "pgd").err
+    assert "forge" in cli("replay", path, "synthetic-cvep:7:2:24", "--log", log, "--attack", "pgd").err
 
 
 @pytest.mark.slow

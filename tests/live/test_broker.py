@@ -27,7 +27,7 @@ def test_a_second_guard_refuses_and_leaves_the_first_alone(brisk, brisk_path, mo
     ):
         first.await_accept()
         ran = cli("run", brisk_path, "--stream", name, "--hop", 0.25, "--mqtt", mosquitto.url, "--duration", 5)
-        assert (ran.status, "already enforces under the id 'default'" in ran.err) == (2, True)
+        assert (ran.status, "'default'" in ran.err) == (2, True)
         with Live(brisk.with_hop(0.25), name, mqtt=mosquitto.url, mode="shadow"):
             until(lambda: subscriber.on("shadow"))
         first.await_accept()

@@ -1,5 +1,6 @@
 """Cues from trigger channels and from mne-lsl's player, over real LSL."""
 
+import re
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -59,7 +60,7 @@ def test_doctor_says_when_the_markers_are_not_understood(brisk_path):
     with Playing(replace(recording, events=tuple(Event(one.sample, "769") for one in recording.events)), name):
         ran = cli("doctor", brisk_path, "--stream", name, "--broker-port", free_port())
     assert ran.status
-    assert "sent '769', but the guard's cues are left" in " ".join(ran.out.split())
+    assert re.search(r"'769'.*left", " ".join(ran.out.split()))
 
 
 @pytest.mark.slow

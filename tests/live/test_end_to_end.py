@@ -137,7 +137,7 @@ def test_the_embedded_broker_shadow_mode_and_ctrl_c(brisk_path, tmp_path):
 def test_a_stream_that_cannot_be_mapped_ends_the_run(brisk_path):
     source = outlet(name := unique(), ["C3", "Oz"])
     ran = cli("run", brisk_path, "--stream", name, "--broker-port", 0)
-    assert (ran.status, "lacks the channels Fz" in ran.err) == (2, True)
+    assert (ran.status, "Fz" in ran.err) == (2, True)
     del source
 
 

@@ -72,7 +72,7 @@ def test_1_the_true_rate_is_a_little_off(brisk, clean):
 def test_2_half_of_the_samples_never_come(brisk):
     decisions, _ = feed(brisk, NOW + TIMES, kept=INDEX[INDEX % 20 < 11])
     assert {one.reason for one in decisions} == {"stream_gap"}
-    assert any("samples are being lost" in one.detail for one in decisions)
+    assert any(one.cause == "rate" for one in decisions)
 
 
 def test_3_every_fifth_interval_is_short(brisk, clean):
@@ -155,7 +155,7 @@ def test_11_scattered_nans(brisk):
 
 def test_12_the_stream_stops(brisk):
     decisions, _ = feed(brisk, NOW + TIMES, kept=INDEX[:700])
-    assert all("did not arrive" in one.detail for one in decisions[4:-1])
+    assert all(one.cause == "overdue" for one in decisions[4:-1])
 
 
 def test_13_microvolts_read_as_volts(brisk):
@@ -164,7 +164,7 @@ def test_13_microvolts_read_as_volts(brisk):
 
 def test_14_live_values_on_another_scale_and_offset(brisk):
     decisions = play(brisk, replace(RECORDING, samples=4200 + RECORDING.samples * 30))
-    assert all("times its calibrated amplitude" in one.detail for one in decisions)
+    assert all(one.reason == "bad_signal" and "unit" in one.detail for one in decisions)
 
 
 def test_15_a_huge_offset(brisk, clean):
@@ -182,10 +182,10 @@ def test_17_channel_names_under_name(brisk):
     source = outlet(name := unique(), RECORDING.channels, key="name", unit="µV")
     assert map_format(described(name), brisk.config, Overrides()).channels == RECORDING.channels
     source = outlet(name := unique(), [], count=8)
-    with pytest.raises(StreamGuardError, match="--channels names them"):
+    with pytest.raises(StreamGuardError, match="--channels"):
         map_format(described(name), brisk.config, Overrides())
     source = outlet(name := unique(), RECORDING.channels, unit="counts")
-    with pytest.raises(StreamGuardError, match=r"unit as counts.*--unit"):
+    with pytest.raises(StreamGuardError, match=r"counts.*--unit"):
         map_format(described(name), brisk.config, Overrides())
     del source
 

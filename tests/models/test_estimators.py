@@ -60,7 +60,7 @@ def test_a_tree_that_points_outside_itself_is_refused(field):
 
 def test_other_code_is_refused_with_the_reason_and_init_still_drafts(tmp_path):
     skops.io.dump(fitted(FunctionTransformer(np.nan_to_num), LogisticRegression()), path := tmp_path / "m.skops")
-    with pytest.raises(StreamGuardError, match=r"nan_to_num.*could do anything"):
+    with pytest.raises(StreamGuardError, match=r"nan_to_num.*trusted_types"):
         adopt(path, CONFIG)
     succeed("init", "synthetic:1", "--model", path, "-o", tmp_path / "c.toml")
     assert '# trusted_types = ["numpy.nan_to_num"]' in (tmp_path / "c.toml").read_text()
@@ -76,5 +76,5 @@ def test_a_model_that_cannot_keep_up_gives_a_warning(monkeypatch):
     classifier = adopt(fitted(LogisticRegression()), CONFIG)
     run = classifier.run
     monkeypatch.setattr(classifier, "run", lambda epochs: time.sleep(0.02) or run(epochs))
-    with pytest.warns(StreamGuardWarning, match="decisions will be late"):
+    with pytest.warns(StreamGuardWarning, match=r"\d+ ms"):
         own_predictions(revised(CONFIG, epochs={"hop_s": 0.01}), classifier, torch.from_numpy(EPOCHS[:2]))

@@ -123,5 +123,5 @@ def test_batches_are_balanced():
 
 
 def test_a_short_epoch_is_refused():
-    with pytest.raises(StreamGuardError, match="at least 76 samples"):
+    with pytest.raises(StreamGuardError, match=r"\b76\b"):
         build("deepcnn", 8, 64, 2)

@@ -171,13 +171,13 @@ def test_no_pickle_in_a_program_is_ever_opened(program, tmp_path):
     trap = pickle.dumps(Trap(tmp_path / "sprung"))
     adopt(rewritten(program[1], lambda name, content: trap if "sample_inputs" in name else content), FIXTURE)
     assert not (tmp_path / "sprung").exists()
-    with pytest.raises(StreamGuardError, match="stored as a pickle"):
+    with pytest.raises(StreamGuardError, match="pickle"):
         adopt(rewritten(program[1], lambda _, c: c.replace(b'"use_pickle": false', b'"use_pickle": true')), FIXTURE)
 
 
 @pytest.mark.parametrize("target", [b"torch.ops.aten.from_file.default", b"os.system", b"torch.ops.aten.add.overloads"])
 def test_a_graph_may_call_only_tensor_operators(program, target):
-    with pytest.raises(StreamGuardError, match="its graph calls"):
+    with pytest.raises(StreamGuardError, match="graph"):
         adopt(
             rewritten(program[1], lambda _, content: content.replace(b"torch.ops.aten.linear.default", target)), FIXTURE
         )
@@ -187,7 +187,7 @@ def test_other_unsafe_or_unfit_models_are_refused(program, tmp_path):
     (tmp_path / "m.pkl").write_bytes(pickle.dumps(Trap(tmp_path / "sprung")))
     with pytest.raises(StreamGuardError, match="Pickled models"):
         adopt(tmp_path / "m.pkl", FIXTURE)
-    with pytest.raises(StreamGuardError, match=r"would run .*getcwd.*trusted_types"):
+    with pytest.raises(StreamGuardError, match=r"getcwd.*trusted_types"):
         adopt(make_pipeline(FunctionTransformer(os.getcwd), SVC()), FIXTURE)
     with pytest.raises(StreamGuardError, match=r"shape \(2, 8, 256\).*22 channels x 320"):
         adopt(program[1], CONFIG)

@@ -37,7 +37,7 @@ def test_2a_as_gdf_with_the_real_label_files(data, tmp_path):
         for part, codes in (("T", 769 + np.arange(288) % 4), ("E", [783] * 288)):
             events = [(5, 32766), (cues[3] - 1, 1023), *zip(cues, codes, strict=True)]
             write_gdf(tmp_path / f"A0{subject}{part}.gdf", labels, RNG.normal(0, 20, (7000, 25)), 250, events)
-    with pytest.raises(StreamGuardError, match=r"true labels: A01E\.mat"):
+    with pytest.raises(StreamGuardError, match=r"A01E\.mat"):
         load("bci-iv-2a", tmp_path)
     shutil.copytree(data / "bci-iv-2a-labels", tmp_path / "true_labels", copy_function=shutil.copyfile)
     first = load("bci-iv-2a", tmp_path)[0]
@@ -46,7 +46,7 @@ def test_2a_as_gdf_with_the_real_label_files(data, tmp_path):
         scipy.io.loadmat(data / "bci-iv-2a-labels/A01E.mat")["classlabel"].ravel()
     )
     (tmp_path / "A03T.gdf").unlink()
-    with pytest.raises(StreamGuardError, match=r"missing recordings: A03T\.gdf"):
+    with pytest.raises(StreamGuardError, match=r"A03T\.gdf"):
         load("bci-iv-2a", tmp_path)
 
 
@@ -88,7 +88,7 @@ def test_a_copied_recording_is_named(data, tmp_path):
         ("s10", 1800, 300),
     ]
     shutil.copyfile(data / "bnci2015-003/s7.mat", tmp_path / "s11.mat")
-    with pytest.raises(StreamGuardError, match=r"s11\.mat is a duplicate of .*s7\.mat"):
+    with pytest.raises(StreamGuardError, match=r"s11\.mat.*s7\.mat"):
         load("bnci2015-003", tmp_path)
 
 

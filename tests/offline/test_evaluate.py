@@ -39,7 +39,7 @@ def test_evaluate_owns_up_to_flattering_data(bundle_path, tmp_path):
     said = succeed(
         "evaluate", bundle_path, "synthetic:7:1", "-o", tmp_path, "--attack=fgsm", "--inject=epoch", "--trials=3"
     )
-    assert "calibrated on synthetic:7:1" in said
+    assert re.search(r"calibrated.*synthetic:7:1", said)
     assert "adaptive attack was left out" in said
 
 

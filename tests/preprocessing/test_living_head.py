@@ -109,7 +109,7 @@ def test_fit_leaves_out_a_lifeless_end_and_still_has_data_to_calibrate_on():
 
 @pytest.mark.parametrize("signal", [lifeless.table, lifeless.pink])
 def test_a_recording_with_no_living_eeg_is_refused(bundle, signal):
-    with pytest.raises(StreamGuardError, match="holds no living EEG"):
+    with pytest.raises(StreamGuardError, match="check_head"):
         streamguard.calibrate(bundle, [spoilt(synthetic(7, 1), signal, 0)])
 
 
@@ -140,7 +140,7 @@ def test_warm_up_never_learns_an_unplugged_amplifier(data):
     for shared, own in product((0.5, 1, 1.5), ("pink", "white")):
         noise = spoilt(later, partial(lifeless.unplugged, shared=shared, own=own, reference=own), 0)
         assert not any(one.accepted for one in play(bundle, noise))
-    with pytest.raises(StreamGuardError, match="holds no living EEG"):
+    with pytest.raises(StreamGuardError, match="check_head"):
         streamguard.calibrate(bundle, [noise])
 
 

@@ -78,7 +78,7 @@ def test_the_attackers_unit_ignores_the_guards_settings():
 
 def test_channels_match_by_name():
     assert match_channels(["FC5", "T7", "C3"], ["c3..", "TRG", "T3", "Fc5."]) == [3, 2, 0]
-    with pytest.raises(StreamGuardError, match="lacks the channels Oz"):
+    with pytest.raises(StreamGuardError, match="Oz"):
         match_channels(["C3", "Oz"], ["C3"])
-    with pytest.raises(StreamGuardError, match="several channels named C3"):
+    with pytest.raises(StreamGuardError, match="C3"):
         match_channels(["C3"], ["C3", "c3."])

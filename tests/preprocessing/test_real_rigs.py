@@ -206,5 +206,5 @@ def test_a_reference_hides_no_headset_on_the_table(banked):
 
 
 def test_a_built_in_model_takes_no_bank():
-    with pytest.raises(StreamGuardError, match="for your own model"):
+    with pytest.raises(StreamGuardError, match="bank_hz"):
         streamguard.fit(OWN, [synthetic(1)])

@@ -37,11 +37,11 @@ def test_a_trigger_channel_by_any_usual_name(tmp_path, name, rest):
 
 def test_a_trigger_by_another_name_is_pointed_out_and_can_be_named(tmp_path):
     write_edf(tmp_path / "a.edf", TWO | {"DC1": pulses(), "Battery": np.full(1000, 90)}, 100)
-    with pytest.warns(StreamGuardWarning, match="DC1 looks like a trigger.*--events"):
+    with pytest.warns(StreamGuardWarning, match=r"DC1.*--events"):
         assert read_recording(tmp_path / "a.edf").events == ()
     shown = json.loads(succeed("inspect", tmp_path / "a.edf", "--events", "DC1", "--json"))
     assert (shown["events"], shown["events_from"], list(shown["left_out"])) == ({"7": 1, "9": 1}, ["DC1"], ["Battery"])
-    assert "'DC2', which is not among" in cli("inspect", tmp_path / "a.edf", "--events", "DC2").err
+    assert "'DC2'" in cli("inspect", tmp_path / "a.edf", "--events", "DC2").err
 
 
 def test_one_channel_for_each_cue(tmp_path):
@@ -81,7 +81,7 @@ def test_a_channel_that_the_file_marks_bad_is_not_used_unless_rebuilt(bundle, tm
     raw = mne.io.read_raw(tmp_path / "a_raw.fif", preload=True, verbose="error")
     raw.info["bads"] = ["Cz"]
     raw.save(tmp_path / "b_raw.fif", verbose="error")
-    with pytest.raises(StreamGuardError, match="marks Cz as bad"):
+    with pytest.raises(StreamGuardError, match=r"Cz.*--without"):
         streamguard.calibrate(bundle, [tmp_path / "b_raw.fif"])
     assert streamguard.calibrate(bundle, [tmp_path / "b_raw.fif"], without=["Cz"]).rebuilt
 

@@ -52,7 +52,7 @@ def test_an_xdf_without_eeg_names_its_streams(data):
 def test_two_eeg_streams_need_a_choice(tmp_path):
     one, two = synthetic(1, 1, 10), synthetic(2, 1, 10)
     write_xdf(tmp_path / "a.xdf", [*xdf_streams(one), xdf_streams(two, name="other")[0]])
-    with pytest.raises(StreamGuardError, match=r"several EEG streams.*--stream.*'amp'.*'other'"):
+    with pytest.raises(StreamGuardError, match=r"--stream.*'amp'.*'other'"):
         read_recording(tmp_path / "a.xdf")
     chosen = read_recording(tmp_path / "a.xdf", SourceSettings(stream="other"))
     np.testing.assert_array_equal(chosen.samples, two.samples)

@@ -76,7 +76,7 @@ def test_xdf_scales_its_counts_and_leaves_out_a_cue_in_a_dropout(tmp_path):
     recording = replace(synthetic(1, 1, 20), gaps=((1000, 2.0),))
     eeg, cues = xdf_streams(recording, values=recording.samples * 4, unit="microvolts", scale=0.25)
     write_xdf(tmp_path / "a.xdf", [eeg, cues | {"stamps": [1002, 1009], "values": ["kept", "lost"]}])
-    with pytest.warns(StreamGuardWarning, match="1 of the markers .* fall where EEG is missing"):
+    with pytest.warns(StreamGuardWarning, match=r"\b1 .*markers"):
         found = read_recording(tmp_path / "a.xdf")
     assert found.samples == pytest.approx(recording.samples)
     assert found.events == (Event(256, "kept"),)

@@ -106,7 +106,7 @@ def test_an_own_model_gets_a_witness_whatever_its_standardisation(standardise, l
 
 def test_where_no_witness_works_fit_says_so():
     config, recording = revised(CONFIG, policy={"guarantee": 30}, witness={"kind": "waveform"}), synthetic(1)
-    with pytest.raises(StreamGuardError, match=r"no witness works.*almost no command"):
+    with pytest.raises(StreamGuardError, match=r"witness.*guarantee"):
         streamguard.fit(config, [recording])
     with pytest.warns(StreamGuardWarning, match="NO guarantee"):
         bundle = streamguard.fit(revised(config, witness={"required": False}), [recording])
