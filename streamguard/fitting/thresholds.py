@@ -15,6 +15,7 @@ from streamguard.detectors.fusion import Fusion
 from streamguard.detectors.panel import Panel, clean_data
 from streamguard.fitting.examples import Example, stacked
 from streamguard.fitting.folds import Fold, cut_folds
+from streamguard.paradigms.registry import paradigm_of
 from streamguard.preprocessing.baseline import Baseline
 from streamguard.preprocessing.path.repair import Repair
 from streamguard.preprocessing.recorded.prepared import Prepared
@@ -25,6 +26,7 @@ _HOP_S = 0.25
 _MOST_WINDOWS = 1000
 _MOST_VALUES = 100_000_000
 _FOLDS = 4
+_NEARLY_ALL = 0.99
 _MOST_NOTES = 3
 
 
@@ -83,10 +85,27 @@ def calibrate_on(
     detectors = panel.detectors | {name: panel.detectors[name].refitted(clean) for name in refitted}
     folds = cut_folds(windows, _FOLDS)
     scores |= {name: _cross_fitted(panel, name, clean, folds) for name in refitted}
+    is_unjudged = np.concatenate(
+        [paradigm_of(config).never_judges(one, [w.start for w in windows if w.prepared is one]) for one, _ in stretches]
+    )
+    scores |= {name: _as_judged(scores[name], is_unjudged, config) for name in panel.signal_detectors}
     if broken := [name for name, one in scores.items() if not np.isfinite(one).all()]:
         raise StreamGuardError(f"{broken[0]} is not finite on clean data; check the model's expected input")
     fusion = Fusion(detectors, config.detectors.weights, scores)
     return Calibrated(replace(panel, detectors=detectors), fusion, len(epochs) * hop / rate)
+
+
+def _as_judged(scores: Array, is_unjudged: Array, config: Config) -> Array:
+    """What happens between trials, such as a step in the signal at each cue, must not set a threshold for the trials.
+
+    If the windows that the guard never judges score far above the others, each takes the score of a judged one near it.
+    """
+    judged = np.flatnonzero(~is_unjudged)
+    if not is_unjudged.any() or len(judged) < 1 / config.policy.false_reject_budget:
+        return scores
+    if np.median(scores[is_unjudged]) <= np.quantile(scores[judged], _NEARLY_ALL):
+        return scores
+    return np.asarray(scores[judged[judged.searchsorted(np.arange(len(scores))).clip(max=len(judged) - 1)]])
 
 
 def _cross_fitted(panel: Panel, name: str, clean: CleanData, folds: Sequence[Fold]) -> Array:

@@ -1,12 +1,15 @@
 """A marker asks the user for a command, as in motor imagery or SSVEP with cues."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from streamguard.arrays import Array
 from streamguard.config import Config
 from streamguard.paradigms.intentions import Labelled, unlabelled
 from streamguard.paradigms.paradigm import Paradigm
+from streamguard.preprocessing.recorded.prepared import Prepared
 from streamguard.recordings import Event, Recording
 from streamguard.recordings.sealed import refuse_sealed
 
@@ -20,6 +23,18 @@ class Cued(Paradigm):
         refuse_sealed(recording)
         if recording.events:
             self.check_labels(recording)
+
+    def never_judges(self, prepared: Prepared, starts: Sequence[int]) -> Array:
+        """Those that hold a cue, unless its own epochs do."""
+        cues = prepared.cues()
+        onsets = np.array([prepared.resampler.to_output(cue.event.sample) for cue in cues])
+
+        def hold_cue(firsts: Sequence[int]) -> Array:
+            return np.asarray(
+                onsets.searchsorted(firsts, "right") < onsets.searchsorted(np.add(firsts, prepared.n_times))
+            )
+
+        return hold_cue(starts) & (not hold_cue([start for cue in cues for start in cue.starts]).any())
 
     def for_check(self, recording: Recording, spacing_s: float) -> Labelled:
         """Rest gives no command unless a cue falls in it. So it counts only for `false_per_hour`, and gets cues."""

@@ -16,6 +16,7 @@ from streamguard.config import Config, StreamGuardError, revised
 from streamguard.config.settings import CommandSettings
 from streamguard.paradigms.intentions import Intention, Labelled
 from streamguard.preprocessing.epoching.cues import labelled_cues, texts_of
+from streamguard.preprocessing.recorded.prepared import Prepared
 from streamguard.recordings import Event, Recording
 from streamguard.rules.dwell import Dwell
 from streamguard.rules.rule import Rule
@@ -168,6 +169,10 @@ class Paradigm:
 
     def check_cues(self, recording: Recording) -> None:
         """Refuses a recording whose markers show that a guard for a trained model would hear no cue."""
+
+    def never_judges(self, prepared: Prepared, starts: Sequence[int]) -> Array:
+        """For windows that begin at these samples: whether each is of a kind that is no epoch of this guard."""
+        return np.zeros(len(starts), bool)
 
     def examples_for_odds(self, is_witness: bool) -> int:
         """On how many examples the model is trained again, with odds from cross-validation. 0 for not at all."""

@@ -245,3 +245,15 @@ def test_the_budget_holds_on_independent_scores_however_few_the_windows(n_window
         fusion = Fusion(detectors, config.detectors.weights, {name: one[100:] for name, one in scores.items()})
         rejected.append(fusion.statistics({name: one[:100] for name, one in scores.items()}) > fusion.threshold(0.05))
     assert 0.03 < np.mean(rejected) < 0.056
+
+
+@pytest.mark.slow
+def test_a_step_at_each_real_cue_does_not_blind_a_detector_to_the_trials(data):
+    """These trials lie end to end, so most sliding windows hold a step that no epoch of a cue does."""
+    first, second = (streamguard.read_recording(path) for path in sorted(data.glob("bci-iv-2b/B04/*.fif"))[:2])
+    config = revised(load_config("bci-iv-2b"), training={"steps": 60}, policy={"guarantee": 0, "warmup_s": 0})
+    bundle, later = streamguard.fit(config, [first]), second.crop(0, 30_000)
+    attacked = inject(later, bundle, AttackPlan("pgd", 0.1, effort=0.3)).recording
+    clean, hostile = ([step.decision.cause for step in play(bundle, one).steps] for one in (later, attacked))
+    assert clean.count("stopband") <= 1
+    assert hostile.count("stopband") + hostile.count("artefact") >= 0.9 * len(hostile)
