@@ -38,6 +38,7 @@ class Cause(StrEnum):
     ALARM = auto()
     IDLE = auto()
     PENDING = auto()
+    NO_RESPONSE = auto()
     UNPROVEN = auto()
     UNSURE = auto()
     UNCHECKED = auto()

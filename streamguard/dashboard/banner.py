@@ -8,7 +8,14 @@ from streamguard.live.service import Service
 from streamguard_client.status import Status
 
 _STATES = {"waiting": "Waiting for EEG", "stalled": "No decisions: stalled", "refused": "Stream refused"}
-_BLOCKING = {"broker": "No broker", "markers": "No cues", "scoring": "Scoring fails", "signal": "Bad signal"}
+_BLOCKING = {
+    "broker": "No broker",
+    "markers": "No cues",
+    "scoring": "Scoring fails",
+    "signal": "Bad signal",
+    "blocks": "The lights run at the wrong pace",
+    "response": "No response to the stimulus",
+}
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ def promise_sentence(bundle: Bundle, promise: Promise, condition: Condition) -> 
         return "No command is given until a check passes."
     rates = _rates(promise, paradigm.attempts_name)
     tampering = f"any tampering of up to {promise.guarantee * bundle.least_unit_uv:.2g} µV"
-    if condition.stimulus_problem:
+    if "stimulus" in condition.stimulus_problems:
         return "Nothing is promised against an attacker, since the stimulus has repeated."
     if promise.secret:
         return f"{rates}, {against_whom(promise)}. {delay_sentence(bundle.config)}"

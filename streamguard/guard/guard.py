@@ -62,8 +62,9 @@ class Guard:
 
     @property
     def marker_problem(self) -> str | None:
-        """Why markers have been refused in the last minute, or why the stimulus is no secret."""
-        return self._pipeline.marker_reader.problem or self._pipeline.condition.stimulus_problem
+        """Why markers have been refused in the last minute, or what is wrong with a secret stimulus."""
+        problems = self._pipeline.condition.stimulus_problems
+        return self._pipeline.marker_reader.problem or problems.get("stimulus") or problems.get("blocks")
 
     def mark(self, marker: object, timestamp: float) -> None:
         """Announce a cue, before or after its samples. Unknown markers and duplicates are ignored."""

@@ -69,7 +69,7 @@ class Condition:
     hold: Hold | None
     expires_at: float
     """The Unix time at which the check stops counting, which may be never."""
-    stimulus_problem: str | None
+    stimulus_problems: dict[str, str]
 
 
 class Pipeline:
@@ -134,7 +134,7 @@ class Pipeline:
             dropped=self._judge.dropped,
             hold=check_status.hold,
             expires_at=check_status.expires_at,
-            stimulus_problem=self._rule.problem,
+            stimulus_problems=self._rule.problems,
         )
 
     def switch_to(self, source: Format) -> None:
@@ -261,7 +261,7 @@ class Pipeline:
             passed = self._policy(judged, due.start, self._age_s(due))
             ruled = self._rule(passed, due)
             assert passed.reason == "ok" or ruled.command is None
-            if self._rule.problem and self.promise.any_signal:
+            if self._rule.has_repeated and self.promise.any_signal:
                 self.promise = replace(self.promise, any_signal=False)
             yield Step(self._decision(due, ruled), judged)
 

@@ -187,7 +187,7 @@ class Engine(threading.Thread):
         lacks_cues = markers and markers.state != "connected" and not self._feed.triggers
         problems = {
             "markers": markers.detail if markers and lacks_cues else self._feed.marker_problem,
-            "stimulus": condition.stimulus_problem,
+            **condition.stimulus_problems,
             "clock": self._feed.clock.problem if link.state == "connected" else None,
             "log": self._log.problem if self._log else None,
             "scoring": self._scoring_problem,

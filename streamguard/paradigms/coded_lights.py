@@ -8,7 +8,7 @@ import numpy as np
 from streamguard.arrays import Array
 from streamguard.bundle.odds import Odds
 from streamguard.config import Config, StreamGuardError
-from streamguard.markers.blocks import signs_of
+from streamguard.markers.blocks import pace_problem, signs_of
 from streamguard.models.frozen.symbols import symbol_samples
 from streamguard.paradigms.intentions import UNLABELLED, Intention
 from streamguard.paradigms.selections import Selections
@@ -77,6 +77,9 @@ class CodedLights(Selections):
             raise StreamGuardError(
                 f"{recording.name} needs {self.cue_names}, and a marker that names the light looked at"
             )
+        blocks = self.heard_cues(recording)
+        if problem := pace_problem(self.cue_times(recording, blocks).tolist(), blocks[-1].marker, self.config.model):
+            raise StreamGuardError(f"{recording.name}: {problem}")
 
     def examples_for_odds(self, is_witness: bool) -> int:
         return _MOST_SYMBOLS

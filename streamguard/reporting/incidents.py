@@ -17,6 +17,7 @@ _TITLES = {
     "stream_gap": "The stream was lost or broken",
     "late": "Epochs came too late",
     "bad_signal": "Bad signal",
+    "no_response": "No response to the stimulus",
     "silence": "No decisions",
 }
 _LEAST_EPOCHS = 3
@@ -94,7 +95,8 @@ def alarm_spans(run: Sequence[Decision]) -> list[tuple[Decision, Decision]]:
 
 
 def _kinds(decision: Decision) -> set[str]:
-    return {decision.reason, "attack"} if decision.alarm else {decision.reason}
+    kind = Cause.NO_RESPONSE if decision.cause == Cause.NO_RESPONSE else decision.reason
+    return {kind, "attack"} if decision.alarm else {kind}
 
 
 def _is_lasting(stretch: Sequence[Decision], what: str) -> bool:

@@ -37,14 +37,22 @@ class Rule:
     known_rounds: Sequence[int] = ()
     """Digests of the stimulus that the guard was fitted on."""
     prover: Prover | None = None
-    problem: str | None = None
-    """What is wrong with the stimulus."""
 
     # In a running guard.
 
     @property
     def demands(self) -> Demands:
         return Demands(least_lead=self.least_lead)
+
+    @property
+    def has_repeated(self) -> bool:
+        """Whether a secret stimulus has shown the same again."""
+        return False
+
+    @property
+    def problems(self) -> dict[str, str]:
+        """What is wrong with the stimulus or the user's response to it, by its name in a status."""
+        return {}
 
     def switch_to(self, prover: Prover | None) -> None:
         """A source begins, whose samples count from zero."""

@@ -15,7 +15,7 @@ from streamguard_client.decision import Decision, Leading, Prediction, Proof, Re
 
 def is_waiting(decision: Decision) -> bool:
     """An epoch that only finds the user idle, or a command unfinished, has passed every check. People see no reject."""
-    return decision.cause in (Cause.IDLE, Cause.PENDING)
+    return decision.cause in (Cause.IDLE, Cause.PENDING, Cause.NO_RESPONSE)
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,9 @@ import pytest
 
 import streamguard
 import streamguard_offline
-from rig import cli, process, read_log, succeed
+from rig import cli, read_log, succeed
 from streamguard import StreamGuardError, StreamGuardWarning
+from streamguard.config import load_config, revised
 from streamguard.config.settings import SourceSettings
 from streamguard.markers.repeats import Repeats
 from streamguard.recordings.synthetic import coded, speller
@@ -165,12 +166,29 @@ def test_from_init_to_an_attacked_replay(tmp_path):
     assert "forge" in cli("replay", path, "synthetic-cvep:7:2:24", "--log", log, "--attack", "pgd").err
 
 
-@pytest.mark.slow
-@pytest.mark.realtime
-def test_the_demo_shows_an_attacker_who_gets_nothing(tmp_path):
-    with process(tmp_path / "out", "demo", "--headless", "--duration", 6) as demo:
-        assert demo.wait(200) == 0
-    lines = (tmp_path / "out").read_text().splitlines()
-    wanted, _, public, secret = (line.split()[-1] for line in lines[-5:-1])
-    assert public.count("T") >= 4
-    assert secret.rstrip("_") == wanted[: len(secret.rstrip("_"))] != ""
+def test_a_takeover_is_an_incident_and_a_user_who_spells_is_none(lights, tmp_path):
+    lights.save(path := tmp_path / "a.sg")
+
+    def incidents(*attack):
+        succeed("replay", path, "synthetic-cvep:7:2:50", "--log", tmp_path / "log", *attack)
+        return json.loads(succeed("report", tmp_path / "log", "--json"))["incidents"]
+
+    assert incidents() == []
+    (found,) = incidents("--attack", "forge", "--epsilon", 0.7, "--attack-from", 20)
+    assert found["what"] == "no_response"
+    assert all(cause in found["detail"] for cause in ("looking away", "cap", "delay", "replaced"))
+
+
+@pytest.mark.parametrize(
+    ("step_s", "symbols", "named"), [(0.3, 9, None), (0.125, 9, "0.125 s"), (0.6, 9, "0.6 s"), (0.3, 18, "18")]
+)
+def test_blocks_at_another_pace_than_the_configs_are_named(lights, step_s, symbols, named):
+    guard = streamguard.load(lights)
+    for number in range(20):
+        guard.mark(block_marker(draw_block("ABC", symbols)), number * step_s + 2 * (number > 9))
+    assert named in guard.marker_problem if named else guard.marker_problem is None
+
+
+def test_fit_refuses_blocks_at_another_pace():
+    with pytest.raises(StreamGuardError, match="symbol_hz"):
+        streamguard.fit(revised(load_config("cvep"), model={"symbol_hz": 60}), [coded(7, 1, 40)])

@@ -10,7 +10,7 @@ const feed = new Feed("decisions", decisionRow, MOST_LISTED);
 let state = null, latest = [], inspected = null, lastEpochs = null;
 
 // These have passed every check, or are not judged yet. To a person they are no rejects.
-const isRoutine = (decision) => ["idle", "pending"].includes(decision.cause) || decision.reason === "warming_up";
+const isRoutine = (decision) => ["idle", "pending", "no_response"].includes(decision.cause) || decision.reason === "warming_up";
 const toneOf = (decision) => (isRoutine(decision) ? "idle" : TONES[decision.reason] ?? "warn");
 export const lastDecision = () => latest.at(-1);
 

@@ -14,6 +14,7 @@ from streamguard.markers.repeats import Repeats
 from streamguard.preprocessing.epoching.epocher import Due
 from streamguard.rules.rule import NEARLY, ItemRule
 from streamguard.rules.secret.allowance import allowed, assumed_snr
+from streamguard.rules.secret.responses import NO_RESPONSE, Responses
 from streamguard.rules.secret.rounds import Round, Rounds
 from streamguard.rules.secret.wealth import Wealth
 from streamguard.rules.verdict import Verdict
@@ -40,6 +41,7 @@ class Betting(ItemRule):
         config = self.config
         self._rounds = Rounds(config, self.round_size)
         self._repeats = Repeats(self.known_rounds)
+        self._responses = Responses()
         self._staked_at = -math.inf
         self._last: _Given | None = None
 
@@ -78,6 +80,15 @@ class Betting(ItemRule):
         """How many candidates could make a wrong command: all but one on each axis, or a whole axis at rest."""
         return max(sum(size - 1 for size in self.axes), min(self.axes))
 
+    @property
+    def has_repeated(self) -> bool:
+        return self._repeats.problem is not None
+
+    @property
+    def problems(self) -> dict[str, str]:
+        found = {"stimulus": self._repeats.problem, "response": NO_RESPONSE if self._responses.are_lacking else None}
+        return {part: problem for part, problem in found.items() if problem}
+
     def mark(self, marker: Marker, is_cue: bool) -> int | None:
         """The rest of the guard knows a cue only by its number, so no decision can give its text away."""
         return self._rounds.hear(marker, is_cue)
@@ -85,14 +96,16 @@ class Betting(ItemRule):
     def __call__(self, verdict: Verdict, due: Due) -> Verdict:
         assert isinstance(due.marker, int)
         cue = self._rounds.take(due.marker)
+        if self.config.policy.false_per_hour is None:  # A self-paced user may rest for as long as they like.
+            self._responses.observe(cue.round.selection if cue.round else None, cue.time)
         if cue.round is None:
-            return verdict.held(Cause.PENDING, f"{cue.why_not}; waiting for the next selection")
+            return self._waiting(verdict, f"{cue.why_not}; waiting for the next selection")
         selection = cue.round.selection
         cue.round.scores[cue.place] = self._score(verdict) if verdict.reason == "ok" else None
         if len(cue.round.scores) == self.round_size:
             self._settle(cue.round)
         if selection.given:
-            return verdict.held(Cause.PENDING, f"{selection.given} was given; waiting for the next selection")
+            return self._waiting(verdict, f"{selection.given} was given; waiting for the next selection")
 
         now = cue.time + self.config.epochs.offsets_s[0] + self.config.epochs.length_s
         if self.config.policy.false_per_hour is not None:
@@ -103,16 +116,22 @@ class Betting(ItemRule):
             selection.wealth.clear()
             if self.config.policy.false_per_hour is None:
                 selection.given = item
+            self._responses.reach(1.0)
             return verdict.giving(item, f"{item} is clear")
         nearness = min(selection.wealth.nearness(least), NEARLY)
+        self._responses.reach(nearness)
         if item and nearness > 0:
-            return verdict.held(Cause.PENDING, f"{item} leads, but is not clear yet", Leading(item, nearness))
-        return verdict.held(Cause.PENDING, "no item leads yet")
+            return self._waiting(verdict, f"{item} leads, but is not clear yet", Leading(item, nearness))
+        return self._waiting(verdict, "no item leads yet")
+
+    def _waiting(self, verdict: Verdict, detail: str, leading: Leading | None = None) -> Verdict:
+        if self._responses.are_lacking:
+            return verdict.held(Cause.NO_RESPONSE, NO_RESPONSE, leading)
+        return verdict.held(Cause.PENDING, detail, leading)
 
     def _settle(self, closed: Round) -> None:
         """Every sample that is bet on has come, so from here on the round's order may show."""
         self._repeats.add(closed.texts)
-        self.problem = self._repeats.problem
         self._stake(closed)
         factors = self._factors(closed.texts, [closed.scores[place] for place in range(self.round_size)])
         if factors is None:

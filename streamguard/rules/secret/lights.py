@@ -1,16 +1,33 @@
 """Bets on coded lights (c-VEP): each light shows a fair bit for each symbol, and the decoder bets on the bit seen."""
 
+from collections import deque
 from collections.abc import Sequence
 
 import numpy as np
 
 from streamguard.arrays import Array
-from streamguard.markers.blocks import signs_of
+from streamguard.markers.blocks import LEAST_BLOCKS, pace_problem, signs_of
+from streamguard.markers.reader import Marker
 from streamguard.rules.secret.betting import Betting
 from streamguard.rules.verdict import Verdict
 
 
 class SecretLights(Betting):
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._blocks: deque[Marker] = deque(maxlen=2 * LEAST_BLOCKS)
+
+    @property
+    def problems(self) -> dict[str, str]:
+        times = [block.said_at for block in self._blocks]
+        problem = pace_problem(times, self._blocks[-1].text, self.config.model) if times else None
+        return super().problems | ({"blocks": problem} if problem else {})
+
+    def mark(self, marker: Marker, is_cue: bool) -> int | None:
+        if (number := super().mark(marker, is_cue)) is not None:
+            self._blocks.append(marker)
+        return number
+
     @property
     def round_size(self) -> int:
         return 1
