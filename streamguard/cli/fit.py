@@ -21,6 +21,10 @@ def fit(
     robust: Annotated[
         bool | None, typer.Option(help="Train against a stream attacker. Default: as in the config.")
     ] = None,
+    paper: Annotated[
+        bool,
+        typer.Option("--paper", help="Chen and Wu's guard: EEGNet or --model, with BU, LID and Mahalanobis alone."),
+    ] = False,
     seed: options.Seed = 0,
     source: options.Files,
     force: options.Force = False,
@@ -33,7 +37,7 @@ def fit(
     from streamguard.cli.describing import accuracy_line, guarantee_lines, rate_lines
     from streamguard.fitting import fit as fitting
 
-    settings, own = fitting.with_model(settings, model, robust)
+    settings, own = fitting.with_model(fitting.as_in_paper(settings) if paper else settings, model, robust)
     bundle = fitting.fit(settings, loaded, own, seed, progress, cross_validates=True)
     bundle.save(output)
     for name, why in bundle.skipped.items():

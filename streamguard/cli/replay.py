@@ -6,14 +6,14 @@ from typing import Annotated
 import typer
 
 from streamguard.cli import options, outputs
-from streamguard.cli.output import plain, show_rows
+from streamguard.cli.output import plain, progress, show_rows
 from streamguard.config import kinds
 from streamguard.config.files import write_atomically
 
 
 def replay(
     *,
-    bundle: options.BundleArgument,
+    bundle: Annotated[Path, typer.Argument(help="A bundle, or `synthetic` for an example guard that is fitted now.")],
     recording: options.RecordingArgument,
     log: Annotated[Path, typer.Option(help="Write the decisions to this JSON Lines file.")],
     truth: options.TruthOutput = None,
@@ -25,6 +25,7 @@ def replay(
 ) -> None:
     """Put a recording through the guard at full speed, with no network."""
     from streamguard.evaluation.pairs import pair_up
+    from streamguard.fitting.example import EXAMPLE, example_guard
     from streamguard.reporting.log import Log
     from streamguard.reporting.report import score
     from streamguard.simulator import replay as replaying
@@ -32,7 +33,8 @@ def replay(
 
     outputs.check_output(log, (kinds.REPLAY_LOG,), force, bundle, recording, truth, *(attack_options.attack_data or ()))
     outputs.check_output(truth, (kinds.TRUTH,), force, bundle, recording, *(attack_options.attack_data or ()))
-    loaded = options.load_bundle(bundle, hop)
+    is_example = str(bundle) == EXAMPLE and not bundle.exists()
+    loaded = example_guard(progress).with_hop(hop) if is_example else options.load_bundle(bundle, hop)
     scenario = attack_options.scenario(recording, source, loaded)
     key = source.secret_key()
     if key is None and scenario.truth.attack:
@@ -44,4 +46,4 @@ def replay(
         played.save(truth)
     print(plain(f"Wrote {len(decisions)} decisions to {log}."))
     report = score(Log(decisions, []), played, pair_up)
-    show_rows([*(("Note", note) for note in report.notes), *report.headline()])
+    show_rows([*(("Note", note) for note in report.notes), *report.headline(), *report.detection()])

@@ -12,6 +12,7 @@ from streamguard.bundle.provenance import Provenance
 from streamguard.bundle.seen_eeg import SeenEeg
 from streamguard.config import Config, StreamGuardError, revised
 from streamguard.config.progress import Progress, silent
+from streamguard.config.settings import DetectorSettings, TrainingSettings
 from streamguard.detectors.panel import Panel
 from streamguard.detectors.registry import check_names
 from streamguard.fitting.examples import MOST_EXAMPLES, Example, cued, lacking_class, sliding, stacked
@@ -35,6 +36,17 @@ from streamguard.recordings.sealed import refuse_sealed
 _MOST_ROUNDS = 100
 _HELD_OUT = (0.1, 0.35)
 """Bounds on the share at the end of each recording that is kept for calibration."""
+
+
+def as_in_paper(config: Config) -> Config:
+    """Chen and Wu's guard on the config's signal and cues: a plainly trained EEGNet, and their three detectors."""
+    return revised(
+        config,
+        model={"architecture": "eegnet"},
+        training=TrainingSettings(steps=config.training.steps).model_dump(),
+        detectors=DetectorSettings(weights={"bu": 1, "lid": 1, "mahalanobis": 1}).model_dump(),
+        policy={"guarantee": 0, "risk": None, "false_per_hour": None, "warmup_s": 0, "alarm_hold": False},
+    )
 
 
 def with_model(config: Config, model: object = None, robust: bool | None = None) -> tuple[Config, object]:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from streamguard.causes import Cause
 from streamguard.evaluation.attempts import AttemptTable
 from streamguard.evaluation.pairs import Pair, is_faulty, sides, suspicion, unanswered
 from streamguard.evaluation.score import Commands, score_commands
@@ -59,6 +60,7 @@ class Report:
     clean_balanced_accuracy: float | None = None
     auc: dict[str, float | None] = field(default_factory=dict)
     commands: Commands | None = None
+    why_no_command: str | None = None
     notes: list[str] = field(default_factory=list)
 
     def to_dict(self) -> dict[str, Any]:
@@ -72,6 +74,8 @@ class Report:
             if (own := [run for run in self.runs if run.kind == kind])
         ]
         rows = [("Commands", "; ".join(given) or "0")]
+        if self.why_no_command:
+            rows.append(("Why none", self.why_no_command))
         if self.commands:
             rows += self.commands.headline(self.promise or Promise())
         elif self.accepted:
@@ -86,6 +90,21 @@ class Report:
             rows.append(("Attack", f"{attack} (about {size_uv:.3g} uV)"))
         return rows
 
+    def detection(self) -> list[tuple[str, str]]:
+        """What the detectors made of an attack. An AUC of 0.5 is chance, and 1 tells every attacked epoch apart."""
+        shares = {
+            "Attacked epochs predicted wrongly": self.wrong_without_guard,
+            "Attacked epochs wrong and accepted": self.wrong_with_guard,
+            "Attacked epochs rejected": self.attacks_caught,
+            "Clean epochs rejected": self.false_rejects,
+        }
+        rows = [(label, str(share)) for label, share in shares.items() if share.of]
+        if areas := [f"{name} {area:.2f}" for name, area in self.auc.items() if area is not None]:
+            rows.append(("AUC, attacked against clean", ", ".join(areas)))
+        elif self.attacks_caught.of:
+            rows.append(("AUC", "unknown, since no epoch is clean; add --attack-from or --fraction 0.5"))
+        return rows
+
     def details(self) -> list[tuple[str, str]]:
         rows = self.commands.details() if self.commands else []
         if self.radius_uv:
@@ -98,13 +117,7 @@ class Report:
         left_out = {"missing from the log": self.missing, "contaminated": self.contaminated, "faulted": self.faulted}
         if any(left_out.values()):
             rows.append(("Epochs left out", _counts(left_out)))
-        shares = {
-            "Clean epochs rejected": self.false_rejects,
-            "Attacked epochs rejected": self.attacks_caught,
-            "Attacked epochs predicted wrongly": self.wrong_without_guard,
-            "Attacked epochs wrong and accepted": self.wrong_with_guard,
-        }
-        rows += [(label, str(share)) for label, share in shares.items() if share.of]
+        rows += self.detection()
         if self.clean_balanced_accuracy is not None:
             rows.append(("Clean balanced accuracy", f"{self.clean_balanced_accuracy:.2f}"))
         if self.latency_ms:
@@ -153,9 +166,23 @@ def score(log: Log, truth: Truth | None, pair: Callable[[list[Decision], Truth],
         promise=promises.pop() if len(promises) == 1 else None,
         guarantee_uv=_guarantee_uv(scored),
         latency_ms={f"p{q}": float(np.percentile(latencies, q)) for q in (50, 99) if latencies},
+        why_no_command=_why_no_command(decisions),
         notes=notes if decisions else [*notes, "The log holds no decisions."],
     )
     return _against_truth(report, pairs, truth) if truth else report
+
+
+def _why_no_command(decisions: list[Decision]) -> str | None:
+    if any(one.accepted for one in decisions):
+        return None
+    if not decisions:
+        return "no epoch was due: none of the guard's cues came, or the signal was too short"
+    warm = [one for one in decisions if one.reason != "warming_up"] or decisions
+    # A check that holds the guard stops just the epochs that nothing else has.
+    held = [one for one in warm if one.cause in (Cause.UNCHECKED, Cause.NO_GO)]
+    cause, count = Counter(one.cause or one.reason for one in held or warm).most_common(1)[0]
+    last = next(one for one in reversed(warm) if (one.cause or one.reason) == cause)
+    return f"{cause}, for {count} of {len(decisions)} epochs: {last.detail}"
 
 
 def _guarantee_uv(decisions: list[Decision]) -> float | None:
