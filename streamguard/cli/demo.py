@@ -11,10 +11,13 @@ def demo(
         float, typer.Option(min=2, max=3600, help="Seconds to play for; the signal is sped up to fit.")
     ] = 45,
     headless: Annotated[bool, typer.Option("--headless", help="Do not open the dashboard in a browser.")] = False,
-    config: Annotated[str, typer.Option(help="A TOML file or a preset's name.")] = "cvep",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="The dashboard's port; 0 picks a free one.")] = 0,
+    config: Annotated[
+        str | None, typer.Option(help="Show only this TOML file or preset, under its own attack.")
+    ] = None,
     data: Annotated[Path | None, typer.Option(help="A folder of recordings for that config.")] = None,
 ) -> None:
-    """Watch a user spell, and an attacker take over the stream and get nothing, over real LSL and MQTT."""
+    """Watch detectors catch an attack, and a secret stimulus foil a takeover, over real LSL and MQTT."""
     from streamguard.cli.demo_run import run_demo
 
-    run_demo(config, data, duration, headless)
+    run_demo(config, data, duration, headless, port)

@@ -1,14 +1,15 @@
 """The demo: fit, calibrate, simulate, run and report in one process, with a subscriber to what a device would get."""
 
 import asyncio
-import os
+import secrets
 import threading
 import webbrowser
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from streamguard.bundle import Bundle
-from streamguard.cli.demo_story import Perturbation, Takeover
+from streamguard.cli.demo_story import Attack, Detected, Perturbation, Takeover
 from streamguard.cli.describing import proof_line
 from streamguard.cli.output import plain, progress, show_rows
 from streamguard.cli.watching import View, run_loop, watch
@@ -16,6 +17,7 @@ from streamguard.config import Config, StreamGuardError, load_config
 from streamguard.config.settings import SourceSettings
 from streamguard.dashboard.story import Story
 from streamguard.fitting.calibration import calibrate
+from streamguard.fitting.example import example_guard
 from streamguard.fitting.fit import fit, with_model
 from streamguard.live.engine import Issued
 from streamguard.live.lsl.lsl_config import configure_lsl
@@ -23,7 +25,7 @@ from streamguard.live.service import Options, Service
 from streamguard.paradigms.registry import paradigm_of
 from streamguard.recordings import Recording, read_recording
 from streamguard.recordings.reading import recordings_in
-from streamguard.recordings.synthetic import GENERATORS
+from streamguard.recordings.synthetic import GENERATORS, synthetic
 from streamguard.reporting.log import Log
 from streamguard.reporting.report import score
 from streamguard.simulator.injection import AttackPlan
@@ -41,34 +43,87 @@ _SYNTHETIC = {
 """A preset's generator, and the least seconds of it that show something."""
 _EPSILON = 0.3
 _FORGED_SIZE = 0.7
+_DETECTED_S = 66
+_DETECTED_SHARE = 0.35
+"""Of the whole demo's time."""
 
 
-def run_demo(config_name: str, data: Path | None, duration_s: float, headless: bool) -> None:
+@dataclass(frozen=True)
+class _Act:
+    """One guard, undisturbed at first and then attacked."""
+
+    bundle: Bundle
+    scenario: Scenario
+    from_s: float
+    attack: Attack
+    speed: float
+
+    @classmethod
+    def of(cls, bundle: Bundle, played: Recording, plan: AttackPlan, kind: type[Attack], duration_s: float) -> "_Act":
+        scenario = Scenario.of(played, bundle, plan)
+        return cls(
+            bundle, scenario, plan.from_s, kind(bundle, played, plan, scenario.truth), played.duration_s / duration_s
+        )
+
+
+def run_demo(config_name: str | None, data: Path | None, duration_s: float, headless: bool, port: int) -> None:
+    if config_name:
+        acts = [_act_for(config_name, data, duration_s)]
+    elif data:
+        raise StreamGuardError("--data needs --config, to say what its recordings are")
+    else:
+        acts = [_detected(_DETECTED_SHARE * duration_s), _act_for("cvep", None, (1 - _DETECTED_SHARE) * duration_s)]
+    configure_lsl(network=False)
+    story, view = Story(""), View()
+    shows = [
+        _Show(act, story, view, opens_page=not headless and act is acts[0], is_last=act is acts[-1]) for act in acts
+    ]
+
+    async def run() -> None:
+        at = port
+        for show in shows:
+            at = await show.run(at)
+            if not show.is_complete:
+                return
+
+    try:
+        run_loop(run())
+    finally:
+        view.close()
+    for act, show in zip(acts, shows, strict=True):
+        if show.is_complete:
+            print(f"\nWhat an MQTT subscriber received, {act.attack.title}:")
+            show_rows(score(Log(show.received, []), show.truth).headline())
+            print()
+            show_rows(act.attack.ending(show.received, show.truth))
+            print(act.attack.moral)
+
+
+def _detected(duration_s: float) -> _Act:
+    print("Fitting a guard with detectors on synthetic motor imagery.", flush=True)
+    played = synthetic(7, 2, max(duration_s, _DETECTED_S))
+    plan = AttackPlan("pgd", _EPSILON, from_s=played.duration_s / 2)
+    return _Act.of(example_guard(progress), played, plan, Detected, duration_s)
+
+
+def _act_for(config_name: str, data: Path | None, duration_s: float) -> _Act:
     config, own_model = with_model(load_config(config_name))
     training, calibration, played = _recordings(config, data, duration_s)
     kind = "synthetic" if played.synthetic else "real"
     then = ", and calibrating it on another" if calibration else ""
-    print(f"Fitting a guard on {len(training)} {kind} recording{'s' * (len(training) > 1)}{then}.", flush=True)
+    print(
+        f"Fitting the guard {config.name!r} on {len(training)} {kind} recording{'s' * (len(training) > 1)}{then}.",
+        flush=True,
+    )
     bundle = fit(config, training, own_model, progress=progress)
     bundle = calibrate(bundle, [calibration]) if calibration else bundle
-    guarantee, from_s = bundle.config.policy.guarantee, (played.duration_s + config.policy.warmup_s) / 2
-    plan = AttackPlan("adaptive", guarantee or _EPSILON, from_s=from_s, unit_uv=bundle.baseline.unit_uv)
-    if config.commands.secret:
-        plan = AttackPlan("forge", _FORGED_SIZE, from_s=from_s, aim=config.choices[-1])
     print(proof_line(bundle), flush=True)
-    configure_lsl(network=False)
-    scenario = Scenario.of(played, bundle, plan)
-    attack = (Takeover if config.commands.secret else Perturbation)(bundle, played, plan, scenario.truth)
-    show = _Show(bundle, scenario, plan.from_s, attack, played.duration_s / duration_s, headless)
-    try:
-        run_loop(show.run())
-    finally:
-        show.view.close()
-    print("\nWhat an MQTT subscriber received:")
-    show_rows(score(Log(show.received, []), show.truth).headline())
-    print()
-    show_rows(attack.ending(show.received, show.truth))
-    print(attack.moral)
+    if config.commands.secret:
+        plan = AttackPlan("forge", _FORGED_SIZE, from_s=0.45 * played.duration_s, aim=config.choices[-1])
+        return _Act.of(bundle, played, plan, Takeover, duration_s)
+    from_s = (played.duration_s + config.policy.warmup_s) / 2
+    plan = AttackPlan("adaptive", config.policy.guarantee or _EPSILON, from_s=from_s, unit_uv=bundle.baseline.unit_uv)
+    return _Act.of(bundle, played, plan, Perturbation, duration_s)
 
 
 def _recordings(
@@ -100,39 +155,37 @@ def _recordings(
 
 
 class _Show:
-    def __init__(
-        self,
-        bundle: Bundle,
-        scenario: Scenario,
-        from_s: float,
-        attack: Takeover | Perturbation,
-        speed: float,
-        headless: bool,
-    ) -> None:
-        name, self._stop = f"streamguard-demo-{os.getpid()}", threading.Event()
-        key = trial_key(bundle.config)
-        self._service = Service(bundle, Options(name, broker_port=0, guard_id="demo", seed=0, key=key, is_sped_up=True))
-        self._player = Player(scenario.script, name, speed, self._stop, key)
-        self._from_s = from_s
-        self._attack = attack
-        self._headless = headless
-        kind = "synthetic" if scenario.truth.synthetic else "real"
-        self._story = Story(f"The user works undisturbed, on {kind} EEG. An attack will follow.")
-        self.truth, self.view = scenario.truth, View()
-        self.received: list[Decision] = []
+    def __init__(self, act: _Act, story: Story, view: View, opens_page: bool, is_last: bool) -> None:
+        self._act, self._story, self._view = act, story, view
+        self._opens_page, self._is_last = opens_page, is_last
+        self._stop = threading.Event()
         self._tasks: list[asyncio.Task[None]] = []
+        self.truth = act.scenario.truth
+        self.received: list[Decision] = []
+        self.is_complete = False
 
-    async def run(self) -> None:
+    async def run(self, port: int) -> int:
+        """Returns the dashboard's port, on which an open page finds the next act."""
+        act, key = self._act, trial_key(self._act.bundle.config)
+        name = f"streamguard-demo-{secrets.token_hex(4)}"
+        self._service = Service(
+            act.bundle, Options(name, broker_port=0, guard_id="demo", seed=0, key=key, is_sped_up=True)
+        )
+        self._player = Player(act.scenario.script, name, act.speed, self._stop, key)
+        self._story.line = f"{act.attack.calm} The EEG is {'synthetic' if self.truth.synthetic else 'real'}."
         self._service.listeners.append(self._announce)
         try:
-            await watch(self._service, self.view, 0, None, self._started, self._story)
+            await watch(self._service, self._view, port, None, self._started, self._story)
         finally:
             self._stop.set()
             for task in self._tasks:
                 task.cancel()
+        return self._port
 
     def _started(self, url: str | None) -> None:
-        if url and not self._headless:
+        assert url
+        self._port = urlsplit(url).port or 0
+        if self._opens_page:
             threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
         self._tasks.append(asyncio.create_task(self._subscribe()))
         self._tasks[0].add_done_callback(lambda _: self._service.finished.set())
@@ -147,22 +200,23 @@ class _Show:
 
             self._tasks.append(asyncio.create_task(listen()))
             await asyncio.to_thread(self._player.wait_for_consumer)
-            self.view.say("--- Clean EEG ---", "bold")
+            self._view.say(f"--- {self._story.line} ---", "bold")
             await asyncio.to_thread(self._player.play, self._set_origin, sent=self._finish)
             self._tasks[-1].cancel()
-            self._story.line = f"The attack is over. {self._attack.moral}"
+            self._story.line = f"The attack is over. {self._act.attack.moral}"
             self._story.is_attack = False
-            self._story.ending = self._attack.ending(self.received, self.truth)
+            self._story.ending += self._act.attack.ending(self.received, self.truth)
+            self.is_complete = True
 
     def _finish(self) -> None:
-        self._service.ended = "Demo finished"
+        self._service.ended = "Demo finished" if self._is_last else "Next: another guard"
 
     def _set_origin(self, origin: float) -> None:
         self.truth = self.truth.model_copy(update={"origin": origin})
 
     def _announce(self, issued: Issued) -> None:
-        has_begun = issued.decision.epoch.start - self.truth.origin >= self._from_s
+        has_begun = issued.decision.epoch.start - self.truth.origin >= self._act.from_s
         if has_begun and not self._story.is_attack and not self._service.ended:
-            self._story.line = self._attack.opening
+            self._story.line = self._act.attack.opening
             self._story.is_attack = True
-            self.view.say(f"--- {self._attack.opening} ---", "bold")
+            self._view.say(f"--- {self._story.line} ---", "bold")

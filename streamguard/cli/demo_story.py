@@ -1,6 +1,7 @@
 """What the demo says of its attack, on the terminal and on its page."""
 
 from dataclasses import replace
+from typing import ClassVar
 
 from streamguard.bundle import Bundle
 from streamguard.config import StreamGuardError
@@ -20,13 +21,67 @@ from streamguard_client import Decision
 Rows = list[tuple[str, str]]
 
 
-class Takeover:
+class Attack:
+    title: ClassVar[str]
+    calm: ClassVar[str] = "The user works undisturbed. An attack will follow."
+    opening: str
+    moral: str
+
+    def __init__(self, bundle: Bundle, played: Recording, plan: AttackPlan, truth: Truth) -> None: ...
+
+    def ending(self, received: list[Decision], truth: Truth) -> Rows:
+        raise NotImplementedError
+
+
+class Detected(Attack):
+    """Beside the guarded device stands the classifier alone."""
+
+    title = "from the guard with detectors"
+    calm = (
+        "A user imagines moving a hand. The detectors find each epoch like the calibration, so its command is "
+        "accepted. "
+        "An attack will follow."
+    )
+    moral = (
+        "The detectors caught an attacker who did not know them. One who knows them gets past, and on real EEG "
+        "they miss "
+        "most attacks on a stream."
+    )
+
+    def __init__(self, bundle: Bundle, played: Recording, plan: AttackPlan, truth: Truth) -> None:
+        self.opening = (
+            f"The attack has begun: PGD adds about {plan.epsilon * bundle.least_unit_uv:.0f} uV, and turns the "
+            "classifier. "
+            "The detectors see its trace, reject the epochs and raise the alarm. An attacker who knew them would "
+            "get past."
+        )
+
+    def ending(self, received: list[Decision], truth: Truth) -> Rows:
+        attacked = [pair for pair in pair_up(received, truth) if pair.truth.attacked]
+        return [
+            ("Under PGD, the classifier alone was wrong", str(Share.among(pair.is_wrong for pair in attacked))),
+            (
+                "Wrong commands behind the detectors",
+                str(Share.among(p.is_wrong and p.decision.accepted for p in attacked)),
+            ),
+        ]
+
+
+class Takeover(Attack):
     """Beside the guarded device stands the same decoder, attacked alike, with a stimulus that anyone can know."""
 
+    title = "from the guard with a secret stimulus"
+    calm = (
+        "A user spells by watching lights that flash at random. Only the guard is told how, and it gives the letter "
+        "whose flashes the EEG follows. An attack will follow."
+    )
     moral = "An attacker who owns the signal can stop commands (_), but cannot give a letter far from the watched one."
 
     def __init__(self, bundle: Bundle, played: Recording, plan: AttackPlan, truth: Truth) -> None:
-        self.opening = f"The attack has begun: an attacker has replaced the EEG, and wants to spell {plan.aim}."
+        self.opening = (
+            f"The attack has begun: an attacker has replaced the EEG, and wants to spell {plan.aim}. "
+            "Not knowing the flashes, they cannot forge the answer to them, so the guard finds no response."
+        )
         public = Scenario.of(played, bundle, replace(plan, name="insider"))
         decisions = list(replay(bundle.under(without_alarm(bundle.config)), public.script, 0))
         self._with_public_codes = _scored(decisions, public.truth).given_text
@@ -43,8 +98,10 @@ class Takeover:
         ]
 
 
-class Perturbation:
+class Perturbation(Attack):
     """Beside the attacked run stands the same recording, left alone."""
+
+    title = "from the guard"
 
     def __init__(self, bundle: Bundle, played: Recording, plan: AttackPlan, truth: Truth) -> None:
         size_uv = plan.epsilon * bundle.least_unit_uv

@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 
 import streamguard
 from browsing import look, running, says, watched
-from rig import Playing, brisk_config, brisk_recording, outlet, read_log, unique, until
+from rig import Playing, brisk_config, brisk_recording, free_port, outlet, read_log, unique, until
 from streamguard.config import revised
 from streamguard.recordings.synthetic import speller, synthetic
 from streamguard.simulator.injection import AttackPlan, inject
@@ -145,12 +145,17 @@ def test_a_bad_channel_among_64_comes_into_view(browser, tmp_path):
 
 @pytest.mark.slow
 def test_the_demo_says_when_its_attack_begins_and_how_it_ended(browser, tmp_path):
-    with watched(browser, tmp_path, "demo", "--headless", "--duration", 14) as (demo, page):
-        expect(page.locator("#story")).to_contain_text("An attack will follow")
-        expect(page.locator("#promise")).to_contain_text("1% of selections give a wrong command, whatever an attacker")
+    port = free_port()
+    with watched(browser, tmp_path, "demo", "--headless", "--duration", 30, "--port", port) as (demo, page):
+        assert f":{port}/" in page.url
+        expect(page.locator("#commands")).to_contain_text(re.compile("left|right"))
+        expect(page.locator("#story")).to_contain_text("PGD")
+        expect(page.locator("#headline")).to_have_text("Alarm")
+        look(page, "demo-alarm")
+        expect(page.locator("#story")).to_contain_text("flash at random")
+        expect(page.locator("#promise")).to_contain_text(re.compile("1% of selections.*touches"))
         expect(page.locator("#commands")).to_contain_text("matched the stimulus")
-        expect(page.locator("#story")).to_contain_text("The attack has begun")
-        expect(page.locator("#banner")).not_to_have_class("good")
+        expect(page.locator("#incidents")).to_contain_text("No response")
         assert "clock" not in page.inner_text("#problems")
         look(page, "lights")
         assert demo.wait(90) == 0
@@ -158,7 +163,11 @@ def test_the_demo_says_when_its_attack_begins_and_how_it_ended(browser, tmp_path
         expect(page.locator("#headline")).to_have_text("Demo finished")
         expect(page.locator("#ending tr").last).to_contain_text(page.inner_text("#text") + "_")
         look(page, "lights-end")
-    assert "stalled" not in (tmp_path / "out").read_text().split("The attack has begun")[1]
+    said = (tmp_path / "out").read_text()
+    wanted, _, public, secret = (line.split()[-1] for line in said.splitlines()[-5:-1])
+    assert public.count("T") >= 4
+    assert secret.rstrip("_") == wanted[: len(secret.rstrip("_"))] != ""
+    assert re.search(r"classifier alone was wrong +(9\d|100)%.*\n.* 0% ", said)
 
 
 @pytest.mark.slow
