@@ -23,12 +23,14 @@ from real_codes import (
     trials,
     with_constants,
 )
+from streamguard.keyboard.flashing import PAUSE_S
+from streamguard.keyboard.typist import KEYS
 from streamguard.recordings.markers import bits_of
 from streamguard.rules.secret.allowance import assumed_snr
 from streamguard.simulator.injection import AttackPlan, inject
 
 PEOPLE = ("P1", "P2", "P4")
-PARTS = ("lights", "gaze", "leak", "neighbours", "speller", "attacks")
+PARTS = ("lights", "keyboard", "gaze", "leak", "neighbours", "speller", "attacks")
 SELF_PACED = {"policy.false_per_hour": 1}
 
 
@@ -70,6 +72,26 @@ def lights(data, output):
                 found[f"4 apart, {title}"][name] += outcomes(guard, test, light)
     for title, by_person in found.items():
         show(title, by_person)
+
+
+def keyboard(data, output):
+    """These screens have fewer lights than the keyboard, so the risk is lowered to give its threshold."""
+    seconds = defaultdict(dict)
+    for name, bundle, _, test in people(data, output):
+        settings = {"policy.risk": 0.01 * 4 / 7}
+        apart = [
+            row
+            for one in trials(test)
+            for row in outcomes(streamguard.tune(four_apart(bundle, one), settings), test, one)
+        ]
+        dense = outcomes(streamguard.tune(bundle, {"policy.risk": 0.01 * 20 / len(KEYS)}), test)
+        for title, rows, n_choices in (("apart", apart, 2), ("dense", dense, 1)):
+            times = np.array(rows)[:, 0]
+            # An undecided selection takes its whole limit, and is tried again.
+            spent_s = np.nan_to_num(times, nan=bundle.config.commands.secret_limit_s) + PAUSE_S
+            seconds[title][name] = n_choices * spent_s.sum() / np.isfinite(times).sum()
+    for title, by_person in seconds.items():
+        print(title, {name: f"{60 / time_s:.1f} characters a minute" for name, time_s in by_person.items()})
 
 
 def gaze(data, output):

@@ -2,6 +2,7 @@ import os
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
+import subprocess
 from dataclasses import replace
 from pathlib import Path
 
@@ -111,3 +112,13 @@ def lights():
 @pytest.fixture(scope="session")
 def secret_spelling(spelling):
     return streamguard.tune(spelling, {"commands.secret": True, "policy.risk": 0.05})
+
+
+@pytest.fixture
+def display(monkeypatch):
+    arguments = "-displayfd", "1", "-nolisten", "tcp", "-screen", "0", "1100x900x24"
+    with subprocess.Popen([program("Xvfb"), *arguments], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server:
+        monkeypatch.setenv("DISPLAY", f":{int(server.stdout.readline())}")
+        monkeypatch.setenv("SDL_VIDEODRIVER", "x11")
+        yield
+        server.terminate()

@@ -48,7 +48,7 @@ class Cipher:
         try:
             self._aes: Any = importlib.import_module("cryptography.hazmat.primitives.ciphers.aead").AESGCM(key)
         except ImportError as error:
-            raise StreamGuardError('sealing needs an extra: pip install "streamguard-client[seal]"') from error
+            raise StreamGuardError("sealing needs one more package: pip install cryptography") from error
         self._invalid: type[Exception] = importlib.import_module("cryptography.exceptions").InvalidTag
 
     def close(self, seal: Seal, nonce: bytes | None = None) -> str:

@@ -20,6 +20,7 @@ from streamguard.cli import (
     init,
     inspect,
     key,
+    keyboard,
     replay,
     report,
     run,
@@ -51,7 +52,7 @@ def _root(
 
 _JOBS: dict[str, tuple[Callable[..., None], ...]] = {
     "Set up a guard": (demo.demo, inspect.inspect, init.init, fit.fit, tune.tune, key.key, streams.streams),
-    "Every day": (doctor.doctor, calibrate.calibrate, verify.verify, run.run),
+    "Every day": (doctor.doctor, calibrate.calibrate, verify.verify, run.run, keyboard.keyboard),
     "Test it": (simulate.simulate, replay.replay, report.report),
 }
 _RESEARCH = "Research"

@@ -23,13 +23,13 @@ class Twice(Rule):
 
     def __call__(self, verdict, due):
         first, self.first = self.first, verdict.accepted_label
-        if due.text == "again" and first and first == verdict.accepted_label:
+        if due.text.endswith("again") and first and first == verdict.accepted_label:
             return verdict.giving(first, "it was confirmed")
         return verdict.held(Cause.PENDING, "it needs confirming")
 
 
 class Confirmed(Cued):
-    """After each cue comes the marker `again`, at which the user confirms it."""
+    """After each cue comes a marker such as `left again`, at which the user confirms it."""
 
     attempts_name = "pairs"
     rule = Twice
@@ -39,11 +39,11 @@ class Confirmed(Cued):
         return config.name == "confirmed"
 
     def is_cue(self, text):
-        return text == "again" or super().is_cue(text)
+        return text.endswith("again") or super().is_cue(text)
 
     def cues(self, recording):
         firsts = super().cues(recording)
-        seconds = [one for one in recording.events if one.marker == "again"]
+        seconds = [one for one in recording.events if one.marker.endswith("again")]
         return [
             cue
             for first, second in zip(firsts, seconds, strict=False)
@@ -67,7 +67,7 @@ def session(number, folder):
         one
         for first, second in pairs
         if first.marker == second.marker
-        for one in (first, replace(second, marker="again"))
+        for one in (first, replace(second, marker=f"{first.marker} again"))
     ]
     write_fif(replace(recording, events=tuple(events)), path := folder / f"{number}_raw.fif")
     return path, len(events) // 2
@@ -92,9 +92,8 @@ def test_a_toy_paradigm_fits_replays_verifies_and_reports(tmp_path, monkeypatch)
 
 def test_no_other_code_asks_which_paradigm_or_rule_it_has():
     names = "Cued|SelfPaced|Speller|CodedLights|Selections|Dwell|Selecting|Betting|SecretGrid|SecretLights"
-    asking = re.compile(
-        rf"\b({names})\b(?! *[a-z])|(if|not|and|or) [\w.]*(commands\.(items|flashes|is_self_paced)|epochs\.hop_s)\b"
-    )
+    settings = r"config\.(commands\.(items|flashes|is_self_paced)|epochs\.hop_s)"
+    asking = re.compile(rf"\b({names})\b(?! *[a-z])|(if|not|and|or) [\w.]*{settings}\b")
     own = ("paradigms", "rules", "config")
     sources = [path for folder in ("streamguard", "offline") for path in (ROOT / folder).rglob("*.py")]
     askers = {path.name for path in sources if not set(own) & set(path.parts) and asking.search(path.read_text())}

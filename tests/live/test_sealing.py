@@ -1,30 +1,21 @@
 """Sealed markers: the format, what a guard refuses, recordings, and the example stimulus."""
 
 import base64
-import json
-import os
 import re
-import runpy
 import secrets
 import struct
-import subprocess
 import time
 from dataclasses import replace
-from pathlib import Path
 
 import mne
-import numpy as np
-import pylsl
 import pytest
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 import streamguard
-from rig import ROOT, Live, Subscriber, cli, process, program, read_log, succeed, unique, until
+from rig import ROOT, Live, Subscriber, cli, process, read_log, succeed, unique, until
 from streamguard import StreamGuardError, StreamGuardWarning
 from streamguard.guard.pipeline import CallTime, Pipeline
-from streamguard.live.lsl.lsl_config import check, lsl_config, parse
 from streamguard.recordings import Event
-from streamguard.recordings.markers import bits_of
 from streamguard.recordings.sealed import LOST, opened
 from streamguard.recordings.synthetic import coded
 from streamguard.rules.secret.wealth import Wealth
@@ -294,61 +285,3 @@ def test_the_status_tells_of_plain_markers(lights, tmp_path):
     with Live(lights, name, key=KEY) as live, process(tmp_path / "out", "simulate", "synthetic-cvep", "--name", name):
         assert "not sealed" in until(lambda: re.search(".*ignored.*", live.status().problems.get("markers", "")))[0]
         assert live.decisions == []
-
-
-WATCHER = """
-import json, runpy, sys
-import pygame, pylsl
-flip, frames = pygame.display.flip, []
-program = runpy.run_path(sys.argv[1])
-def flip_and_look():
-    surface = pygame.display.get_surface()
-    bright = [one for one in program["LIGHTS"] if surface.get_at(program["place"](one).move(3, 3).topleft).r > 200]
-    flip()
-    frames.append((pylsl.local_clock(), bright))
-pygame.display.flip = flip_and_look
-output, sys.argv = sys.argv[2], sys.argv[1:2] + sys.argv[3:]
-program["main"]()
-json.dump(frames, open(output, "w"))
-"""
-
-
-@pytest.fixture
-def display():
-    with subprocess.Popen(
-        [program("Xvfb"), "-displayfd", "1", "-nolisten", "tcp", "-screen", "0", "900x900x24"],
-        stdout=subprocess.PIPE,
-        stderr=subprocess.DEVNULL,
-    ) as server:
-        yield f":{int(server.stdout.readline())}"
-        server.terminate()
-
-
-@pytest.mark.realtime
-def test_the_example_stimulus_draws_what_it_says(display, mosquitto, key_file, tmp_path, monkeypatch):
-    check(parse(runpy.run_path(str(ROOT / "examples/stimulus.py"))["ON_THIS_MACHINE"]))
-    (tmp_path / "lsl.cfg").write_text(lsl_config(network=False) or Path(os.environ["LSLAPICFG"]).read_text())
-    monkeypatch.setenv("LSLAPICFG", str(tmp_path / "lsl.cfg"))
-    monkeypatch.setenv("DISPLAY", display)
-    monkeypatch.setenv("SDL_VIDEODRIVER", "x11")
-    name, out = unique(), tmp_path / "out"
-    options = "--copy", "HI", "--blocks", 3, "--name", name, "--mqtt", mosquitto.url
-    arguments = ROOT / "examples/stimulus.py", tmp_path / "frames", key_file, *options
-    with process(out, *arguments, command=("-c", WATCHER), stdin=subprocess.PIPE) as stimulus:
-        inlet = pylsl.StreamInlet(pylsl.resolve_byprop("name", name, timeout=30)[0])
-        inlet.open_stream(10)
-        until(lambda: "photosensitive epilepsy" in out.read_text())
-        stimulus.stdin.write(b"yes\n")
-        stimulus.stdin.close()
-        marks = [inlet.pull_sample(30) for _ in range(10)]
-        assert stimulus.wait(60) == 0, out.read_text()
-    seals = [Cipher(KEY).open(marker) for (marker,), _ in marks]
-    assert [(one.number, one.timestamp) for one in seals] == [(at, stamp) for at, (_, stamp) in enumerate(marks)]
-    assert [one.text for one in seals if not bits_of(one.text)] == ["start", "H", "start", "I"]
-    frames = json.loads((tmp_path / "frames").read_text())
-    for seal in (one for one in seals if bits_of(one.text)):
-        first = np.searchsorted([shown_at for shown_at, _ in frames], seal.timestamp, "right") - 1
-        for light, bits in bits_of(seal.text).items():
-            drawn = "".join("1" if light in bright else "0" for _, bright in frames[first : first + 18])
-            assert drawn == "".join("10" if bit == "1" else "01" for bit in bits)
-    assert re.search(r"dropped \d+ frames", out.read_text())

@@ -25,6 +25,7 @@ from streamguard.live.lsl.streams import (
 )
 from streamguard.live.lsl.unix_time import unix_origin
 from streamguard.recordings import Event, Recording
+from streamguard.recordings.electrodes import electrodes_among
 from streamguard.recordings.markers import MarkerStream, Triggers
 from streamguard.recordings.stamped import find_gaps, placed
 
@@ -42,6 +43,28 @@ class Piece:
     marks: list[Mark]
 
 
+def _awaited(name: str, wait_s: float) -> tuple[Any, list[Any]]:
+    """The EEG stream, and all that were found with it."""
+    deadline = time.monotonic() + wait_s
+    while (info := choose(found := search(), name, is_eeg=True)) is None:
+        if time.monotonic() > deadline:
+            others = ", ".join(sorted({repr(one.name()) for one in found})) or "none"
+            raise StreamGuardError(
+                f"no LSL stream is named {name!r} (found {others}); start the amplifier's program, "
+                "and add --network if it runs on another machine"
+            )
+    return info, found
+
+
+def eeg_channels(name: str, overrides: Overrides, wait_s: float) -> list[str]:
+    """Of a stream that no guard has been made for yet."""
+    try:
+        _, described = open_inlet(_awaited(name, wait_s)[0])
+    except LSL_ERRORS as error:
+        raise StreamGuardError(f"stream {name!r} does not answer") from error
+    return electrodes_among(overrides.channels or described.labels, described.kinds)
+
+
 class Capture:
     """Opens the streams. Cues come as for a running guard, unless `listens` is false."""
 
@@ -54,14 +77,8 @@ class Capture:
         markers: str | None = None,
         listens: bool = True,
     ) -> None:
-        deadline, self._name = time.monotonic() + wait_s, name
-        while (info := choose(found := search(), name, is_eeg=True)) is None:
-            if time.monotonic() > deadline:
-                others = ", ".join(sorted({repr(one.name()) for one in found})) or "none"
-                raise StreamGuardError(
-                    f"no LSL stream is named {name!r} (found {others}); start the amplifier's program, "
-                    "and add --network if it runs on another machine"
-                )
+        self._name = name
+        info, found = _awaited(name, wait_s)
         self.clock = Clock(unix_origin, restamp=False)
         self._pieces: list[Piece] = []
         self._began_at = time.time()

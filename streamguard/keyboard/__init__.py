@@ -1,0 +1,1 @@
+"""A keyboard of coded lights with a secret stimulus: docs/keyboard.md."""
