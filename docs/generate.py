@@ -18,7 +18,7 @@ COMMANDS = """# Commands
 
 A mistake exits with status 2 and one message. A recording may also be generated:
 `synthetic[:SUBJECT[:SESSION[:SECONDS]]]`, and likewise `synthetic-speller`, `synthetic-flicker` and `synthetic-cvep`.
-[Security](security.md#attacks) lists the attacks, and [operations](operations.md#testing-an-installation) the faults.
+[Security](replay.md#attacks) lists the attacks, and [operations](operations.md#testing-an-installation) the faults.
 Defaults are in brackets.
 """
 CONFIG = """# Config

@@ -56,7 +56,8 @@ class User:
         if picture.hint.startswith("Paused") or time.monotonic() > GIVES_UP_AT:
             pygame.event.post(pygame.event.Event(pygame.KEYDOWN, key=pygame.K_ESCAPE))
         wanted = self.keys[0] if self.keys else "+"
-        return next((light for light, keys in picture.labels.items() if wanted in keys), None)
+        places = {key: light for light, keys in picture.labels.items() for key in keys}
+        return places.get(wanted, places.get("back"))
 
 
 def flip_at_the_next_refresh(flip=pygame.display.flip):

@@ -8,6 +8,10 @@ from rig import ROOT, free_port, process, succeed, unique, until
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
+def without_numbers(text):
+    return " ".join(re.sub(r"\d[\d.]*", "N", text).split())
+
+
 def test_the_generated_pages_are_current():
     for path, text in runpy.run_path(str(ROOT / "docs/generate.py"))["pages"]().items():
         assert (ROOT / "docs" / path).read_text() == text, "run python docs/generate.py"
@@ -47,9 +51,27 @@ def test_the_tutorial_ends_with_a_device_that_moves(tmp_path, monkeypatch):
         until(lambda: "STOP" in (tmp_path / "device").read_text().rpartition("move")[2])
     said += (tmp_path / "device").read_text()
 
-    def without_numbers(text):
-        return re.sub(r"\d[\d.]*", "N", text)
-
     for block in re.findall(r"```text\n(.*?)```", page, re.DOTALL):
         for line in block.splitlines():
             assert without_numbers(line) in without_numbers(said)
+
+
+def printed_in_readme(command):
+    """Its arguments, and the output that follows it there, if any does."""
+    pattern = rf"```sh\nstreamguard ({command}.*)\n```\n\n(?:```text\n([^`]*)```)?"
+    line, shown = re.search(pattern, (ROOT / "README.md").read_text()).groups("")
+    return line.split(), shown
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(600)
+@pytest.mark.parametrize("command", ["replay", "benchmark", pytest.param("demo", marks=pytest.mark.realtime)])
+def test_the_readmes_commands_run_as_printed_with_no_data(command, tmp_path, monkeypatch):
+    monkeypatch.delenv("STREAMGUARD_TEST_DATA", raising=False)
+    monkeypatch.setenv("BROWSER", "true")
+    arguments, shown = printed_in_readme(command)
+    with process(tmp_path / "out", *arguments, cwd=tmp_path) as ran:
+        status = ran.wait(580)
+    said = (tmp_path / "out").read_text()
+    assert status == 0, said
+    assert without_numbers(shown or "With the secret stimulus") in without_numbers(said)

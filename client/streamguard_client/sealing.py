@@ -1,4 +1,4 @@
-"""Sealed markers: the stimulus program tells the guard what it showed, and nobody else. docs/sealing.md has the format.
+"""Sealed markers, which only a holder of the key can read, make or move. docs/stimulus.md has the format.
 
 It needs the extra `seal`.
 """

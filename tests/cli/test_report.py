@@ -8,8 +8,11 @@ from datetime import datetime
 import pytest
 from scipy import stats
 
+import streamguard
 from browsing import look
 from rig import cli, play, read_log, succeed
+from streamguard.bundle import Bundle
+from streamguard.config.loading import presets
 from streamguard.evaluation.statistics import rate_interval
 from streamguard.reporting import html, pages
 from streamguard.simulator.scenario import Scenario
@@ -195,7 +198,7 @@ def test_a_guard_that_joined_late_lacks_only_what_came_before(bundle, later, tmp
         ("lights", "synthetic-cvep:7:2:52", ("forge", "--aim", "T"), "an item that touches the watched one"),
     ],
 )
-def test_replay_ends_with_the_headline_that_the_page_leads_with(
+def test_replay_prints_the_headline_that_the_page_leads_with(
     guard, recording, attack, shown, browser, request, tmp_path
 ):
     request.getfixturevalue(guard).save(tmp_path / "guard.sg")
@@ -206,7 +209,7 @@ def test_replay_ends_with_the_headline_that_the_page_leads_with(
     page = browser.new_page()
     page.goto((tmp_path / "report.html").as_uri())
     headline = " ".join(page.locator("table").first.inner_text().split())
-    assert (said.endswith(headline), shown in headline) == (True, True)
+    assert (headline in said, shown in headline) == (True, True)
     look(page, f"report-{guard}")
 
 
@@ -214,7 +217,8 @@ def test_a_replay_on_another_clock_is_scored_alike_or_says_why_not(bundle_path, 
     log, truth = tmp_path / "log", tmp_path / "truth"
 
     def said(*fault):
-        return succeed("replay", bundle_path, "synthetic:7:2", "--log", log, "--truth", truth, "--seed", 1, *fault)
+        out = succeed("replay", bundle_path, "synthetic:7:2", "--log", log, "--truth", truth, "--seed", 1, *fault)
+        return out.partition("Clean epochs")[0]
 
     clean = said()
     assert "Right commands" in clean
@@ -222,3 +226,19 @@ def test_a_replay_on_another_clock_is_scored_alike_or_says_why_not(bundle_path, 
         assert said("--fault", fault) == clean
         assert "Right commands" in succeed("report", log, "--truth", truth)
     assert "39 decisions" in said("--fault", "clock-reset@0.5").partition("Note")[2]
+
+
+def test_the_papers_guard_has_its_network_and_detectors_and_a_replay_scores_each(tmp_path):
+    (tmp_path / "a.toml").write_text(presets()["synthetic"].read_text().replace("steps = 300", "steps = 30"))
+    succeed("fit", tmp_path / "a.toml", "synthetic:7:1:200", "--paper", "-o", tmp_path / "a.sg")
+    config = Bundle.load(tmp_path / "a.sg").config
+    assert (config.model.architecture, config.training.robust, config.policy.guarantee) == ("eegnet", False, 0)
+    attack = "--attack", "fgsm", "--fraction", 0.5
+    last = succeed("replay", tmp_path / "a.sg", "synthetic:7:2:60", "--log", tmp_path / "log", *attack).splitlines()[-1]
+    assert re.findall(r"(\w+) \d\.\d\d", last) == ["fused", "bu", "lid", "mahalanobis"]
+
+
+def test_a_replay_that_gives_nothing_says_why(bundle, tmp_path):
+    streamguard.tune(bundle, {"policy.risk": 0.1}).save(tmp_path / "a.sg")
+    said = words("replay", tmp_path / "a.sg", "synthetic:7:2:40", "--log", tmp_path / "log")
+    assert re.search("Why none unchecked.*streamguard verify", said)

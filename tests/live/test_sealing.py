@@ -55,7 +55,7 @@ def marks_of(recording):
 
 
 def test_the_documented_vector_is_what_the_documented_steps_give():
-    page = (ROOT / "docs/sealing.md").read_text()
+    page = (ROOT / "docs/stimulus.md").read_text()
     vector = "".join(re.search(r"```text\n(sg1:.*?)```", page, re.DOTALL)[1].split())
     content = b"ABCDEFGH" + struct.pack("<Qdd", 7, 1234.5, 1800000000.25) + b"start".ljust(256, b"\0")
     nonce = bytes(range(12))
