@@ -17,6 +17,7 @@ from streamguard.detectors.panel import Panel
 from streamguard.detectors.registry import check_names
 from streamguard.fitting.examples import MOST_EXAMPLES, Example, cued, lacking_class, sliding, stacked
 from streamguard.fitting.guarantee import with_guarantee
+from streamguard.fitting.input_scale import check_scale
 from streamguard.fitting.odds import on_every_flash, with_odds
 from streamguard.fitting.own_model import own_predictions
 from streamguard.fitting.pricing import cross_validated
@@ -96,6 +97,7 @@ def fit(
     epochs, labels = stacked(examples[:: -(-len(examples) // MOST_EXAMPLES)])
     if own_model is not None:
         labels = own_predictions(config, classifier, epochs)
+        check_scale(config, classifier, recordings, labels.tolist())
     panel = Panel.fit(config, classifier, epochs, labels)
 
     baseline = pooled(surveyed)

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from streamguard.config import Config, StreamGuardError
 from streamguard.models.classifier import Classifier
+from streamguard.models.own.foreign import is_skorch
 
 _SUFFIXES = {".pt2": "torch", ".onnx": "onnx", ".skops": "sklearn"}
 
@@ -23,7 +24,8 @@ def adopt(model: object, config: Config) -> Classifier:
             )
         kind = _SUFFIXES[model.suffix.lower()]
     else:
-        kind, name = "sklearn" if hasattr(model, "get_params") and hasattr(model, "predict") else "torch", "the model"
+        is_estimator = hasattr(model, "get_params") and hasattr(model, "predict") and not is_skorch(model)
+        kind, name = "sklearn" if is_estimator else "torch", "the model"
     try:
         return Classifier.named(kind).adopt(model, config)
     except StreamGuardError as error:

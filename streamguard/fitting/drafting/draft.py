@@ -64,8 +64,8 @@ def _look_at(path: Path) -> _Model:
             case ".onnx":
                 from streamguard.models.own.onnx_model import declared_shapes
 
-                dims, count = declared_shapes(path)
-                return _Model(tuple(dims), count)
+                dims, count, names = declared_shapes(path)
+                return _Model(tuple(dims), count, _named(names))
             case ".pt2":
                 from streamguard.models.own.pt2 import read_program
 
@@ -76,11 +76,15 @@ def _look_at(path: Path) -> _Model:
 
                 if untrusted := untrusted_types(path.read_bytes()):
                     return _Model(untrusted=tuple(untrusted))
-                classes = tuple(map(marker_text, load_estimator(path.read_bytes()).classes_))
-                return _Model((), len(classes), () if all(name.isdigit() for name in classes) else classes)
+                classes = [marker_text(one) for one in load_estimator(path.read_bytes()).classes_]
+                return _Model((), len(classes), _named(classes))
     except Exception as error:  # Three frameworks, each with its own errors.
         raise StreamGuardError(f"cannot read {path}: {' '.join(str(error).split())[:300]}") from error
     raise StreamGuardError(f"{path} is not a .onnx, .pt2 or .skops file")
+
+
+def _named(classes: Sequence[str]) -> tuple[str, ...]:
+    return () if all(name.isdigit() for name in classes) else tuple(classes)
 
 
 def draft_config(
@@ -104,6 +108,8 @@ def draft_config(
             raise StreamGuardError("coded lights have a built-in decoder, so leave out --model")
         return draft_lights(document(head), recordings, channels)
     sizes = [size for size in model.dims[1:] if size != 1]
+    if len(sizes) == 1 and sizes[0] and sizes[0] % len(channels) == 0:
+        sizes = [len(channels), sizes[0] // len(channels)]
     if len(sizes) == 2 and sizes[1] == len(channels) != sizes[0]:
         sizes.reverse()
     n_channels, n_times = sizes if len(sizes) == 2 else (None, None)

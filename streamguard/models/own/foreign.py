@@ -1,8 +1,9 @@
 """What users' models have in common: the shape that they take, and whether they give logits."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
+from scipy import special
 
 from streamguard.arrays import Array, Values, in_32_bits, library
 from streamguard.config import Config, StreamGuardError
@@ -34,10 +35,15 @@ def _takes_bands(dims: Dims) -> bool:
 
 
 def arrange(epochs: Values, dims: Dims) -> Values:
-    """(batch, channels, times) with the axes of length one that the model wants, and times first if it must."""
+    """(batch, channels, times) with the axes of length one that the model wants, and times first if it must.
+
+    A model of flat features gets one channel after the other, as from MNE's Vectorizer.
+    """
     if _takes_bands(dims):
         return _unstacked(epochs, dims[3] or 1)
     _, channels, times = epochs.shape
+    if tuple(dims[1:]) == (channels * times,):
+        return epochs.reshape(len(epochs), -1)
     axes = [axis for axis, size in enumerate(dims[1:]) if size != 1]
     if len(axes) == 1 and channels == 1 and len(dims) > 2:
         axes = [axes[0] - 1, axes[0]] if axes[0] else [0, 1]
@@ -94,3 +100,39 @@ def as_logits(outputs: Values, probabilities: bool) -> Values:
         outputs = library(outputs).concatenate(both, axis=1)
     outputs = in_32_bits(outputs)
     return library(outputs).log(outputs.clip(min=1e-37)) if probabilities else outputs
+
+
+def scores_among(outputs: Mapping[str, Array], config: Config) -> str:
+    """Which of a model's outputs for the probe has a score for each class. The others may be its features."""
+    if len(outputs) == 1:
+        return next(iter(outputs))
+    logits = {name: as_logits(one, are_probabilities(one)) for name, one in outputs.items() if one.ndim}
+    fitting = [name for name, one in logits.items() if one.shape[1] == len(config.epochs.labels)]
+    # Logits and their softmax are one answer.
+    answers = [special.softmax(logits[name], axis=1) for name in fitting]
+    if fitting and all(np.allclose(one, answers[0], atol=1e-3) for one in answers):
+        return fitting[0]
+    shapes = ", ".join(str(one.shape[1:]) for one in outputs.values())
+    raise StreamGuardError(
+        f"it returns several outputs, of the shapes {shapes}, and {len(fitting) or 'none'} of them could be the "
+        "scores of "
+        f"{config.epochs.labels}. Check epochs.classes, or make it return only its logits"
+    )
+
+
+def n_classes_among(shapes: Sequence[Dims]) -> int | None:
+    """For `init`, from the outputs' declared shapes. Of features and scores, the scores are the fewer."""
+    counts = [next((size for size in shape[1:] if size != 1), 1) for shape in shapes]
+    return min((count for count in counts if count), default=None)
+
+
+def led_by(logits: Array, predicted: Array) -> Array:
+    """Where the scores disagree with the model's own prediction, as an SVC's can, the prediction wins by no margin."""
+    rows = np.flatnonzero(logits.argmax(1) != predicted)
+    logits[rows, predicted[rows]] = logits[rows].max(1) + 1e-5 * np.maximum(np.abs(logits[rows].max(1)), 1)
+    return logits
+
+
+def is_skorch(model: object) -> bool:
+    """braindecode's classifiers are skorch's. They look like estimators, and hold a torch module."""
+    return any(kind.__module__.split(".")[0] == "skorch" for kind in type(model).__mro__)

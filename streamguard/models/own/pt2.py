@@ -16,15 +16,18 @@ from torch import Tensor
 from streamguard.arrays import as_array
 from streamguard.config import StreamGuardError, limits
 from streamguard.models.classifier import Stored
+from streamguard.models.own.foreign import n_classes_among
 
-_DTYPES = {1: "uint8", 2: "int8", 3: "int16", 4: "int32", 5: "int64", 6: "float16", 7: "float32", 8: "float64"}
-_DTYPES |= {10: "complex64", 11: "complex128", 12: "bool", 13: "bfloat16"}
+_DTYPES = {1: "uint8", 2: "int8", 3: "int16", 4: "int32", 5: "int64", 6: "float32", 7: "float32", 8: "float64"}
+_DTYPES |= {10: "complex64", 11: "complex128", 12: "bool", 13: "float32"}
+_HALVES = {6: "float16", 13: "bfloat16"}
+"""How these are stored. They run in 32 bits, since a processor lacks many operators for 16."""
 _MEMORY_FORMATS = {1: "contiguous_format", 2: "channels_last", 3: "channels_last_3d", 4: "preserve_format"}
 _KEYWORD = 2
 
 
 def read_program(content: bytes) -> Stored:
-    """Facts: `input`, `dims`, `ranges`, `dtype`, `output`, and `nodes` as [operator, arguments, keywords, results]."""
+    """Facts: `input`, `dims`, `ranges`, `dtype`, `outputs`, and `nodes` as [operator, arguments, keywords, results]."""
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         if sum(entry.file_size for entry in archive.infolist()) > limits.MAX_BUNDLE_BYTES:
             raise StreamGuardError(f"it unpacks to more than {limits.MAX_BUNDLE_BYTES} bytes")
@@ -46,16 +49,23 @@ def read_program(content: bytes) -> Stored:
         raise StreamGuardError(f"it takes {len(inputs)} inputs; expected only the epochs")
     graph = module["graph"]
     meta = graph["tensor_values"][inputs[0]]
-    outputs = [spec["user_output"]["arg"] for spec in module["signature"]["output_specs"] if "user_output" in spec]
+    returned = [spec["user_output"]["arg"] for spec in module["signature"]["output_specs"] if "user_output" in spec]
+    tensors_out = {
+        one["as_tensor"]["name"]: graph["tensor_values"][one["as_tensor"]["name"]]
+        for one in returned
+        if "as_tensor" in one
+    }
+    outputs = {name: one for name, one in tensors_out.items() if _DTYPES[one["dtype"]].startswith("float")}
+    if not outputs:
+        raise StreamGuardError("it has no output of floats; make it return its logits or probabilities")
     bounds = [_range(size, ranges) for size in meta["sizes"]]
-    output_sizes = [size.get("as_int") for size in graph["tensor_values"][outputs[0]["as_tensor"]["name"]]["sizes"]]
     facts = {
         "input": inputs[0],
         "dims": [least if least == most else None for least, most in bounds],
         "ranges": bounds,
         "dtype": _DTYPES[meta["dtype"]],
-        "output": outputs[0]["as_tensor"]["name"],
-        "classes": next((size for size in output_sizes[1:] if size != 1), 1),
+        "outputs": list(outputs),
+        "classes": n_classes_among([[size.get("as_int") for size in one["sizes"]] for one in outputs.values()]),
         "nodes": [
             _node(node)
             for node in graph["nodes"]
@@ -87,7 +97,8 @@ def _tensor(files: dict[str, bytes], name: str) -> Tensor:
             if not raw:
                 return torch.zeros(sizes, dtype=dtype)
             strides, offset = [stride["as_int"] for stride in meta["strides"]], meta["storage_offset"]["as_int"]
-            return torch.frombuffer(raw, dtype=dtype).as_strided(sizes, strides, offset).contiguous().clone()
+            stored = torch.frombuffer(raw, dtype=getattr(torch, (_DTYPES | _HALVES)[meta["dtype"]]))
+            return stored.as_strided(sizes, strides, offset).to(dtype).contiguous().clone()
     raise StreamGuardError(f"the archive lacks the tensor {name}")
 
 

@@ -40,10 +40,7 @@ class SklearnModel(Classifier):
         # A step may work in place, as MNE's filters do, so each call has an array of its own.
         logits = foreign.as_logits(np.array(score(inputs.copy())), has_probabilities)
         predicted = (np.asarray(self.estimator.predict(inputs))[:, None] == self._classes).argmax(1)
-        # An SVC's probabilities can disagree with its prediction. The prediction stands, with no margin.
-        rows = np.flatnonzero(logits.argmax(1) != predicted)
-        logits[rows, predicted[rows]] = logits[rows].max(1) + 1e-5
-        return Forward(epochs, like(logits[:, self.order], epochs))
+        return Forward(epochs, like(foreign.led_by(logits, predicted)[:, self.order], epochs))
 
     def store(self) -> Stored:
         return Stored({"order": self.order}, {"skops": np.frombuffer(self._content, np.uint8)})

@@ -1,7 +1,5 @@
 """A user's PyTorch model, held as its exported graph. That keeps its gradients, features and dropout."""
 
-import copy
-import io
 import math
 import warnings
 from collections.abc import Callable
@@ -10,12 +8,13 @@ from pathlib import Path
 from typing import Any, Self
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from streamguard.arrays import Values, as_tensor
+from streamguard.arrays import Values, as_array, as_tensor
 from streamguard.config import Config, StreamGuardError
 from streamguard.models.classifier import Ability, Classifier, Forward, Masks, Stored
 from streamguard.models.own import foreign
+from streamguard.models.own.exporting import archive_of
 from streamguard.models.own.graph import DROPOUTS, Node, needed_for
 from streamguard.models.own.pt2 import read_program
 
@@ -50,25 +49,16 @@ class TorchGraph(Classifier):
 
     @classmethod
     def adopt(cls, model: Any, config: Config) -> Self:
-        if isinstance(model, Path):
-            return cls(read_program(model.read_bytes()), config)
-        if not isinstance(model, nn.Module | torch.export.ExportedProgram):
-            raise StreamGuardError(f"a {type(model).__name__} is no torch module, exported program or estimator")
-        program = model
-        if isinstance(model, nn.Module):
-            module = copy.deepcopy(model).cpu().eval()
-            dtype = next((weight.dtype for weight in module.parameters()), torch.float32)
-            program = torch.export.export(
-                module,
-                (foreign.in_bands(as_tensor(foreign.probe(config, 2)), config).to(dtype).contiguous(),),
-                dynamic_shapes=({0: torch.export.Dim.AUTO},),
-            )
-        assert isinstance(program, torch.export.ExportedProgram)
-        if any(isinstance(node.target, torch._ops.HigherOrderOperator) for node in program.graph.nodes):
-            program = program.run_decompositions({})
-        archive = io.BytesIO()
-        torch.export.save(program, archive)
-        return cls(read_program(archive.getvalue()), config)
+        stored = read_program(model.read_bytes() if isinstance(model, Path) else archive_of(model, config))
+        names = stored.facts.pop("outputs")
+        with_output = {name: Stored(stored.facts | {"output": name}, stored.arrays) for name in names}
+        graph = cls(with_output[names[-1]], config)
+        size = graph._dims[0] or 5
+        values = graph._evaluate(as_tensor(foreign.probe(config, size)))
+        name = foreign.scores_among(
+            {one: as_array(foreign.per_class(values[one], size)) for one in names if values[one].ndim}, config
+        )
+        return graph if name == names[-1] else cls(with_output[name], config)
 
     def run(self, epochs: Tensor) -> Forward:
         if size := self._dims[0]:

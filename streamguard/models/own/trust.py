@@ -4,14 +4,13 @@ import importlib
 import io
 import json
 import zipfile
-from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
 import skops.io
 from sklearn.base import BaseEstimator
 
 from streamguard.config import StreamGuardError
+from streamguard.models.own.trees import make_safe
 
 _LIBRARIES = ("sklearn", "pyriemann", "mne")
 _TREE = "sklearn.tree._tree.Tree"
@@ -20,7 +19,7 @@ _HELPERS = (
     "sklearn.calibration._CalibratedClassifier",
     "sklearn.utils._bunch.Bunch",
     "mne.decoding.transformer._ConstantScaler",
-    # These three follow stored indices unchecked, so `_make_safe` checks the first and drops the others.
+    # These three follow stored indices unchecked, so `make_safe` checks the first and drops the others.
     _TREE,
     "sklearn.neighbors._kd_tree.KDTree",
     "sklearn.neighbors._ball_tree.BallTree",
@@ -51,7 +50,7 @@ def load_estimator(content: bytes, trusted: tuple[str, ...] = ()) -> Any:
     content = _without_info(content)
     estimator = skops.io.loads(content, trusted=skops.io.get_untrusted_types(data=content))
     if _TREE not in trusted:
-        _make_safe(estimator, np.inf, set())
+        make_safe(estimator)
     return estimator
 
 
@@ -67,36 +66,6 @@ def _is_safe(name: str) -> bool:
     # A module also holds all that it has imported.
     is_defined_there = module in _HARMLESS_MODULES and getattr(found, "__module__", None) == module
     return is_defined_there or (isinstance(found, type) and issubclass(found, BaseEstimator))
-
-
-def _make_safe(part: Any, n_features: float, seen: set[int]) -> None:
-    if id(part) in seen:
-        return
-    seen.add(id(part))
-    if type(part).__name__ == "Tree":
-        is_split = part.children_left != -1
-        own, features = np.flatnonzero(is_split), part.feature[is_split]
-        children = np.stack([part.children_left[is_split], part.children_right[is_split]])
-        is_within = ((own < children) & (children < part.node_count)).all() and (features >= 0).all()
-        if not (part.node_count and is_within and (features < min(n_features, part.n_features)).all()):
-            raise StreamGuardError("one of its decision trees points outside itself, so the file is damaged or forged")
-    if isinstance(part, BaseEstimator):
-        n_features = min(n_features, vars(part).get("n_features_in_", np.inf))
-        if vars(part).get("_fit_method") in ("kd_tree", "ball_tree"):
-            vars(part).update(_fit_method="brute", _tree=None)
-    for inner in _inside(part):
-        _make_safe(inner, n_features, seen)
-
-
-def _inside(part: Any) -> Iterator[Any]:
-    if isinstance(part, dict):
-        yield from part.values()
-    elif isinstance(part, list | tuple):
-        yield from part
-    elif isinstance(part, np.ndarray):
-        yield from part.flat if part.dtype == object else ()
-    elif not callable(part):
-        yield from getattr(part, "__dict__", {}).values()
 
 
 def _without_info(content: bytes) -> bytes:
