@@ -89,7 +89,7 @@ def moabb(folder, given):
 
 
 def moabb_origin(folder, given):
-    """A data set whose interval begins before its stimulus, and which asks for its licence to be accepted."""
+    """A data set whose interval begins at `start_s` from its events, and which asks for its licence to be accepted."""
     from moabb import datasets
 
     from streamguard import StreamGuardError, read_recording
@@ -99,7 +99,7 @@ def moabb_origin(folder, given):
         def __init__(self, accept=False):
             assert accept
             super().__init__(n_subjects=1, n_sessions=1, n_runs=1, seed=0)
-            self.interval = [-0.25, 1]
+            self.interval = [float(given["start_s"]), 4]
 
     datasets.utils.dataset_list.append(Licensed)
     try:

@@ -6,7 +6,10 @@ import numpy as np
 
 
 def write_xdf(path, streams):
-    """Each stream is a dict: name, type, rate, stamps, values, and optionally labels, unit and scale."""
+    """Each stream is a dict: name, type, rate, stamps, values, and optionally labels, unit and scale.
+
+    Its `offsets` are the clock's, each with the time at which it was measured.
+    """
 
     def chunk(tag, content):
         return b"\x04" + struct.pack("<IH", len(content) + 2, tag) + content
@@ -25,10 +28,14 @@ def write_xdf(path, streams):
             f"<channel_format>{'string' if is_text else 'double64'}</channel_format>"
             f"<desc><channels>{channels}</channels></desc></info>"
         )
-        rows = (bytes([1, len(v.encode())]) + v.encode() if is_text else v.astype("<f8").tobytes() for v in values)
+        rows = (
+            struct.pack("<BI", 4, len(v.encode())) + v.encode() if is_text else v.astype("<f8").tobytes()
+            for v in values
+        )
         samples = b"".join(b"\x08" + struct.pack("<d", t) + row for t, row in zip(stream["stamps"], rows, strict=True))
         own = struct.pack("<I", number)
         parts += [chunk(2, own + header.encode()), chunk(3, own + b"\x04" + struct.pack("<I", len(values)) + samples)]
+        parts += [chunk(4, own + struct.pack("<dd", *measured)) for measured in stream.get("offsets", ())]
     path.write_bytes(b"".join(parts))
 
 

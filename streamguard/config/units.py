@@ -2,6 +2,9 @@
 
 import re
 
+import numpy as np
+from numpy.typing import ArrayLike
+
 from streamguard.config.errors import StreamGuardError
 
 # A micro sign comes as itself, or as what a wrong encoding has made of it. The numbers are mne-lsl's powers of ten.
@@ -43,3 +46,9 @@ def scaling_factor(text: str) -> float:
     except ValueError:
         return 1.0
     return factor if 0 < abs(factor) < float("inf") else 1.0
+
+
+def are_counts(values: ArrayLike, tolerance: float = 0.0) -> bool:
+    """A `scaling_factor` is for a converter's whole counts. Some programs give it for what they have scaled, too."""
+    values = np.nan_to_num(np.asarray(values, float), posinf=0, neginf=0)
+    return bool((np.abs(values - values.round()) <= tolerance).all())

@@ -10,6 +10,7 @@ import numpy as np
 from streamguard.bundle import Bundle
 from streamguard.bundle.provenance import Provenance
 from streamguard.bundle.seen_eeg import SeenEeg
+from streamguard.checking.verifying import check_decoder
 from streamguard.config import Config, StreamGuardError, revised
 from streamguard.config.progress import Progress, silent
 from streamguard.config.settings import DetectorSettings, TrainingSettings
@@ -95,9 +96,10 @@ def fit(
     else:
         examples = _unlabelled(config, prepared, splits)
     epochs, labels = stacked(examples[:: -(-len(examples) // MOST_EXAMPLES)])
+    seems_to_work = True
     if own_model is not None:
         labels = own_predictions(config, classifier, epochs)
-        check_scale(config, classifier, recordings, labels.tolist())
+        seems_to_work = check_scale(config, classifier, recordings, labels.tolist())
     panel = Panel.fit(config, classifier, epochs, labels)
 
     baseline = pooled(surveyed)
@@ -118,6 +120,8 @@ def fit(
     seen_eeg = SeenEeg().having("fitted", config, recordings)
     bundle = with_odds(Bundle(config, result.panel, result.fusion, baseline, provenance, seen_eeg=seen_eeg), unseen)
     bundle = on_every_flash(with_guarantee(bundle, prepared, unseen, seed, progress), prepared, seed, progress)
+    if not seems_to_work and unseen and (check := check_decoder(bundle, recordings)).verdict == "no_go":
+        return bundle.recording(last_check=check)
     if cross_validates and own_model is None:
         return replace(bundle, scorecard=cross_validated(bundle, prepared, seed, progress) or bundle.scorecard)
     return bundle

@@ -27,6 +27,7 @@ _LEAST_GAIN = 0.15
 """In balanced accuracy."""
 _SIGNIFICANCE = 0.002
 """About 0.03 over all the scales that are tried."""
+_HINT = 0.05
 
 
 @dataclass(frozen=True)
@@ -41,42 +42,52 @@ class _Answers:
         return float(np.bincount(self.predicted).max() / len(self.predicted))
 
     @property
-    def merit(self) -> float:
-        """Its accuracy or, without cues, how often it says something else."""
-        accuracy = balanced_accuracy(self.labels, self.predicted) if self.labels else None
-        return 1 - self.commonest_share if accuracy is None else accuracy
+    def is_plausible(self) -> bool:
+        """Its answers vary, and any cues lean its way, though they may be too few to be sure."""
+        leans = not self.labels or above_chance_p(self.labels, self.predicted) < _HINT
+        return self.commonest_share < _SUSPICIOUS and leans
 
-    def beats(self, stated: "_Answers") -> bool:
-        if not self.labels:
-            return stated.commonest_share >= _ONE_WAY and self.commonest_share < _SUSPICIOUS
-        return self.merit > stated.merit + _LEAST_GAIN and above_chance_p(self.labels, self.predicted) < _SIGNIFICANCE
+    @property
+    def accuracy(self) -> float:
+        """Balanced. 0 unless the cues show that it is above chance."""
+        is_shown = self.labels and above_chance_p(self.labels, self.predicted) < _SIGNIFICANCE
+        return (balanced_accuracy(self.labels, self.predicted) or 0.0) if is_shown else 0.0
 
 
-def check_scale(config: Config, classifier: Classifier, recordings: Sequence[Recording], predicted: list[int]) -> None:
-    """`predicted` are its classes for sliding windows of these recordings."""
+def check_scale(config: Config, classifier: Classifier, recordings: Sequence[Recording], predicted: list[int]) -> bool:
+    """`predicted` are its classes for sliding windows of these recordings.
+
+    Raises if another scale fits. False if it always gives one command, and no scale helps.
+    """
     counts = np.bincount(predicted)
     if counts.max() < _SUSPICIOUS * len(predicted):
-        return
+        return True
     winner, stated = config.epochs.labels[counts.argmax()], _answers(config, classifier, recordings)
     is_command = paradigm_of(config).classes_are_commands and winner not in config.commands.idle
     if not (is_command or stated.labels):
-        return
+        return True
     found = f"the model says {winner} for {counts.max()} of {len(predicted)} windows, with {stated.setting}"
     scales = [{"standardise": "none", "gain": gain} for gain in _GAINS]
     scales[2:2] = [{"standardise": name, "gain": 1} for name in ("robust", "zscore", "moving")]
     tried = [_answers(revised(config, signal=scale), classifier, recordings) for scale in scales]
-    if better := [one for one in tried if one.beats(stated)]:
-        best = max(one.merit for one in better)
-        fitting = " or ".join([one.setting for one in better if one.merit > best - _LEAST_GAIN / 2][:3])
-        if stated.labels:
-            raise StreamGuardError(f"{found}, so it expects another scale. Under [signal], its cues fit {fitting}")
+    least = max(stated.accuracy, 1 / len(config.epochs.labels)) + _LEAST_GAIN
+    if accurate := {one.setting: one.accuracy for one in tried if one.accuracy > least}:
+        raise StreamGuardError(f"{found}, so it expects another scale. Under [signal], its cues fit {_best(accurate)}")
+    if not is_command or counts.max() < _ONE_WAY * len(predicted) or stated.accuracy:
+        return True
+    if varied := {one.setting: 1 - one.commonest_share for one in tried if one.is_plausible}:
         raise StreamGuardError(
-            f"{found}, so it seems to expect another scale. Under [signal], try {fitting}. If the scale is right, "
-            "give a recording in which the user does more than one thing"
+            f"{found}, so it seems to expect another scale. Under [signal], try {_best(varied)}. If the scale is "
+            "right, give a recording in which the user's wishes vary"
         )
-    if is_command and counts.max() >= _ONE_WAY * len(predicted):
-        advice = "No other scale helps. Check the channels' order and the band, and run `streamguard verify`"
-        warnings.warn(f"{found}. {advice}", StreamGuardWarning, stacklevel=2)
+    advice = "No other scale helps. Check the channels' order and the band, and run `streamguard verify`"
+    warnings.warn(f"{found}. {advice}", StreamGuardWarning, stacklevel=2)
+    return False
+
+
+def _best(merits: dict[str, float]) -> str:
+    """The settings that do about equally well, the usual ones first."""
+    return " or ".join([one for one, merit in merits.items() if merit > max(merits.values()) - _LEAST_GAIN / 2][:3])
 
 
 def _answers(config: Config, classifier: Classifier, recordings: Sequence[Recording]) -> _Answers:

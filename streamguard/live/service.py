@@ -169,7 +169,7 @@ class Service:
             self.engine = engine = Engine(self._pipeline, log, options.restamp, hears, emit, fail)
             readers = [
                 Reader(
-                    [options.stream],
+                    lambda _: [options.stream],
                     engine.deliveries,
                     engine.stopping,
                     partial(map_format, config=config, overrides=options.overrides),
@@ -177,7 +177,7 @@ class Service:
                 )
             ]
             if self._pipeline.paradigm.hears_markers:
-                names = marker_names(options.stream, options.markers)
+                names = partial(marker_names, options.stream, options.markers)
                 readers.append(Reader(names, engine.deliveries, engine.stopping, None, events))
             sys.setswitchinterval(_SWITCH_INTERVAL_S)
             # A full collection would otherwise walk every library's objects in the middle of a decision.

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from streamguard.arrays import Array
-from streamguard.config import Config
+from streamguard.config import Config, StreamGuardError
 from streamguard.markers.flashes import FlashMatrix
 from streamguard.paradigms.intentions import UNLABELLED, Intention
 from streamguard.paradigms.selections import Selections
@@ -47,6 +47,7 @@ class Speller(Selections):
 
     def cues(self, recording: Recording) -> list[Event]:
         """Each flash, with its class as the marker and the flash as the code."""
+        self._check_layout(recording)
         target, nontarget = self._settings.target, self.config.epochs.labels[1 - self.lit_class]
         targets = {one.sample for one in labelled_cues(self.config, recording) if one.marker == target}
         reach = int(self.config.epochs.cue_gap_s * recording.sfreq)
@@ -55,6 +56,20 @@ class Speller(Selections):
             is_target = not targets.isdisjoint(range(one.sample - reach, one.sample + reach + 1))
             flashes.append(Event(one.sample, target if is_target else nontarget, one.marker))
         return flashes
+
+    def _check_layout(self, recording: Recording) -> None:
+        """Under a wrong layout, what was wanted and what was given are wrong alike, and no score would show it."""
+        own, stated = (
+            {code: set(lit) for code, lit in one.items()} for one in (self._settings.flashes, recording.flashes)
+        )
+        shared = set().union(*own.values()) & set().union(*stated.values())
+        for code in own.keys() & stated.keys() if 2 * len(shared) > len(self._settings.selectable) else ():
+            if own[code] & shared != stated[code] & shared:
+                raise StreamGuardError(
+                    f"by the header of {recording.name}, flash {code} lit {' '.join(recording.flashes[code])}, but "
+                    f"commands.flashes says {' '.join(self._settings.flashes[code])}; draft it again with "
+                    "`streamguard init`"
+                )
 
     def intentions(self, recording: Recording, cues: Sequence[Event]) -> list[Intention]:
         """The wanted item is the one that the targets light. A file with no target does not say what was wanted."""

@@ -47,6 +47,7 @@ class Contents:
     """Whether someone chose the channels' kinds, so that an unknown name with the kind EEG is believed."""
     synthetic: bool = False
     recorded_at: float | None = None
+    flashes: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
 
 def assemble(contents: Contents, source: SourceSettings, needed: Sequence[str]) -> Recording:
@@ -72,9 +73,13 @@ def assemble(contents: Contents, source: SourceSettings, needed: Sequence[str]) 
     # A cue that two sources report is one cue.
     seen: set[Event] = set()
     merged: list[Event] = []
-    for found in events.values():
-        merged += [one for one in found if one not in seen and 0 <= one.sample < len(samples)]
-        seen.update(found)
+    for origin, found in events.items():
+        inside = [one for one in found if 0 <= one.sample < len(samples)]
+        if n_outside := len(found) - len(inside):
+            message = f"{n_outside} of the {len(found)} events of {origin} lie outside the recording, and are left out"
+            warnings.warn(f"{contents.name}: {message}", StreamGuardWarning, stacklevel=2)
+        merged += [one for one in inside if one not in seen]
+        seen.update(inside)
     return Recording(
         samples,
         tuple(one.label for one in eeg),
@@ -86,6 +91,7 @@ def assemble(contents: Contents, source: SourceSettings, needed: Sequence[str]) 
         events_from=tuple(origin for origin, found in events.items() if found),
         left_out={one.label: reason for one, reason in zip(others, reasons, strict=True) if reason and one.label},
         recorded_at=contents.recorded_at,
+        flashes=contents.flashes,
     )
 
 

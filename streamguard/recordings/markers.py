@@ -23,7 +23,7 @@ def marker_text(value: object) -> str:
     """1, 1.0, b"1" and " 1" are the same marker."""
     if isinstance(value, bytes):
         value = value.decode(errors="replace")
-    return re.sub(r"^(-?\d+)\.0*$", r"\1", str(value).strip())
+    return re.sub(r"^(-?\d+)\.0*$", r"\1", str(value).strip().strip("\0"))
 
 
 def codes_in(text: str) -> list[str]:
@@ -59,10 +59,15 @@ def trigger_columns(labels: Sequence[str], kinds: Sequence[str], named: Sequence
 
 
 def levels(values: Array, label: str) -> Array:
-    """A trigger channel's whole numbers. BioSemi keeps its own status above the lowest 16 bits."""
+    """A trigger channel's whole numbers. BioSemi keeps its own status above the lowest 16 bits.
+
+    BrainAmp's `triggerStream` is -1 wherever nothing changes.
+    """
     whole = (
         np.nan_to_num(np.asarray(values, float), posinf=0, neginf=0).clip(-(2.0**53), 2.0**53).round().astype(np.int64)
     )
+    if label.casefold() == "triggerstream":
+        return np.asarray(whole.clip(min=0))
     return np.asarray(whole & 0xFFFF if label.casefold() == "status" else whole)
 
 

@@ -1,9 +1,12 @@
 """Every format that MNE reads: EDF, BDF, GDF, BrainVision, EEGLAB, FIF and more."""
 
+import io
 import re
 import shutil
 import tempfile
+import warnings
 from collections.abc import Callable
+from contextlib import redirect_stdout
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -13,7 +16,7 @@ import mne
 import numpy as np
 
 from streamguard.arrays import Array
-from streamguard.config import StreamGuardError
+from streamguard.config import StreamGuardError, StreamGuardWarning
 from streamguard.config.settings import SourceSettings
 from streamguard.recordings import dates
 from streamguard.recordings.bids import Note, events_table, with_channels_table
@@ -27,6 +30,8 @@ from streamguard.recordings.stamped import UNKNOWN_GAP_S
 _GRAZ_LABELS = ("EEG-Fz", "EEG-0", "EEG-1", "EEG-2", "EEG-3", "EEG-4", "EEG-5", "EEG-C3")
 _UNITS = {1.0: "V", 1e-3: "mV", 1e-6: "uV", 1e-9: "nV"}
 _BOUNDARY = re.compile(r"((bad|edge)[ _])?boundary|new segment/.*", re.IGNORECASE)
+_PARTLY_READ = re.compile("match the file size|Invalid tag|corrupted|could not be read|MarkerFile|will be dropped")
+_OMITTED = re.compile(r"Omitted (\d+) annotation")
 _SKIP = "BAD_ACQ_SKIP"
 _NEW_EPOCH_BIT = 1 << 16
 """BioSemi raises it when a paused recording goes on."""
@@ -34,13 +39,19 @@ _NEW_EPOCH_BIT = 1 << 16
 
 def read_mne(path: Path, source: SourceSettings) -> Contents:
     suffix = path.suffix.lower()
-    with mne.use_log_level("error"):
+    with (
+        mne.use_log_level("warning"),
+        redirect_stdout(io.StringIO()),
+        warnings.catch_warnings(record=True, action="always") as remarks,
+    ):
         raw = mne.io.read_raw(path, preload=True)
+    with mne.use_log_level("error"):
         header = read_header(path) if suffix in (".edf", ".bdf") else None
         starts_s = header.record_starts_s if header else None
         # MNE drops the annotations that lie beyond the samples' own length.
         notes = raw.annotations if starts_s is None else _edf_annotations(path)
         beside = _beside(raw, path)
+    _pass_on(remarks, path, has_all_annotations=starts_s is not None)
     sfreq, columns = float(raw.info["sfreq"]), _columns(raw, suffix, header.units if header else None, source)
     gaps: dict[int, float] = {}
     if header and starts_s is not None:
@@ -56,7 +67,7 @@ def read_mne(path: Path, source: SourceSettings) -> Contents:
         Note(onset_s - raw.first_samp / sfreq, marker_text(text), None, float(duration_s))
         for onset_s, text, duration_s in zip(notes.onset, notes.description, notes.duration, strict=True)
     ]
-    table = events_table(path, source)
+    table = events_table(path, source, raw.n_times / sfreq + sum(gaps.values()))
     # As in mne-bids, a table replaces the file's annotations. The file's own breaks stay.
     for note in [*(one for one in noted if not table or _is_break(one.text, suffix)), *(table.notes if table else ())]:
         at, text, duration_s = sample_at(note.onset_s), note.text, note.duration_s
@@ -73,6 +84,18 @@ def read_mne(path: Path, source: SourceSettings) -> Contents:
     contents = Contents(str(path), columns, source.rate_hz or sfreq, lost, events, ".fif" in path.suffixes)
     contents = _only(with_channels_table(contents, path), is_kept)
     return replace(contents, synthetic=raw.info["description"] == "synthetic", recorded_at=_recorded_at(raw, path))
+
+
+def _pass_on(remarks: list[warnings.WarningMessage], path: Path, has_all_annotations: bool) -> None:
+    """MNE reads what it can of a damaged file, and says so only among its many warnings."""
+    for text in dict.fromkeys(" ".join(str(one.message).split()) for one in remarks):
+        if _PARTLY_READ.search(text):
+            warnings.warn(
+                f"{path} is cut short or damaged, and only a part is read: {text}", StreamGuardWarning, stacklevel=2
+            )
+        elif (omitted := _OMITTED.search(text)) and not has_all_annotations:
+            message = f"{omitted[1]} of its events lie outside the recording, and are left out. Is it cut short?"
+            warnings.warn(f"{path}: {message}", StreamGuardWarning, stacklevel=2)
 
 
 def _recorded_at(raw: Any, path: Path) -> float | None:
@@ -153,7 +176,11 @@ def _beside(raw: Any, path: Path) -> dict[str, list[Event]]:
     stem = re.sub(r"([_-](raw|eeg))?\.fif(\.gz)?$", "", path.name)
     for suffix in ("-eve.fif", "_eve.fif", "_raw-eve.fif") if ".fif" in path.suffixes else ():
         if (table := path.with_name(stem + suffix)).is_file():
-            return {table.name: [Event(int(at - raw.first_samp), str(code)) for at, _, code in mne.read_events(table)]}
+            try:
+                rows = mne.read_events(table)
+            except Exception as error:  # MNE raises all kinds on a damaged file.
+                raise StreamGuardError(f"cannot read its events from {table.name}: {error}") from error
+            return {table.name: [Event(int(at - raw.first_samp), str(code)) for at, _, code in rows]}
     return {}
 
 

@@ -18,7 +18,8 @@ _OTHER_SIGNALS = _words(r"aux|[hv]?eog|ecg|ekg|emg|ppg|resp|gsr|digital|analog")
 _TRIGGER_WORDS = r"d?trg|d?trig(ger)?s?|stim(ulus|ulations?)?|sti|status|markers?|(feedback)?events?|labels?"
 _HINT = re.compile(r"trig|trg|stim|marker|event|\bttl|\bcue", re.IGNORECASE)
 _TRIGGER = re.compile(
-    rf"(eeg\.)?({_TRIGGER_WORDS}|annotations?|elements)([ _-]?(ch|channel|in|id|code|value(int)?|hardware))?[ _-]?\d*",
+    rf"(eeg\.)?({_TRIGGER_WORDS}|annotations?|elements)"
+    r"([ _-]?(ch|channel|in|id|code|value(int)?|hardware|stream))?[ _-]?\d*",
     re.IGNORECASE,
 )
 EEG_TYPES = ("eeg", "exg", "signal")

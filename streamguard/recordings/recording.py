@@ -24,6 +24,8 @@ class Event:
     """For a flash whose marker says whether it was a target: which flash it was."""
     duration_s: float = field(default=0.0, compare=False)
     """0 where the file gives none."""
+    stamp: float | None = field(default=None, compare=False, repr=False)
+    """In its source's clock, where markers have stamps of their own."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +46,8 @@ class Recording:
     """The file's other channels, each with the reason."""
     recorded_at: float | None = None
     """The Unix time of its start, if its source says."""
+    flashes: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """The items that each of a speller's flashes lit, if its source says."""
 
     def __post_init__(self) -> None:
         limits.check_format(len(self.channels), self.sfreq)

@@ -77,7 +77,13 @@ def refuse_sealed(recording: Recording) -> None:
 
 
 def _moved(recording: Recording, found: list[tuple[Event, Seal]]) -> list[bool]:
-    """A marker's place less its sealed stamp must be like its neighbours'. It may drift, as clocks do."""
-    offsets = recording.times()[[event.sample for event, _ in found]] - [seal.timestamp for _, seal in found]
+    """A marker's time less its sealed stamp must be like its neighbours'. It may drift, as clocks do.
+
+    Its own stamp is used where it has one, since no amplifier runs at quite its nominal rate.
+    """
+    times = recording.times()
+    offsets = np.array(
+        [(times[one.sample] if one.stamp is None else one.stamp) - seal.timestamp for one, seal in found]
+    )
     usual = [np.median(offsets[max(row - 4, 0) : row + 5]) for row in range(len(offsets))]
     return list(np.abs(offsets - usual) > _MOST_MOVED_S + 1 / recording.sfreq)

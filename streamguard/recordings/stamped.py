@@ -4,27 +4,44 @@ Jitter moves a stamp's lag behind a perfect clock up and down. A loss moves it u
 """
 
 import warnings
-from collections.abc import Sequence
-from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
+from scipy import ndimage
 
 from streamguard.arrays import Array
 from streamguard.config import StreamGuardError, StreamGuardWarning
-from streamguard.recordings.recording import Event, Gaps
+from streamguard.recordings.recording import Gaps
 
 _COMMON_RATES_HZ = np.array(
     [100, 125, 128, 160, 200, 220, 250, 256, 300, 500, 512, 600, 1000, 1024, 1200, 2000, 2048, 4000, 4096]
 )
 _SURE_GAP_S = 0.25
 _BLOCK_S = 0.25
-_FURTHEST_S = 0.015
-"""From a marker to the nearest sample."""
 _CATCH_UP_S = 2.0
 """A radio link may pause, and then deliver what it held back."""
+_NEAR = 7
+"""Samples."""
 UNKNOWN_GAP_S = 1.0
 """For a break of unknown length, or a step back. It is enough that no epoch spans it."""
+
+
+def tamed(times: Array, nominal_hz: float | None, what: str) -> Array:
+    """With a good value for each stamp that leaps away from its neighbours' line, if they come back within 2 s."""
+    period = _period(np.diff(times[np.isfinite(times)])) or (1 / nominal_hz if nominal_hz else 0)
+    if not period or len(times) < _NEAR:
+        return times
+    line = period * np.arange(len(times))
+    lag = np.nan_to_num(times - line, nan=0, posinf=0, neginf=0)
+    # A running median keeps a lasting step. The short one also finds a wild first or last stamp.
+    near = ndimage.median_filter(lag, _NEAR, mode="mirror")
+    usual = ndimage.median_filter(near, 2 * round(_CATCH_UP_S / period) + 1, mode="nearest")
+    is_wild = (np.abs(lag - near) > max(_SURE_GAP_S, _NEAR * period)) | (np.abs(lag - usual) > _CATCH_UP_S)
+    is_wild |= ~np.isfinite(times)
+    if is_wild.any():
+        message = f"{is_wild.sum()} timestamps of {what} are wild, and are put in line with their neighbours"
+        warnings.warn(message, StreamGuardWarning, stacklevel=2)
+    return np.where(is_wild, usual + line, times)
 
 
 def timing(times: Array, stated_hz: float | None, given_hz: float | None, what: str) -> tuple[float, Gaps]:
@@ -62,7 +79,7 @@ def find_gaps(times: Array, nominal_hz: float | None) -> Gaps:
         lasting, lost = lag[at : at + span].min() - before, steps[at - 1] - period
         if lost > 0 and lasting > max(least, lost / 4):
             gaps.append((at, float(min(lost, lasting) if lasting < 0.9 * lost else lost)))
-        elif lost < -max(_SURE_GAP_S, 2 * period) and lasting < lost / 4:
+        elif lost < -max(_SURE_GAP_S, 2 * period) and np.median(lag[at : at + span]) - before < lost / 4:
             gaps.append((at, UNKNOWN_GAP_S))
     return tuple(gaps)
 
@@ -97,23 +114,3 @@ def _nearest_rate(measured: float | None, steps: Array) -> float:
         f"the timestamps give {measured:.1f} samples a second, which could be {nearest[0]} or {nearest[1]} Hz "
         "with samples lost; state the rate with --rate"
     )
-
-
-def placed(marks: Sequence[tuple[Event, float]], times: Array, what: str) -> list[Event]:
-    """Each event at the sample nearest to its time. Those for which there is no EEG are left out."""
-    order = np.argsort(times, kind="stable")[: np.isfinite(times).sum()]
-    inside = [(event, stamp) for event, stamp in marks if times[order[0]] - 1 <= stamp <= times[order[-1]] + 1]
-    if marks and not inside:
-        message = "lie outside the EEG's time span and are left out; were the two streams stamped by different clocks?"
-        warnings.warn(f"all {what} {message}", StreamGuardWarning, stacklevel=2)
-    stamps = np.clip([stamp for _, stamp in inside], times[order[0]], times[order[-1]])
-    nearest = order[np.interp(stamps, times[order], np.arange(len(order))).round().astype(int)]
-    # A stream that comes in bursts has long steps that are no loss.
-    longest_step_s = np.quantile(np.diff(times[order]), 0.99) if len(order) > 1 else 0.0
-    is_lost = np.abs(times[nearest] - stamps) > max(_FURTHEST_S, longest_step_s)
-    if is_lost.any():
-        message = f"{is_lost.sum()} of the {what} fall where EEG is missing, and are left out"
-        warnings.warn(message, StreamGuardWarning, stacklevel=2)
-    return [
-        replace(one, sample=int(at)) for (one, _), at, lost in zip(inside, nearest, is_lost, strict=True) if not lost
-    ]

@@ -2,13 +2,14 @@
 
 import csv
 import re
+import warnings
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from streamguard.arrays import Array
-from streamguard.config import StreamGuardError, limits
+from streamguard.config import StreamGuardError, StreamGuardWarning, limits
 from streamguard.recordings import vendors
 from streamguard.recordings.electrodes import is_electrode
 from streamguard.recordings.markers import NOTHING, marker_text
@@ -55,7 +56,7 @@ class Table:
         return np.array(["" if text.lower() in ("0", *NOTHING) else text for text in texts], object)[places]
 
 
-def parse(text: str) -> Table:
+def parse(text: str, name: str) -> Table:
     lines = text.replace("\N{MINUS SIGN}", "-").splitlines()
     filled = [line for line in lines if _is_row(line)]
     if len(filled) < 2:
@@ -66,7 +67,7 @@ def parse(text: str) -> Table:
     numbers = list(rows)
     first = next((at for at, number in enumerate(numbers) if _is_data(rows[number])), None)
     if first is None:
-        raise StreamGuardError("found no row of numbers")
+        raise StreamGuardError("found no row of plain numbers, such as -1.5; save it without a spreadsheet's formats")
     # Titles may stand above the header, and a row of units below it: the header is the first full row.
     if above := numbers[max(first - 3, 0) : first]:
         header = max(above, key=lambda number: sum(map(bool, rows[number])))
@@ -78,6 +79,7 @@ def parse(text: str) -> Table:
         names, body = found, rows
     else:
         raise StreamGuardError("there is no header row; add a first line that names each column")
+    n_headings = len(names)
     while names and not names[-1]:
         names.pop()
     limits.check_format(max(sum(map(is_electrode, filter(is_eeg, names))) or sum(map(is_eeg, names)), 1), 1)
@@ -86,9 +88,19 @@ def parse(text: str) -> Table:
     # muse-lsl adds its marker column, with no heading, once the first marker has come.
     extra = cells[len(names)].str.strip()
     if (extra != "").mean() > 0.5 or (extra.iloc[-3:] != "").all():
-        names.append("Marker" if extra.str.fullmatch(r"(-?\d+([.,]0*)?)?").all() else "")
+        if names[0] == "timestamps" and extra.str.fullmatch(r"(-?\d+([.,]0*)?)?").all():
+            names.append("Marker")
+        elif n_headings > len(names):
+            names.append("")
     if (overlong := (cells.iloc[:, len(names) :] != "").any(axis=1)).any():
-        raise StreamGuardError(f"line {overlong.idxmax()} has more fields than the header's {len(names)}")
+        raise StreamGuardError(
+            f"line {overlong.idxmax()} has more fields than the header's {len(names)}, so its columns cannot be told "
+            "apart; give each one a heading"
+        )
+    *whole, last = body
+    if whole and len(body[last]) < min(len(body[number]) for number in whole) and body[last][0].strip()[-1:].isdigit():
+        warnings.warn(f"{name} is cut short: its last line, {last}, is left out", StreamGuardWarning, stacklevel=2)
+        cells = cells.drop(last)
     sample = [cell for number in list(body)[:200] for cell in map(str.strip, body[number]) if _NUMBER.fullmatch(cell)]
     marks = [cell.rfind(",") > cell.rfind(".") for cell in sample if not cell.lstrip("+-").isdigit()]
     comma = sum(marks) > max(len(marks) / 2, len(sample) / 50)

@@ -18,7 +18,7 @@ from streamguard.recordings.electrodes import is_electrode
 from streamguard.recordings.markers import codes_in, trigger_columns
 from streamguard.recordings.names import is_eeg
 from streamguard.recordings.recording import Event
-from streamguard.recordings.stamped import smoothed, timing
+from streamguard.recordings.stamped import smoothed, tamed, timing
 from streamguard.recordings.table import Table, parse
 
 _TIME = re.compile(
@@ -31,7 +31,7 @@ _LONGEST_STEP_S = 0.2
 
 
 def read_text_table(path: Path, source: SourceSettings) -> Contents:
-    table = parse(read_text(path))
+    table = parse(read_text(path), str(path))
     signals = [at for at, name in enumerate(table.names) if name and is_eeg(name)]
     signals = [at for at in signals if is_electrode(table.names[at])] or signals
     named = [table.names[at] for at in signals]
@@ -40,6 +40,7 @@ def read_text_table(path: Path, source: SourceSettings) -> Contents:
     table, notes = _without_notes(table, signals, source)
     stated_hz, times = _stated_rate(table), _seconds(table)
     if times is not None:
+        times = tamed(times, stated_hz, str(path))
         sfreq, gaps = timing(times, stated_hz, source.rate_hz, str(path))
     elif sfreq := source.rate_hz or stated_hz or 0:
         gaps = ()
@@ -55,8 +56,9 @@ def read_text_table(path: Path, source: SourceSettings) -> Contents:
         for at, name in enumerate(table.names)
     ]
     events = {"rows with only a note": notes}
-    if times is not None and "daq_type" in table.preamble and (beside := path.with_name(bcipy.NAME)).is_file():
-        events[bcipy.NAME] = bcipy.triggers(beside, smoothed(times, gaps))
+    if (device := bcipy.device_in(table.preamble)) and (beside := path.with_name(bcipy.NAME)).is_file():
+        stamps = np.arange(len(table.cells)) / sfreq if times is None else smoothed(times, gaps)
+        events[bcipy.NAME] = bcipy.triggers(beside, stamps, device)
     recorded_at = None if times is None else dates.from_unix(float(times[0])) or _first_date(table)
     return Contents(str(path), columns, sfreq, gaps, events, recorded_at=recorded_at)
 
@@ -95,9 +97,11 @@ def _counted_hz(table: Table) -> float | None:
 
 def _seconds(table: Table) -> Array | None:
     headings = [(at, found) for at, name in enumerate(table.names) if (found := _TIME.fullmatch(name))]
-    if len(headings) > 1 and table.text(headings[0][0]).iloc[:3].str.fullmatch(r"\d{1,9}([.,]0*)?").all():
-        # BciPy's `timestamp` only counts the rows.
+    if headings and table.text(headings[0][0]).iloc[:3].str.fullmatch(r"\d{1,9}([.,]0*)?").all():
+        # BciPy's `timestamp` only counts the rows, and before version 2 it had no other.
         headings.sort(key=lambda pair: not pair[1][0].lower().startswith("lsl"))
+        if len(headings) == 1 and bcipy.device_in(table.preamble):
+            return None
     column, heading = headings[0] if headings else (0, None)
     if heading is None:
         return table.numbers(table.names.index("Counter")) / hz if (hz := _counted_hz(table)) else None

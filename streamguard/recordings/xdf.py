@@ -1,45 +1,36 @@
 """XDF, as LabRecorder writes it."""
 
 import gzip
-import logging
+import warnings
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyxdf
 
 from streamguard.arrays import Array
-from streamguard.config import StreamGuardError
+from streamguard.config import StreamGuardError, StreamGuardWarning
 from streamguard.config.settings import SourceSettings
-from streamguard.config.units import scaling_factor
-from streamguard.recordings import dates
+from streamguard.config.units import are_counts, scaling_factor
+from streamguard.recordings import dates, xdf_chunks
 from streamguard.recordings.columns import Column, Contents
 from streamguard.recordings.markers import MarkerStream
 from streamguard.recordings.names import EEG_TYPES, is_trigger, numbered
+from streamguard.recordings.placing import placed
 from streamguard.recordings.recording import Event
-from streamguard.recordings.stamped import placed, smoothed, timing
+from streamguard.recordings.stamped import smoothed, tamed, timing
 
 
 def read_xdf(path: Path, source: SourceSettings) -> Contents:
-    logging.getLogger("pyxdf").setLevel(logging.ERROR)
-    # pyxdf's own smoothing hides short dropouts, and moves markers.
-    with gzip.open(path) if path.suffix.lower() == ".xdfz" else path.open("rb") as file:
-        streams, header = pyxdf.load_xdf(file, dejitter_timestamps=False)
+    content = path.read_bytes()
+    streams, header = xdf_chunks.load(
+        gzip.decompress(content) if path.suffix.lower() == ".xdfz" else content, str(path)
+    )
     eeg = _choose(streams, source.stream)
-    times, values = np.asarray(eeg["time_stamps"], dtype=float), np.asarray(eeg["time_series"])
+    _warn_if_short(eeg, path)
+    times = tamed(np.asarray(eeg["time_stamps"], dtype=float), _rate(eeg), str(path))
     sfreq, gaps = timing(times, _rate(eeg), source.rate_hz, str(path))
-    # `--unit` is the unit of the stored numbers, and a trigger's codes have no size.
-    factors = [
-        1.0
-        if source.unit or is_trigger(label, _field(entry, "type"))
-        else scaling_factor(_field(entry, "scaling_factor"))
-        for label, entry in zip(_labels(eeg), _channels(eeg), strict=True)
-    ]
-    columns = [
-        Column(label, partial(_scaled, values, at, factors[at]), _field(entry, "type"), _field(entry, "unit"))
-        for at, (label, entry) in enumerate(zip(_labels(eeg), _channels(eeg), strict=True))
-    ]
+    columns = _columns(eeg, source, path)
     events: dict[str, list[Event]] = {}
     for stream in streams:
         name, labels = _field(stream["info"], "name"), _labels(stream)
@@ -56,6 +47,31 @@ def read_xdf(path: Path, source: SourceSettings) -> Contents:
             events |= {one: [] for one in named if one != name}
     recorded_at = dates.from_text(_field(header and header["info"], "datetime")) or dates.from_unix(float(times[0]))
     return Contents(str(path), columns, sfreq, gaps, events, recorded_at=recorded_at)
+
+
+def _columns(eeg: Any, source: SourceSettings, path: Path) -> list[Column]:
+    values, columns, unscaled = np.asarray(eeg["time_series"]), [], []
+    for at, (label, entry) in enumerate(zip(_labels(eeg), _channels(eeg), strict=True)):
+        kind, factor = _field(entry, "type"), scaling_factor(_field(entry, "scaling_factor"))
+        # `--unit` is the unit of the stored numbers, and a trigger's codes have no size.
+        if source.unit or is_trigger(label, kind):
+            factor = 1.0
+        elif factor != 1 and not are_counts(values[:, at]):
+            unscaled += [] if are_counts(values[:, at] / factor, tolerance=0.05) else [label]
+            factor = 1.0
+        columns.append(Column(label, partial(_scaled, values, at, factor), kind, _field(entry, "unit")))
+    if unscaled:
+        message = f"{unscaled[0]} has a scaling_factor, but holds no whole counts, so it is taken to be scaled already"
+        warnings.warn(f"{path}: {message}. --unit says otherwise", StreamGuardWarning, stacklevel=2)
+    return columns
+
+
+def _warn_if_short(stream: Any, path: Path) -> None:
+    stated, found = _field(stream.get("footer", {}).get("info"), "sample_count"), len(stream["time_stamps"])
+    if stated.isdecimal() and found < int(stated) - 1:
+        warnings.warn(
+            f"{path} holds only {found} of the {stated} samples that it lists", StreamGuardWarning, stacklevel=2
+        )
 
 
 def _rate(stream: Any) -> float:

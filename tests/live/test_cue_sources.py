@@ -6,10 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
+import pylsl
 import pytest
 
 from peer import ask
-from rig import Live, Playing, brisk_recording, cli, free_port, outlet, unique, until
+from rig import Live, Playing, brisk_recording, cli, free_port, marker_outlet, outlet, unique, until
 from streamguard.live.lsl.lsl_config import lsl_config
 from streamguard.live.lsl.streams import Overrides
 from streamguard.recordings import Event
@@ -53,6 +54,27 @@ def test_a_trigger_channel_serves_when_there_is_no_marker_stream(brisk):
         until(lambda: len(live.decisions) > 1)
         assert "markers" not in live.status().problems
     assert {one.epoch.marker for one in live.decisions} == {"1"}
+
+
+@pytest.mark.parametrize("cues_in", ["triggerStream", "Markers", "markers"])
+def test_a_brainamp_that_is_chosen_by_its_source_id_gives_cues_and_unscaled_floats(brisk, cues_in):
+    name, source_id, recording = unique(), unique(), brisk_recording(30)
+    info = pylsl.StreamInfo(name, "EEG", 9, 128, "float32", source_id)
+    channels = info.desc().append_child("channels")
+    for label in (*recording.channels, "triggerStream"):
+        channels.append_child("channel").append_child_value("label", label).append_child_value("scaling_factor", "0.01")
+    source, codes = pylsl.StreamOutlet(info), np.full(len(recording.samples), -1)
+    cues = None if cues_in == "triggerStream" else marker_outlet(f"{name}-{cues_in}")
+    codes[::128] = -1 if cues else 1
+    with Live(brisk, source_id) as live:
+        for first in range(0, len(codes), 16):
+            source.push_chunk(np.c_[recording.samples, codes][first : first + 16].astype(np.float32))
+            if cues and first % 128 == 0:
+                cues.push_sample(["1"])
+            time.sleep(0.125)
+            if any(one.accepted for one in live.decisions):
+                break
+    assert {one.epoch.marker for one in live.decisions if one.accepted} == {"1"}
 
 
 def test_doctor_says_when_the_markers_are_not_understood(brisk_path):

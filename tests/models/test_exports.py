@@ -25,6 +25,7 @@ from sklearn.tree import DecisionTreeClassifier
 from torch import nn
 
 import streamguard
+from rig import play
 from streamguard import StreamGuardError, StreamGuardWarning
 from streamguard.config import Config, load_config, revised
 from streamguard.fitting.examples import cued, stacked
@@ -40,7 +41,9 @@ FLAT = EPOCHS.reshape(120, -1)
 
 def config_for(classes):
     signal = {"channels": ["C3", "Cz", "C4"], "rate_hz": 128, "band_hz": [], "standardise": "none"}
-    return Config.model_validate({"signal": signal, "epochs": {"classes": list(classes), "length_s": 0.125}})
+    return Config.model_validate(
+        {"signal": signal, "epochs": {"classes": list(classes), "length_s": 0.125, "hop_s": 1}}
+    )
 
 
 def logits_of(model, config):
@@ -247,3 +250,11 @@ def test_a_model_at_the_wrong_scale_is_refused_with_the_scale_that_fits(in_micro
         streamguard.fit(revised(config, signal={"standardise": given}), [recording], model=network)
     with warnings.catch_warnings(action="error", category=StreamGuardWarning):
         streamguard.fit(revised(config, signal={"gain": float(fits)}), [recording], model=network)
+
+
+def test_a_model_that_says_one_class_at_every_scale_gives_no_command(in_microvolts):
+    config, network = copy.deepcopy(in_microvolts)
+    network.head.bias.data[0] = 1e4
+    with pytest.warns(StreamGuardWarning, match="streamguard verify"):
+        bundle = streamguard.fit(config, [synthetic(1, 3, 120)], model=network)
+    assert {one.command for one in play(bundle, synthetic(1, 4, 40))} == {None}

@@ -156,13 +156,16 @@ def test_a_moabb_data_set_loads_as_moabb_reads_it(tmp_path, monkeypatch):
 
 
 @pytest.mark.slow
-def test_moabbs_markers_are_at_the_stimulus_and_its_licence_needs_accepting(tmp_path, monkeypatch):
+@pytest.mark.parametrize(("start_s", "shift"), [(-0.25, 0), (0.5, 64)])
+def test_moabbs_cues_begin_with_its_interval_or_stimulus_and_a_licence_needs_accepting(
+    tmp_path, monkeypatch, start_s, shift
+):
     monkeypatch.setenv("STREAMGUARD_DATA_CACHE", str(tmp_path / "cache"))
     monkeypatch.setenv("_MNE_FAKE_HOME_DIR", str(tmp_path))
-    np.savez(tmp_path / "in.npz")
+    np.savez(tmp_path / "in.npz", start_s=start_s)
     answer = peer.ask("moabb_origin", tmp_path)
     assert answer["was_refused"]
-    np.testing.assert_array_equal(answer["ours"][-10:], answer["stimuli"][-10:])
+    assert len(set(answer["ours"]) & set(answer["stimuli"] + shift)) >= len(answer["stimuli"]) - 2
 
 
 def test_without_moabb_the_extra_is_named(monkeypatch):

@@ -122,6 +122,7 @@ def test_a_doubtful_unit_is_pointed_out(tmp_path, unit, warning):
 @pytest.mark.parametrize(
     "path", ["brainvision/test.vhdr", "eeglab/test_raw_event_duration.set", "gdf/ssvep_exo_s01.gdf"]
 )
+@pytest.mark.filterwarnings("ignore:.*outside the recording")
 def test_real_files_are_mnes_microvolts_and_take_a_unit(data, path):
     recording, raw = read_recording(data / "formats" / path), mne.io.read_raw(data / "formats" / path, verbose="error")
     np.testing.assert_allclose(recording.samples.T, 1e6 * raw.get_data(list(recording.channels)), rtol=1e-6)

@@ -73,7 +73,8 @@ def test_a_bids_table_is_inherited_and_replaces_the_annotations(tmp_path):
 
 
 def test_xdf_scales_its_counts_and_leaves_out_a_cue_in_a_dropout(tmp_path):
-    recording = replace(synthetic(1, 1, 20), gaps=((1000, 2.0),))
+    recording = synthetic(1, 1, 20)
+    recording = replace(recording, samples=(4 * recording.samples).round() / 4, gaps=((1000, 2.0),))
     eeg, cues = xdf_streams(recording, values=recording.samples * 4, unit="microvolts", scale=0.25)
     write_xdf(tmp_path / "a.xdf", [eeg, cues | {"stamps": [1002, 1009], "values": ["kept", "lost"]}])
     with pytest.warns(StreamGuardWarning, match=r"\b1 .*markers"):

@@ -12,8 +12,6 @@ from streamguard.config import StreamGuardError
 from streamguard.config.progress import Progress
 
 PREFIX = "moabb:"
-_MARKED_BEFORE_THE_CUE = ("BNCI2014_001", "BNCI2014_004")
-"""Their events are the trials' starts, and their interval begins at the cue."""
 
 
 def export(name: str, cache: Path, most_subjects: int, progress: Progress, accepts_terms: bool = False) -> Path:
@@ -29,8 +27,9 @@ def export(name: str, cache: Path, most_subjects: int, progress: Progress, accep
     if has_terms and not accepts_terms:
         raise StreamGuardError(f"{name} has a licence to accept: read it, and then set benchmark.accepts_terms = true")
     dataset = kinds[name](accept=True) if has_terms else kinds[name]()
-    shift_s = 0.0 if name in _MARKED_BEFORE_THE_CUE else float(dataset.interval[0])
-    # A copy whose markers were left at the interval's start has the plain name, and must not be taken for this one.
+    # A marker stays where the data set's interval begins. One that takes in a baseline begins before the stimulus.
+    shift_s = min(float(dataset.interval[0]), 0.0)
+    # The name says where the markers lie, so that a copy of the other kind is not taken for this one.
     folder = cache / f"moabb-{name}{'-from-stimulus' if shift_s else ''}"
     subjects = dataset.subject_list[:most_subjects]
     with progress(f"fetching {name}", len(subjects)) as advance, mne.use_log_level("error"):

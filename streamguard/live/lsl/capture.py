@@ -20,6 +20,7 @@ from streamguard.live.lsl.streams import (
     hears_triggers,
     map_format,
     marker_names,
+    open_eeg,
     open_inlet,
     search,
 )
@@ -27,7 +28,8 @@ from streamguard.live.lsl.unix_time import unix_origin
 from streamguard.recordings import Event, Recording
 from streamguard.recordings.electrodes import electrodes_among
 from streamguard.recordings.markers import MarkerStream, Triggers
-from streamguard.recordings.stamped import find_gaps, placed
+from streamguard.recordings.placing import placed
+from streamguard.recordings.stamped import find_gaps
 
 _SILENCE_S = 5.0
 
@@ -86,9 +88,9 @@ class Capture:
         """Each marker with the stamp that its sender gave it."""
         self._markers: Any = None
         self.cue_source: str | None = None
-        names, events = marker_names(name, markers), overrides.event_channels(config)
+        names, events = marker_names(name, markers, found), overrides.event_channels(config)
         try:
-            self._inlet, described = open_inlet(info)
+            self._inlet, described = open_eeg(info)
             self.format = map_format(described, config, overrides)
             self._correction = self._inlet.time_correction(TIMEOUT_S)
             if listens and (info := choose(found, names, is_eeg=False) or choose(search(), names, is_eeg=False)):

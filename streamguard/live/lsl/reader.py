@@ -17,6 +17,7 @@ from streamguard.live.lsl.streams import (
     AmbiguousStreamError,
     Described,
     choose,
+    open_eeg,
     open_inlet,
     search,
 )
@@ -58,17 +59,20 @@ class Schedule:
 class Reader(threading.Thread):
     def __init__(
         self,
-        names: Sequence[str],
+        names: Callable[[Sequence[Any]], Sequence[str]],
         deliveries: "queue.Queue[Delivery]",
         stop: threading.Event,
         map_format: Callable[[Described], Format] | None,
         events: Sequence[str] = (),
         schedule: Schedule | None = None,
     ) -> None:
-        """It reads the first of `names` that there is. `map_format` is None for a marker stream, which has `events`."""
-        stream, self._events = names[0], events
+        """`names` is given the streams that were found, and the first that there is gets read.
+
+        `map_format` is None for a marker stream, which has `events`.
+        """
+        stream, self._events = names(())[0], events
         super().__init__(name=f"lsl {stream}", daemon=True)
-        self._stream, self._deliveries, self._stopping, self._map_format = names, deliveries, stop, map_format
+        self._names, self._deliveries, self._stopping, self._map_format = names, deliveries, stop, map_format
         self._schedule = schedule or Schedule(_PULL_S)
         self._is_eeg = map_format is not None
         self._what = f"{'EEG' if self._is_eeg else 'marker'} stream {stream!r}"
@@ -91,13 +95,13 @@ class Reader(threading.Thread):
 
     def _connect(self) -> None:
         found = search()
-        info = choose(found, self._stream, self._is_eeg)
+        info = choose(found, self._names(found), self._is_eeg)
         if info is None:
             others = ", ".join(sorted({repr(one.name()) for one in found})[:8])
             seen = f"; there is {others}" if others else ""
             self._put(Link(self._is_eeg, "waiting", f"waiting for the {self._what}{seen}"))
             return
-        inlet, described = open_inlet(info)
+        inlet, described = open_eeg(info) if self._is_eeg else open_inlet(info)
         try:
             mapped = self._map_format(described) if self._map_format else None
             # The first estimate takes a while, so it is made before samples can pile up.
@@ -127,7 +131,8 @@ class Reader(threading.Thread):
                     self._put(Markers([text for text, _ in marks], [stamp for _, stamp in marks], now, correction))
             elif self._is_eeg and now - heard > _LOOK_AGAIN_S:
                 # A frozen outlet keeps its connection, so a successor has to be looked for.
-                heard, successor = now, choose([one for one in search() if one.uid() != info.uid()], self._stream, True)
+                others = [one for one in search() if one.uid() != info.uid()]
+                heard, successor = now, choose(others, self._names(others), True)
                 if successor is not None:
                     self._put(Link(True, "lost", f"the {self._what} fell silent, and another has its name"))
                     return

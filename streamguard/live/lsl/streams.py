@@ -1,15 +1,16 @@
 """Finding LSL streams and reading what they say about themselves."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import pylsl
 from pylsl.util import LostError
 from pylsl.util import TimeoutError as LslTimeoutError
 
 from streamguard.config import Config, StreamGuardError, limits
-from streamguard.config.units import is_unstated, is_voltage, microvolts_per, plain_unit, scaling_factor
+from streamguard.config.units import are_counts, is_unstated, is_voltage, microvolts_per, plain_unit, scaling_factor
 from streamguard.live.lsl.lsl_config import search_s
 from streamguard.preprocessing.epoching.stream import Format
 from streamguard.preprocessing.path.channels import match_channels
@@ -20,6 +21,7 @@ from streamguard.recordings.names import EEG_TYPES, numbered
 LSL_ERRORS = (LostError, LslTimeoutError)
 TIMEOUT_S = 2.0
 _BUFFER_VALUES = 20_000_000
+_TELLING_SAMPLES = 32
 
 
 @dataclass(frozen=True)
@@ -58,9 +60,12 @@ def search(wait_s: float = 0.0) -> list[Any]:
     return list(pylsl.resolve_streams(max(wait_s, search_s())))
 
 
-def marker_names(stream: str, given: str | None) -> tuple[str, ...]:
-    """The second default is mne-lsl's."""
-    return (given,) if given else (f"{stream}-markers", f"{stream}-annotations")
+def marker_names(stream: str, given: str | None, found: Sequence[Any] = ()) -> tuple[str, ...]:
+    """The defaults are ours, Brain Products' and mne-lsl's. If `stream` is a source id, they also go by its name."""
+    names = dict.fromkeys([stream, *(info.name() for info in found if info.source_id() == stream)])
+    return (
+        (given,) if given else tuple(f"{name}-{end}" for name in names for end in ("markers", "Markers", "annotations"))
+    )
 
 
 def hears_triggers(is_named: bool, markers: str | None, has_marker_stream: bool) -> bool:
@@ -112,6 +117,18 @@ def open_inlet(info: Any) -> tuple[Any, Described]:
         (*kinds,),
         (*scales,),
     )
+    return inlet, described
+
+
+def open_eeg(info: Any) -> tuple[Any, Described]:
+    """As `open_inlet`. Floats with a `scaling_factor` may be counts or scaled already, which only samples can tell."""
+    inlet, described = open_inlet(info)
+    if set(described.scales) - {1.0} and info.channel_format() in (pylsl.cf_float32, pylsl.cf_double64):
+        values, _ = inlet.pull_chunk(TIMEOUT_S, _TELLING_SAMPLES)
+        if not np.any(values):
+            raise LslTimeoutError("no samples to judge the scaling_factor by")
+        scales = [scale if are_counts(values[:, at]) else 1.0 for at, scale in enumerate(described.scales)]
+        described = replace(described, scales=tuple(scales))
     return inlet, described
 
 

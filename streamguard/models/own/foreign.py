@@ -127,8 +127,9 @@ def n_classes_among(shapes: Sequence[Dims]) -> int | None:
 
 
 def led_by(logits: Array, predicted: Array) -> Array:
-    """Where the scores disagree with the model's own prediction, as an SVC's can, the prediction wins by no margin."""
-    rows = np.flatnonzero(logits.argmax(1) != predicted)
+    """The model's own prediction wins, by no margin, where its scores tie or disagree with it, as an SVC's can."""
+    own = logits[np.arange(len(logits)), predicted]
+    rows = np.flatnonzero((logits >= own[:, None]).sum(1) > 1)
     logits[rows, predicted[rows]] = logits[rows].max(1) + 1e-5 * np.maximum(np.abs(logits[rows].max(1)), 1)
     return logits
 

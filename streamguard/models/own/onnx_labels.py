@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 import onnx
@@ -27,7 +26,7 @@ class Labels:
     def of(cls, content: bytes, output: str, scores: str) -> "Labels":
         graph = onnx.load_from_string(content).graph
         makers = {name: node for node in graph.node for name in node.output}
-        classes = [marker_text(one) for one in _classes(output, makers, {one.name: one for one in graph.initializer})]
+        classes = classes_behind(content, output)
         maker = makers[scores]
         while maker.op_type in ("Identity", "Cast", "ZipMap") and maker.input[0] in makers:
             maker = makers[maker.input[0]]
@@ -50,18 +49,21 @@ class Labels:
         predicted = np.array([classes.index(text) for text in texts])
         if len(classes) == 2 and not are_probabilities:
             # A distance from the boundary. An SVC's has its sign the other way round.
-            return np.where((logits.argmax(1) == predicted)[:, None], logits, logits[:, ::-1])
+            logits = np.where((logits.argmax(1) == predicted)[:, None], logits, logits[:, ::-1])
         return foreign.led_by(logits, predicted)
 
 
-def _classes(name: str, makers: dict[str, Any], constants: dict[str, Any]) -> list[object]:
-    """Back from the label, to the last place that names classes. Those of a voter's members come before it."""
+def classes_behind(content: bytes, name: str) -> list[str]:
+    """Back from an output, to the last place that names classes. Those of a voter's members come before it."""
+    graph = onnx.load_from_string(content).graph
+    makers = {output: node for node in graph.node for output in node.output}
+    constants = {one.name: one for one in graph.initializer}
     while node := makers.get(name):
         for attribute in node.attribute:
             if attribute.name.startswith("classlabels_"):
-                return [*attribute.strings, *attribute.ints]
+                return [marker_text(one) for one in (*attribute.strings, *attribute.ints)]
         if node.op_type in _LOOK_UPS and node.input[0] in constants:
-            return list(onnx.numpy_helper.to_array(constants[node.input[0]]).ravel().tolist())
+            return [marker_text(one) for one in onnx.numpy_helper.to_array(constants[node.input[0]]).ravel().tolist()]
         if node.op_type == "ArgMax" or not node.input:
             break
         name = node.input[0]

@@ -135,8 +135,13 @@ class OnnxModel(Classifier):
         return restored
 
     def _match_classes(self, config: Config) -> None:
-        if self._labels and self._labels.classes:
-            self._order = class_order(self._labels.classes, config)
+        classes = self._labels.classes if self._labels else []
+        if not classes and b"classlabels_" in self.content:
+            from streamguard.models.own.onnx_labels import classes_behind
+
+            classes = classes_behind(self.content, self.output_name)
+        if classes:
+            self._order = class_order(classes, config)
 
     def _outputs(self, graph: Callable[[Values], Values], epochs: Values) -> Values:
         inputs = foreign.arrange(epochs, self._dims)
