@@ -57,7 +57,7 @@ class _Answers:
 def check_scale(config: Config, classifier: Classifier, recordings: Sequence[Recording], predicted: list[int]) -> bool:
     """`predicted` are its classes for sliding windows of these recordings.
 
-    Raises if another scale fits. False if it always gives one command, and no scale helps.
+    Raises if another scale fits. False if it always gives one command, and none is shown to.
     """
     counts = np.bincount(predicted)
     if counts.max() < _SUSPICIOUS * len(predicted):
@@ -75,13 +75,16 @@ def check_scale(config: Config, classifier: Classifier, recordings: Sequence[Rec
         raise StreamGuardError(f"{found}, so it expects another scale. Under [signal], its cues fit {_best(accurate)}")
     if not is_command or counts.max() < _ONE_WAY * len(predicted) or stated.accuracy:
         return True
-    if varied := {one.setting: 1 - one.commonest_share for one in tried if one.is_plausible}:
+    varied = {one.setting: 1 - one.commonest_share for one in tried if one.is_plausible}
+    if varied and not stated.labels:
         raise StreamGuardError(
             f"{found}, so it seems to expect another scale. Under [signal], try {_best(varied)}. If the scale is "
             "right, give a recording in which the user's wishes vary"
         )
-    advice = "No other scale helps. Check the channels' order and the band, and run `streamguard verify`"
-    warnings.warn(f"{found}. {advice}", StreamGuardWarning, stacklevel=2)
+    advice = (
+        f"Under [signal], try {_best(varied)}" if varied else "No other scale helps: check the channels and the band"
+    )
+    warnings.warn(f"{found}. {advice}, and run `streamguard verify`", StreamGuardWarning, stacklevel=2)
     return False
 
 

@@ -65,8 +65,10 @@ def events_table(path: Path, source: SourceSettings, length_s: float) -> EventsT
     named = [name for name in source.events if name in headings]
     keys = named or [key for key in ("trial_type", "value") if key in headings]
     if not any(row[key] for row in table.rows.values() for key in keys):
-        message = f"names no event in a column trial_type or value, and is not used. Name one of {', '.join(headings)} with --events"
-        warnings.warn(f"{table.name} {message}", StreamGuardWarning, stacklevel=2)
+        advice = f"name one of {', '.join(headings)} with --events"
+        warnings.warn(
+            f"{table.name} has no trial_type or value, and is not used; {advice}", StreamGuardWarning, stacklevel=2
+        )
         return None
     onsets_s, durations_s, notes = table.seconds("onset"), table.seconds("duration"), []
     if (
