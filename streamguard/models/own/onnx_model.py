@@ -120,7 +120,10 @@ class OnnxModel(Classifier):
     def store(self) -> Stored:
         files = {"onnx": self.content} | {f"beside/{name}": content for name, content in self.beside.items()}
         arrays = {key: np.frombuffer(content, np.uint8) for key, content in files.items()}
-        facts = {"output": self.output_name, "probabilities": self._gives_probabilities, "order": self._order}
+        facts: dict[str, Any] = {"probabilities": self._gives_probabilities, "order": self._order}
+        # A stored check rests on these facts, so they name the output only where it is not the first.
+        if self.output_name != _numeric_outputs(self._session)[0].name:
+            facts["output"] = self.output_name
         return Stored(facts, arrays)
 
     @classmethod
@@ -140,8 +143,8 @@ class OnnxModel(Classifier):
             from streamguard.models.own.onnx_labels import classes_behind
 
             classes = classes_behind(self.content, self.output_name)
-        if classes:
-            self._order = class_order(classes, config)
+        if classes and (order := class_order(classes, config)) != (self._order or sorted(order)):
+            self._order = order
 
     def _outputs(self, graph: Callable[[Values], Values], epochs: Values) -> Values:
         inputs = foreign.arrange(epochs, self._dims)
