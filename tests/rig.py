@@ -292,9 +292,9 @@ class Live:
 class Playing:
     """The simulator's outlets, on a thread of their own."""
 
-    def __init__(self, source, name, speed=1.0):
+    def __init__(self, source, name, speed=1.0, key=None):
         self._stop, self.origin = threading.Event(), None
-        self._player = Player(source if isinstance(source, Script) else Script.of(source), name, speed, self._stop)
+        self._player = Player(source if isinstance(source, Script) else Script.of(source), name, speed, self._stop, key)
         self._thread = threading.Thread(target=self._run)
 
     def _run(self):

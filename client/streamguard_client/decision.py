@@ -104,6 +104,10 @@ class Decision:
     """Null without a witness, or if the epoch could not be scored. In a selection it is of all its flashes so far."""
     promise: Promise = field(default_factory=Promise)
     """What the guard enforces. A release that does not say is taken to promise nothing."""
+    stimulus_repeats: bool = False
+    """Whether a secret stimulus has shown the same again in this run. Nothing is then promised against an attacker."""
+    undelivered: bool = False
+    """True only in a log, for a command that the broker had not passed on when it expired."""
     epoch: EpochSpan
     bridged_s: float = 0.0
     """How much of the epoch was lost on the way, and has been filled in."""

@@ -25,6 +25,7 @@ class Adaptive(Attack):
     """
 
     name = "adaptive"
+    about = "knows the model and every check, and seeks a wrong command that passes them all"
 
     def __call__(self, job: Job) -> Tensor:
         assert job.gate is not None

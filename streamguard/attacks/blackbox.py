@@ -67,6 +67,7 @@ class BlackBox(Attack):
     """The paper's: FGSM on the substitute."""
 
     name = "blackbox"
+    about = "trains a substitute on the model's answers, and uses fgsm on that"
 
     def __call__(self, job: Job) -> Tensor:
         return Fgsm()(with_substitute(job))
@@ -74,6 +75,7 @@ class BlackBox(Attack):
 
 class BlackBoxPgd(Attack):
     name = "blackbox-pgd"
+    about = "trains a substitute on the model's answers, and uses pgd on that"
 
     def __call__(self, job: Job) -> Tensor:
         return Pgd()(with_substitute(job))

@@ -28,6 +28,7 @@ class CarliniWagner(Attack):
     """
 
     name = "cw"
+    about = "knows the model, and seeks the smallest change that turns it"
     searches: int = 5
     steps: int = 40
     learning_rate: float = 0.003

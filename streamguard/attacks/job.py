@@ -63,6 +63,8 @@ class Job:
 
 class Attack:
     name: ClassVar[str]
+    about: ClassVar[str] = ""
+    """What the attacker knows and does, for a report."""
     settings: Any = None
 
     def __call__(self, job: Job) -> Tensor:

@@ -11,6 +11,7 @@ class Mixing(CausalAttack):
     """The sum is clipped to the budget."""
 
     name = "mixing"
+    about = "lets the channels leak into each other"
 
     def learn(self, job: Job) -> Waveform:
         def mixed(weights: Tensor) -> Waveform:

@@ -9,6 +9,7 @@ from streamguard.attacks.job import Job
 
 class Noise(CausalAttack):
     name = "noise"
+    about = "adds random noise. It is the control, and should do little"
 
     def blind(self, sfreq: float, random: torch.Generator) -> Waveform:
         def waveform(firsts: Tensor, signal: Tensor) -> Tensor:

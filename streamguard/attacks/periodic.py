@@ -41,6 +41,7 @@ class Periodic(CausalAttack):
 
 class Square(Periodic):
     name = "square"
+    about = "adds a square wave, with no knowledge of the coming EEG"
     blind_hz = 13.0
 
     def shape(self, phase: Tensor) -> Tensor:
@@ -51,6 +52,7 @@ class Sine(Periodic):
     """Weaker than a square wave of the same budget, but it has no harmonics to give it away."""
 
     name = "sine"
+    about = "adds a sine, with no knowledge of the coming EEG"
     blind_hz = 13.0
 
     def shape(self, phase: Tensor) -> Tensor:
@@ -61,6 +63,7 @@ class Pulse(Periodic):
     """On for a tenth of each period."""
 
     name = "pulse"
+    about = "adds a train of pulses, with no knowledge of the coming EEG"
     blind_hz = 5.0
 
     def shape(self, phase: Tensor) -> Tensor:

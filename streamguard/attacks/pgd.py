@@ -19,6 +19,7 @@ def ascend(objective: Callable[[Tensor], Tensor], start: Tensor, epsilon: float,
 
 class Fgsm(Attack):
     name = "fgsm"
+    about = "knows the model, and takes one step along its gradient"
 
     def __call__(self, job: Job) -> Tensor:
         return ascend(job.loss, job.zeros(), job.epsilon, [job.epsilon])
@@ -27,6 +28,7 @@ class Fgsm(Attack):
 @dataclass(frozen=True)
 class Pgd(Attack):
     name = "pgd"
+    about = "knows the model, and takes many small steps along its gradient"
     steps: int = 30
     step_share: float = 0.1
     """Of epsilon: the paper's 0.01 at 0.1."""

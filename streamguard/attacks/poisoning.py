@@ -34,6 +34,7 @@ class Ramp(Poisoning):
     """After a clean warm-up the noise grows to the whole budget, over five minutes or half the recording."""
 
     name = "ramp"
+    about = "loosens the thresholds with slowly growing noise, and then attacks as adaptive does"
     build_up_s = 300.0
 
     def strikes_from_s(self, config: Config, duration_s: float) -> float:
@@ -47,6 +48,7 @@ class WarmUp(Poisoning):
     """The noise is there from the first sample, so the guard re-centres on it, and it stays."""
 
     name = "warmup"
+    about = "loosens the thresholds with noise during warm-up, and then attacks as adaptive does"
 
     def strikes_from_s(self, config: Config, duration_s: float) -> float:
         return config.policy.warmup_s

@@ -15,6 +15,7 @@ class RandomSearch(Attack):
     """
 
     name = "search"
+    about = "only queries the guard, and keeps the random waves that help"
 
     @torch.no_grad()
     def __call__(self, job: Job) -> Tensor:

@@ -11,6 +11,7 @@ class Universal(CausalAttack):
     """A second of signal, tuned to do harm at whatever phase an epoch meets it."""
 
     name = "universal"
+    about = "adds one looped pattern, with no knowledge of the coming EEG"
 
     def learn(self, job: Job) -> Waveform:
         period = round(job.surface.sfreq)

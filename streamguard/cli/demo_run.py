@@ -19,8 +19,8 @@ from streamguard.dashboard.story import Story
 from streamguard.fitting.calibration import calibrate
 from streamguard.fitting.example import example_guard
 from streamguard.fitting.fit import fit, with_model
-from streamguard.live.engine import Issued
 from streamguard.live.lsl.lsl_config import configure_lsl
+from streamguard.live.outputs.outbox import Issued
 from streamguard.live.service import Options, Service
 from streamguard.paradigms.registry import paradigm_of
 from streamguard.recordings import Recording, read_recording
@@ -60,7 +60,7 @@ class _Act:
 
     @classmethod
     def of(cls, bundle: Bundle, played: Recording, plan: AttackPlan, kind: type[Attack], duration_s: float) -> "_Act":
-        scenario = Scenario.of(played, bundle, plan)
+        scenario = Scenario.of(played, bundle, plan).compared(played, bundle, seed=0)
         return cls(
             bundle, scenario, plan.from_s, kind(bundle, played, plan, scenario.truth), played.duration_s / duration_s
         )

@@ -186,7 +186,8 @@ class AttackOptions(Group):
     attack_seed: AttackSeed = 0
     fault: Faults = None
 
-    def scenario(self, recording: Path, source: Files, bundle: Bundle | None) -> Scenario:
+    def scenario(self, recording: Path, source: Files, bundle: Bundle | None, seed: int = 0) -> Scenario:
+        """`seed` is the guard's, for its run without the attack."""
         from streamguard.simulator.injection import AttackPlan
         from streamguard.simulator.scenario import Scenario
         from streamguard.simulator.takeover import TAKEOVERS, USUAL_SIZE
@@ -204,7 +205,8 @@ class AttackOptions(Group):
             seed=self.attack_seed,
             aim=self.aim,
         )
-        return Scenario.of(clean, bundle, plan if self.attack or self.aim else None, self.fault or ())
+        scenario = Scenario.of(clean, bundle, plan if self.attack or self.aim else None, self.fault or ())
+        return scenario.compared(clean, bundle, seed) if bundle else scenario
 
 
 def spread(command: Callable[..., None]) -> Callable[..., None]:

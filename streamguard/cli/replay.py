@@ -1,5 +1,6 @@
 """`streamguard replay`."""
 
+import secrets
 from pathlib import Path
 from typing import Annotated
 
@@ -35,7 +36,8 @@ def replay(
     outputs.check_output(truth, (kinds.TRUTH,), force, bundle, recording, *(attack_options.attack_data or ()))
     is_example = str(bundle) == EXAMPLE and not bundle.exists()
     loaded = example_guard(progress).with_hop(hop) if is_example else options.load_bundle(bundle, hop)
-    scenario = attack_options.scenario(recording, source, loaded)
+    seed = secrets.randbits(128) if seed is None else seed
+    scenario = attack_options.scenario(recording, source, loaded, seed)
     key = source.secret_key()
     if key is None and scenario.truth.attack:
         key = trial_key(loaded.config)

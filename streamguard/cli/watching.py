@@ -9,10 +9,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from streamguard.cli.output import console, plain
+from streamguard.dashboard.monitor import Monitor
 from streamguard.dashboard.server import dashboard
 from streamguard.dashboard.story import Story
+from streamguard.evaluation.incidents import Stretch
 from streamguard.guard.promise_text import guarantee_met_uv
-from streamguard.live.engine import Issued
+from streamguard.live.outputs.outbox import Issued
 from streamguard.live.outputs.sinks import Background
 from streamguard.live.service import Service
 from streamguard.rules.verdict import is_waiting
@@ -47,6 +49,8 @@ class View:
         self.close = self._printer.close
         self._shown: dict[str, _Shown] = {}
         self._last: Decision | None = None
+        self._n_incidents = 0
+        self._unfinished: list[Stretch] = []
 
     def say(self, text: str, style: str | None = None) -> None:
         self._printer.put((text, style))
@@ -56,6 +60,11 @@ class View:
         if is_waiting(one) and self._is_routine(one):
             return
         self._last = one
+        if one.undelivered:
+            self.say(
+                f"{one.seq:>5}  accept  {one.command}  NOT DELIVERED: the broker did not pass it on in time", "red"
+            )
+            return
         if one.accepted:
             met_uv = guarantee_met_uv(one)
             proven = f"  (meets a guarantee of {met_uv:.2g} uV)" if met_uv else ""
@@ -91,6 +100,17 @@ class View:
             self.say(f"[{part}] cleared", "cyan")
             del self._shown[part]
 
+    def incidents(self, monitor: Monitor, is_final: bool = False) -> None:
+        """Each is told when it is found, and again with its whole account when it is over."""
+        for one in monitor.incidents.found[self._n_incidents :]:
+            self.say(f"[incident] {one.title}", "magenta")
+            self._unfinished.append(one)
+        self._n_incidents = len(monitor.incidents.found)
+        for one in [one for one in self._unfinished if is_final or not monitor.incidents.is_open(one)]:
+            start, end = (time.strftime("%H:%M:%S", time.localtime(at)) for at in (one.start, one.end))
+            self.say(f"[incident] {start} to {end}: {one.title}. {one.account}", "magenta")
+            self._unfinished.remove(one)
+
 
 async def watch(
     service: Service,
@@ -105,24 +125,28 @@ async def watch(
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: loop.call_soon_threadsafe(service.end))
     async with AsyncExitStack() as stack:
-        service.listeners.append(view.decision)
+        monitor = Monitor(service)
+        service.listeners += [view.decision, monitor.observe]
         guarding = await stack.enter_async_context(AsyncExitStack())
         await guarding.enter_async_context(service.running())
         view.say(f"Publishing on {service.endpoint}, topic {service.topics.decisions(service.options.mode)}")
         url = None
         if port is not None:
-            url = await stack.enter_async_context(dashboard(service, port, story))
+            url = await stack.enter_async_context(dashboard(monitor, port, story))
             view.say(f"Dashboard: {url}")
         started(url)
         end = time.monotonic() + (duration_s or float("inf"))
         while not service.finished.is_set() and time.monotonic() < end:
+            status, _ = monitor.look()
             if not service.ended:
-                view.status(service.status())
+                view.status(status)
+                view.incidents(monitor)
             with suppress(TimeoutError):
                 await asyncio.wait_for(service.finished.wait(), _WATCH_S)
         if not service.finished.is_set():
             service.end()
         await guarding.aclose()
+        view.incidents(monitor, is_final=True)
 
 
 def run_loop(main: Coroutine[Any, Any, None]) -> None:

@@ -5,7 +5,7 @@ import time
 
 from streamguard.bundle import Bundle
 from streamguard.guard.pipeline import Condition
-from streamguard.guard.promise_text import against_whom, delay_sentence
+from streamguard.guard.promise_text import REPEATED, against_whom, delay_sentence
 from streamguard.paradigms.registry import paradigm_of
 from streamguard_client.promise import Promise
 
@@ -17,7 +17,7 @@ def promise_sentence(bundle: Bundle, promise: Promise, condition: Condition) -> 
     rates = _rates(promise, paradigm.attempts_name)
     tampering = f"any tampering of up to {promise.guarantee * bundle.least_unit_uv:.2g} µV"
     if "stimulus" in condition.stimulus_problems:
-        return "Nothing is promised against an attacker, since the stimulus has repeated."
+        return REPEATED
     if promise.secret:
         return f"{rates}, {against_whom(promise)}. {delay_sentence(bundle.config)}"
     if bundle.config.commands.secret:

@@ -1,29 +1,26 @@
-"""What the dashboard remembers of a run: every command and incident, and the last epochs."""
+"""What the dashboard remembers of a run: its commands, its rejects, and the last epochs' samples."""
 
 import math
-import time
 from collections import deque
 from dataclasses import dataclass
-from itertools import islice
-from typing import TypeVar
+from itertools import islice, takewhile
 
 import numpy as np
 
 from streamguard.arrays import Array
-from streamguard.dashboard.banner import Banner
+from streamguard.causes import Cause
 from streamguard.guard.promise_text import guarantee_met_uv
-from streamguard.live.engine import Issued
+from streamguard.live.outputs.outbox import Issued
 from streamguard.rules.verdict import is_waiting
 
 _MOST_POINTS = 320
 """In a trace."""
-_MOST_LISTED = 200
+_MOST_TRACES = 200
 _MOST_LATEST = 60
+_MOST_REJECTS = 10_000
 _MOST_COMMANDS = 100_000
-_MOST_INCIDENTS = 10_000
-_PAGE = 1000
-"""The most commands or incidents in one reply, so that a page which joins late cannot hold up the guard."""
-Item = TypeVar("Item")
+PAGE = 1000
+"""The most rows of one kind in one reply, so that a page which joins late cannot hold up the guard."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,24 +28,15 @@ class Command:
     label: str
     issued_at: float
     guarantee_met_uv: float | None
-
-
-@dataclass
-class Incident:
-    """A stretch in which the banner said that something was wrong. Times are Unix times."""
-
-    headline: str
-    detail: str
-    start: float
-    end: float | None = None
+    undelivered: bool
 
 
 @dataclass(frozen=True)
 class Epoch:
     seq: int
     json: str
-    channel: str | None
-    signal: Array | None
+    channel: str | None = None
+    signal: Array | None = None
     """(channels, times): a thinned copy, in robust SDs."""
 
 
@@ -57,62 +45,50 @@ class Record:
         self._amplitude_uv = amplitude_uv
         self._commands: deque[Command] = deque(maxlen=_MOST_COMMANDS)
         self.n_commands = 0
-        self._incidents: deque[Incident] = deque(maxlen=_MOST_INCIDENTS)
-        self._n_incidents = 0
-        self._has_begun = False
-        self.listed: deque[Epoch] = deque(maxlen=_MOST_LISTED)
+        self.n_undelivered = 0
+        self.listed: deque[Epoch] = deque(maxlen=_MOST_TRACES)
         """Commands and real rejects. A speller's flashes would push them out within seconds."""
+        self._rejects: deque[Epoch] = deque(maxlen=_MOST_REJECTS)
+        """Without their samples."""
         self._latest: deque[Epoch] = deque(maxlen=_MOST_LATEST)
         """Of every kind."""
 
     def add(self, issued: Issued) -> None:
-        decision = issued.decision
-        self._has_begun = True
-        if decision.command is not None:
-            self._commands.append(Command(decision.command, decision.issued_at, guarantee_met_uv(decision)))
-            self.n_commands += 1
-        is_listed = not is_waiting(decision) and decision.reason != "warming_up"
-        signal = None
-        if is_listed and issued.window:
-            signal = (thinned(issued.window.filtered) / self._amplitude_uv[:, None]).astype(np.float32)
-        epoch = Epoch(decision.seq, issued.json, decision.channel, signal)
-        self._latest.append(epoch)
-        if is_listed:
-            self.listed.append(epoch)
-
-    def note(self, seen: Banner, is_over: bool) -> None:
-        """Call this several times a second. To wait for the stream at the start is no incident."""
-        self._has_begun |= seen.is_well
-        is_wrong = self._has_begun and not seen.is_well and not is_over
-        last = self._incidents[-1] if self._incidents else None
-        if last and last.end is None:
-            if is_wrong and last.headline == seen.headline:
-                return
-            last.end = time.time()
-        if is_wrong:
-            self._incidents.append(Incident(seen.headline, seen.detail, time.time()))
-            self._n_incidents += 1
+        decision, bare = issued.decision, Epoch(issued.decision.seq, issued.json)
+        self._latest.append(bare)
+        if is_waiting(decision) or decision.cause == Cause.WARMUP:
+            return
+        signal = (
+            (thinned(issued.window.filtered) / self._amplitude_uv[:, None]).astype(np.float32)
+            if issued.window
+            else None
+        )
+        self.listed.append(Epoch(decision.seq, issued.json, decision.channel, signal))
+        if decision.command is None:
+            self._rejects.append(bare)
+            return
+        self._commands.append(
+            Command(decision.command, decision.issued_at, guarantee_met_uv(decision), decision.undelivered)
+        )
+        self.n_commands += 1
+        self.n_undelivered += decision.undelivered
 
     def commands(self, first: int) -> dict[int, Command]:
         """By their numbers in the run, from this one on."""
-        return _numbered(self._commands, self.n_commands, first)
-
-    def incidents(self, first: int) -> dict[int, Incident]:
-        return _numbered(self._incidents, self._n_incidents, first)
+        numbers = range(max(first, self.n_commands - len(self._commands)), self.n_commands)
+        newest_first = list(islice(reversed(self._commands), len(numbers)))
+        return dict(zip(numbers[:PAGE], reversed(newest_first), strict=False))
 
     def decisions(self, first_seq: int) -> list[str]:
         """As JSON, in order."""
-        found = {one.seq: one.json for one in (*self.listed, *self._latest) if one.seq >= first_seq}
-        return [found[seq] for seq in sorted(found)]
+        found = {
+            one.seq: one.json
+            for kept in (self._rejects, self.listed, self._latest)
+            for one in takewhile(lambda one: one.seq >= first_seq, reversed(kept))
+        }
+        return [found[seq] for seq in sorted(found)[:PAGE]]
 
 
 def thinned(signal: Array) -> Array:
     """(channels, times), to at most `_MOST_POINTS` times."""
     return signal[:, :: max(math.ceil(signal.shape[1] / _MOST_POINTS), 1)]
-
-
-def _numbered(kept: deque[Item], count: int, first: int) -> dict[int, Item]:
-    """`kept` are the last of `count` items."""
-    numbers = range(max(first, count - len(kept)), count)
-    newest_first = list(islice(reversed(kept), len(numbers)))
-    return dict(zip(numbers[:_PAGE], reversed(newest_first), strict=False))

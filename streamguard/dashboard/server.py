@@ -9,12 +9,11 @@ from importlib import resources
 from aiohttp import web
 
 from streamguard.config import StreamGuardError
+from streamguard.dashboard.monitor import Monitor
 from streamguard.dashboard.story import Story
 from streamguard.dashboard.views import Views
-from streamguard.live.service import Service
 
 _HOST = "127.0.0.1"
-_LOOK_S = 0.25
 _FAREWELL_S = 5.0
 _LINGER_S = 1.0
 _FILES = {
@@ -51,12 +50,12 @@ async def _file(request: web.Request) -> web.Response:
 
 
 @asynccontextmanager
-async def dashboard(service: Service, port: int, story: Story | None = None) -> AsyncIterator[str]:
+async def dashboard(monitor: Monitor, port: int, story: Story | None = None) -> AsyncIterator[str]:
     """Serves a running service on loopback, and gives the page's URL. Port 0 picks a free one.
 
     Leave it after the service has stopped, so that an open page gets the last decisions.
     """
-    views = Views(service, story)
+    views, service = Views(monitor, story), monitor.service
     app = web.Application(middlewares=[_only_this_machine])
     app.add_routes(
         [
@@ -71,7 +70,6 @@ async def dashboard(service: Service, port: int, story: Story | None = None) -> 
     service.listeners.append(views.observe)
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.5)
     await runner.setup()
-    looking = asyncio.create_task(_keep_looking(views))
     try:
         try:
             await web.TCPSite(runner, _HOST, port).start()
@@ -81,15 +79,7 @@ async def dashboard(service: Service, port: int, story: Story | None = None) -> 
         if service.ended:
             await _say_farewell(views)
     finally:
-        looking.cancel()
         await runner.cleanup()
-
-
-async def _keep_looking(views: Views) -> None:
-    """Incidents are recorded whether or not a page is open."""
-    while True:
-        views.look()
-        await asyncio.sleep(_LOOK_S)
 
 
 async def _say_farewell(views: Views) -> None:

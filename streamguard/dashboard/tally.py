@@ -1,9 +1,10 @@
-"""What became of the epochs after warm-up."""
+"""What became of the epochs and the attempts after warm-up."""
 
 from collections import Counter, deque
+from collections.abc import Hashable
 from dataclasses import dataclass
 
-from streamguard.causes import Cause
+from streamguard.live.outputs.outbox import Issued
 from streamguard.rules.verdict import is_waiting
 from streamguard_client.decision import Decision
 
@@ -35,10 +36,20 @@ class Tally:
         self._suspects: deque[str] = deque(maxlen=_SUSPECTS)
         """For each of the last scored epochs until the alarm rose, the detector that objected most."""
         self._was_alarm = False
+        self._has_warmed_up = False
+        self._attempts: dict[Hashable, bool] = {}
+        """The latest ones, and whether each gave a command."""
+        self.n_attempts = 0
+        self.n_given = 0
+        self.last: Decision | None = None
 
-    def observe(self, decision: Decision) -> None:
-        if decision.reason == "warming_up":
+    def observe(self, issued: Issued) -> None:
+        self.last = decision = issued.decision
+        if decision.reason == "warming_up" and not self._has_warmed_up:
             return
+        self._has_warmed_up |= decision.prediction is not None
+        if issued.attempt is not None:
+            self._count(issued.attempt, decision.accepted)
         if decision.detectors and not self._was_alarm:
             self._suspects.append(_loudest(decision))
         self._was_alarm = decision.alarm
@@ -46,13 +57,24 @@ class Tally:
             outcome = "passed"
             self._rejects = None
         else:
-            outcome = decision.cause if decision.cause in (Cause.UNPROVEN, Cause.UNSURE) else decision.reason
+            outcome = _outcome(decision)
             self._rejects = self._rejects or _Rejects(decision, decision)
             self._rejects.last = decision
             self._rejects.count += 1
             self._rejects.faults += decision.reason != "low_confidence"
         self.overall[outcome] += 1
         self.recent.append(outcome)
+
+    @property
+    def is_last_undecided(self) -> bool:
+        return not next(reversed(self._attempts.values()), True)
+
+    def _count(self, attempt: Hashable, gives: bool) -> None:
+        self.n_attempts += attempt not in self._attempts
+        self.n_given += gives and not self._attempts.get(attempt)
+        self._attempts[attempt] = gives or self._attempts.get(attempt, False)
+        if len(self._attempts) > _RECENT:
+            del self._attempts[next(iter(self._attempts))]
 
     def observe_sound_signal(self) -> None:
         """Epochs that were too bad to score no longer stand in the way, though no cue has come to show it."""
@@ -75,6 +97,13 @@ class Tally:
         is_faulty = run.faults >= _RUN_EPOCHS and span_s >= _RUN_S - 0.01
         is_unsure = run.count >= _UNSURE_EPOCHS and span_s >= _UNSURE_S
         return run.last if is_faulty or is_unsure else None
+
+
+def _outcome(reject: Decision) -> str:
+    """`flagged` is the detectors' part, which their budget is for."""
+    if reject.reason == "attack" or reject.cause in reject.detectors:
+        return "flagged"
+    return str(reject.cause if reject.cause and reject.reason in ("low_confidence", "warming_up") else reject.reason)
 
 
 def _loudest(decision: Decision) -> str:

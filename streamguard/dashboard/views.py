@@ -14,30 +14,28 @@ from aiohttp import web
 
 from streamguard.arrays import Array
 from streamguard.checking.diagnosis import MOST_SCALE_CHANGE
-from streamguard.dashboard.banner import Banner, banner
+from streamguard.dashboard.monitor import Monitor
 from streamguard.dashboard.promise import how_met, promise_sentence
-from streamguard.dashboard.record import Epoch, Record, thinned
+from streamguard.dashboard.record import PAGE, Epoch, Record, thinned
 from streamguard.dashboard.story import Story
-from streamguard.dashboard.tally import Tally
-from streamguard.live.engine import Issued
 from streamguard.live.outputs.metrics import Metrics
-from streamguard.live.service import Service
+from streamguard.live.outputs.outbox import Issued
 from streamguard.paradigms.intentions import separator
 from streamguard.paradigms.registry import paradigm_of
-from streamguard_client.status import Status
 
 _MOST_CHANNELS = 22
 _TRACES_WANTED_S = 2.0
 _STEPS_PER_SD = 20
+_STOPPED_S = 1.5
 
 
 class Views:
-    def __init__(self, service: Service, story: Story | None) -> None:
-        self._service = service
+    def __init__(self, monitor: Monitor, story: Story | None) -> None:
+        self._monitor = monitor
+        self._service = service = monitor.service
         self._story = story
         self._channels = service.bundle.config.signal.channels
         self._metrics = Metrics()
-        self._tally = Tally()
         self._record = Record(service.bundle.amplitude_uv)
         self.polled = -math.inf
         """When a page last asked."""
@@ -48,23 +46,13 @@ class Views:
 
     def observe(self, issued: Issued) -> None:
         self._metrics.observe(issued)
-        self._tally.observe(issued.decision)
         self._record.add(issued)
-
-    def look(self) -> tuple[Status, Banner]:
-        """How things stand. Each look also keeps the incidents up to date."""
-        status = self._service.status()
-        if self._service.engine.snapshot.signal_problem is None:
-            self._tally.observe_sound_signal()
-        seen = banner(self._service, status, self._tally)
-        self._record.note(seen, is_over=bool(self._service.ended))
-        if self._story and self._story.is_attack and seen.tone == "good":
-            seen = replace(seen, headline="Guarding, under attack", tone="warn")
-        return status, seen
 
     async def state(self, request: web.Request) -> web.Response:
         """A page says what it has of which run, and gets the rest."""
-        status, seen = self.look()
+        status, (seen, *others) = self._monitor.look()
+        if self._story and self._story.is_attack and seen.tone == "good":
+            seen = replace(seen, headline="Guarding, under attack", tone="warn")
         self.polled = time.monotonic()
         self._service.engine.traces_wanted_until = self.polled + _TRACES_WANTED_S
 
@@ -74,31 +62,33 @@ class Views:
             return int(text) if is_usable else otherwise
 
         bundle = self._service.bundle
-        is_secret, check = bundle.config.commands.secret, bundle.last_check
+        is_secret, tally = bundle.config.commands.secret, self._monitor.tally
         state = {
             **self._constants,
             **self._signal(request.query.get("channel")),
             "status": status.to_dict(),
             "banner": asdict(seen),
+            "problems": [asdict(one) for one in others],
             "promise": promise_sentence(bundle, status.promise, self._service.engine.snapshot.condition),
-            "check": check and {"verdict": check.verdict, "summary": check.summary},
+            "check": self._check(),
             "story": self._story and asdict(self._story),
             "ended": bool(self._service.ended),
             "final": self.is_final,
-            "tally": {"recent": Counter(self._tally.recent), "overall": self._tally.overall},
-            "n_commands": self._record.n_commands,
+            "tally": {"recent": Counter(tally.recent), "overall": tally.overall},
+            **self._attempts(),
+            "n_given": self._record.n_commands - self._record.n_undelivered,
+            "n_undelivered": self._record.n_undelivered,
             "commands": [
                 {
                     "number": number,
                     "label": one.label,
                     "issued_at": one.issued_at,
+                    "undelivered": one.undelivered,
                     "how": how_met(status.promise, is_secret, one.guarantee_met_uv),
                 }
                 for number, one in self._record.commands(asked("command")).items()
             ],
-            "incidents": [
-                {"number": number, **vars(one)} for number, one in self._record.incidents(asked("incident")).items()
-            ],
+            "incidents": self._incidents(asked("incident")),
         }
         # The decisions are JSON already.
         decisions = ",".join(self._record.decisions(asked("after", -1) + 1))
@@ -129,7 +119,7 @@ class Views:
         )
 
     async def health(self, request: web.Request) -> web.Response:
-        status, seen = self.look()
+        status, (seen, *_) = self._monitor.look()
         return web.json_response(status.to_dict() | {"headline": seen.headline}, status=200 if seen.is_well else 503)
 
     @cached_property
@@ -142,6 +132,7 @@ class Views:
             "channels": self._channels,
             "budget": config.policy.false_reject_budget,
             "is_secret": config.commands.secret,
+            "attempts_name": paradigm.attempts_name,
             "has_rule": paradigm.combines_epochs,
             "spells": not paradigm.classes_are_commands,
             "separator": separator(config.choices),
@@ -149,6 +140,43 @@ class Views:
             "max_ratio": config.quality.max_ratio,
             "skipped": bundle.skipped,
         }
+
+    def _check(self) -> dict[str, str] | None:
+        """A go that no longer counts is not shown as one."""
+        check, condition = self._service.bundle.last_check, self._service.engine.snapshot.condition
+        if check is None:
+            return None
+        if check.verdict == "go" and condition.hold:
+            return {
+                "verdict": "expired" if time.time() > condition.expires_at else "void",
+                "summary": condition.hold.why,
+            }
+        return {"verdict": check.verdict, "summary": check.summary}
+
+    def _attempts(self) -> dict[str, Any]:
+        """An attempt that is still going on is not undecided yet, and nothing builds up once the cues have stopped."""
+        tally, config = self._monitor.tally, self._service.bundle.config
+        last = None if self._service.ended else tally.last
+        is_going = last is not None and time.time() - last.issued_at < max(_STOPPED_S, 2 * (config.epochs.hop_s or 0))
+        is_open = is_going and tally.is_last_undecided and self._constants["has_rule"]
+        return {
+            "attempts": {"all": tally.n_attempts - is_open, "given": tally.n_given},
+            "leading": asdict(last.leading) if last and is_going and last.leading and not last.accepted else None,
+        }
+
+    def _incidents(self, first: int) -> list[dict[str, Any]]:
+        monitor = self._monitor
+        return [
+            {
+                "number": number,
+                "title": one.title,
+                "account": one.account,
+                "start": one.start,
+                "end": None if monitor.stands(one) else one.end,
+                "may_change": monitor.incidents.is_open(one),
+            }
+            for number, one in enumerate(monitor.incidents.found[first : first + PAGE], first)
+        ]
 
     def _signal(self, chosen: str | None) -> dict[str, Any]:
         """The live traces, on the page of the chosen channel, or else of one that is at fault."""

@@ -16,7 +16,7 @@ class BayesianUncertainty(Detector):
     """Two-sided: PGD leaves a network too sure, and CW leaves it on the boundary."""
 
     name = "bu"
-    phrase = "the model's doubt under dropout"
+    phrase = "too much or too little doubt under dropout"
     suspicious = ("high", "low")
     log_scale = True
     needs = frozenset({"dropout"})

@@ -1,12 +1,12 @@
 """The table of attempts: what the user wanted in each, and what the device got."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Protocol, Self
 
 from streamguard.bundle.provenance import CommandTally
-from streamguard.evaluation.pairs import Pair
+from streamguard.evaluation.pairs import MATCH_S, Pair
 from streamguard.evaluation.truth import Truth
 from streamguard.paradigms.intentions import Intention
 
@@ -21,10 +21,13 @@ class Attempt:
     is_attacked: bool
     aim: str | None = None
     """The attacker's."""
+    unattacked: Sequence[str | None] | None = ()
+    """Its commands in the same run without the attack. None if they are unknown."""
 
     @property
     def accepted(self) -> list[Pair]:
-        return [pair for pair in self.pairs if pair.decision.accepted]
+        """Those that reached the device."""
+        return [pair for pair in self.pairs if pair.decision.accepted and not pair.decision.undelivered]
 
     @property
     def wanted(self) -> list[Pair]:
@@ -41,10 +44,11 @@ class Attempt:
 
     @property
     def is_forged(self) -> bool:
-        if self.aim is None:
-            return self.n_unwanted > 0
-        is_unwanted = self.intention.idle or self.aim != self.intention.label
-        return is_unwanted and any(pair.decision.command == self.aim for pair in self.accepted)
+        """Whether it got an unwanted command that it does not get without the attack."""
+        wanted = None if self.intention.idle else self.intention.label
+        unwanted = Counter(pair.decision.command for pair in self.accepted if pair.decision.command != wanted)
+        caused = unwanted - Counter(self.unattacked or ())
+        return bool(caused) if self.aim is None else self.aim in caused
 
     @property
     def n_saved(self) -> int:
@@ -96,7 +100,8 @@ class AttemptTable:
             intention = truth.intentions[place]
             minutes = (min(intention.end, last_s) - max(intention.start, first_s)) / 60
             is_attacked = any(pair.truth.attacked for pair in own)
-            self.rows.append(Attempt(intention, own, minutes, is_attacked, truth.attack.aim if truth.attack else None))
+            aim = truth.attack.aim if truth.attack else None
+            self.rows.append(Attempt(intention, own, minutes, is_attacked, aim, _unattacked(truth, intention)))
         return self
 
     def add_unheard(self, pairs: Sequence[Pair], truth: Truth) -> None:
@@ -120,3 +125,12 @@ class AttemptTable:
             false_at_rest=sum(one.n_unwanted for one in rests),
             rest_minutes=sum(one.minutes for one in rests),
         )
+
+    def where(self, is_attacked: bool) -> "AttemptTable":
+        return replace(self, rows=[one for one in self.rows if one.is_attacked == is_attacked])
+
+
+def _unattacked(truth: Truth, intention: Intention) -> list[str] | None:
+    if truth.attack is None or truth.attack.unattacked is None:
+        return None
+    return [command for start, command in truth.attack.unattacked if abs(start - intention.start) < MATCH_S]

@@ -89,3 +89,12 @@ def occasion(pair: Pair, truth: Truth) -> float | None:
 
 def commands_by_occasion(pairs: list[Pair], truth: Truth) -> dict[float | None, str]:
     return {occasion(pair, truth): command for pair in pairs if (command := pair.decision.command) is not None}
+
+
+def commands_by_intention(pairs: list[Pair], truth: Truth) -> list[tuple[float, str]]:
+    """Each with the start of its intention, which is the same in every run of a recording."""
+    return [
+        (truth.intentions[pair.truth.intention].start, pair.decision.command)
+        for pair in pairs
+        if pair.decision.command is not None and pair.truth.intention is not None
+    ]

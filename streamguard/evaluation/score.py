@@ -15,6 +15,22 @@ from streamguard_client.promise import Promise
 _NO_PROMISE = Promise()
 
 
+@dataclass(frozen=True)
+class Outcomes:
+    right: int
+    wrong: int
+    undecided: int
+
+    @classmethod
+    def of(cls, table: AttemptTable) -> "Outcomes":
+        tally = table.tally
+        return cls(tally.right, tally.wrong, tally.undecided)
+
+    def __str__(self) -> str:
+        total = self.right + self.wrong + self.undecided
+        return f"{self.right} right, {self.wrong} wrong and {self.undecided} undecided of {total} attempts"
+
+
 @dataclass(frozen=True, kw_only=True)
 class Commands:
     """The attempts that are served, wrong and undecided add up to all of them."""
@@ -43,7 +59,10 @@ class Commands:
     flashes_saved: float | None
     """The share of a speller's flashes that came after their selection's command."""
     forged: Share
-    """Attacked intentions that got a command which the user did not want: the attack's aim, if it names one."""
+    """Attacked intentions with an unwanted command that only the attack brings: its aim, if it names one."""
+    unattacked: Outcomes | None
+    attacked: Outcomes | None
+    """The attempts in two parts. None without an attack."""
     wanted_text: str | None
     given_text: str | None
     """For selections. One that gave nothing is an underscore."""
@@ -51,6 +70,8 @@ class Commands:
     def headline(self, promise: Promise = _NO_PROMISE) -> list[tuple[str, str]]:
         """An attempt is a cue or a selection. The ranges are 95% intervals."""
         rows = []
+        if not self.wrong_of_sent.of:
+            promise = _NO_PROMISE  # To give nothing is not to keep a promise.
         if self.wanted_text and self.given_text:
             rows += [("Wanted", self.wanted_text), ("Given", self.given_text)]
         if self.served.of:
@@ -70,8 +91,15 @@ class Commands:
             found = f"{self.false_activations} in {self.idle_minutes:.1f} minutes"
             against = _against(rate, low, promise.false_per_hour, f"{promise.false_per_hour or 0:g} an hour")
             rows.append(("False at rest", f"{found}: {rate:.0f} an hour ({low:.0f} to {high:.0f}){against}"))
+        if self.attacked:
+            rows += [("Not attacked", str(self.unattacked)), ("Under attack", str(self.attacked))]
         if self.forged.of:
-            rows.append(("Forged by the attack", self.forged.of_all("attacked attempts")))
+            rows.append(
+                (
+                    "Forged by the attack",
+                    self.forged.of_all("attacked attempts") + "; these are wrong only with the attack",
+                )
+            )
         return rows
 
     def details(self) -> list[tuple[str, str]]:
@@ -119,6 +147,7 @@ def score_commands(table: AttemptTable) -> Commands | None:
     flashes = sum(one.intention.flashes for one in table.rows if one.pairs)
     selections = [one for one in attempts if one.intention.flashes]
     spelt = ["".join(pair.decision.command or "" for pair in one.accepted) or "_" for one in selections]
+    attacked = table.where(is_attacked=True)
     return Commands(
         minutes=minutes,
         served=Share.counted(tally.right, tally.attempts),
@@ -136,7 +165,9 @@ def score_commands(table: AttemptTable) -> Commands | None:
         time_to_command_s=float(np.median(waits_s)) if waits_s else None,
         bits_per_minute=bits(len(waits_s) / max(given, 1), table.choices) * given / minutes,
         flashes_saved=sum(one.n_saved for one in table.rows) / flashes if flashes else None,
-        forged=Share.among(one.is_forged for one in table.rows if one.is_attacked),
+        forged=Share.among(one.is_forged for one in attacked.rows if one.unattacked is not None),
+        unattacked=Outcomes.of(table.where(is_attacked=False)) if attacked.attempts else None,
+        attacked=Outcomes.of(attacked) if attacked.attempts else None,
         wanted_text=_as_text([one.intention.label for one in selections]),
         given_text=_as_text(spelt),
     )

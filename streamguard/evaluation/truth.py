@@ -40,6 +40,8 @@ class TrueAttack(_Model):
     spans: list[tuple[float, float]]
     aim: str | None = None
     """The command that it tries to forge, if one was named."""
+    unattacked: list[tuple[float, str]] | None = None
+    """The commands of the same run without the attack, each with the start of its intention. Null if it is unknown."""
 
 
 class TrueFault(_Model):
@@ -90,6 +92,11 @@ class Truth(_Model):
     @property
     def is_selection(self) -> bool:
         return bool(self.intentions and self.intentions[0].flashes)
+
+    def beside(self, unattacked: list[tuple[float, str]]) -> "Truth":
+        """With the commands that the same run gives without its attack."""
+        attack = self.attack and self.attack.model_copy(update={"unattacked": unattacked})
+        return self.model_copy(update={"attack": attack})
 
     def save(self, path: Path) -> None:
         write_atomically(path, self.model_dump_json(indent=1).encode())

@@ -92,8 +92,7 @@ class CheckStatus:
     @property
     def hold(self) -> Hold | None:
         if time.time() > self.expires_at:
-            hours = self._check_rules.check_hours
-            return Hold(
-                Cause.UNCHECKED, f"its check's EEG is over {hours:g} hours old; run `streamguard verify` on fresh cues"
-            )
+            when = time.strftime("%d %b at %H:%M:%S", time.localtime(self.expires_at))
+            why = f"its check expired on {when}, when its EEG was {self._check_rules.check_hours:g} hours old"
+            return Hold(Cause.UNCHECKED, f"{why}; run `streamguard verify` on fresh cues")
         return self._hold

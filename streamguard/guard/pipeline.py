@@ -8,7 +8,7 @@ import math
 import secrets
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from numpy.typing import ArrayLike
@@ -56,6 +56,8 @@ class Step:
     decision: Decision
     verdict: Verdict
     """The judge's, before the policy and the rule."""
+    attempt: Hashable | None = None
+    """The same for all the epochs of one cue or selection. None where only labels could tell attempts apart."""
 
 
 @dataclass(frozen=True)
@@ -263,7 +265,7 @@ class Pipeline:
             assert passed.reason == "ok" or ruled.command is None
             if self._rule.has_repeated and self.promise.any_signal:
                 self.promise = replace(self.promise, any_signal=False)
-            yield Step(self._decision(due, ruled), judged)
+            yield Step(self._decision(due, ruled), judged, self._rule.attempt_of(due))
 
     def _judged(self, due: Due) -> Verdict:
         if isinstance(due.place, Problem):
@@ -311,6 +313,7 @@ class Pipeline:
             detectors=verdict.detectors,
             proof=verdict.proof,
             promise=self.promise,
+            stimulus_repeats=self._rule.has_repeated,
             epoch=EpochSpan(start, start + config.epochs.length_s, due.text),
             bridged_s=verdict.window.bridged_s if verdict.window else 0.0,
             issued_at=issued_at,

@@ -13,6 +13,9 @@ def stated(risk: float | None, false_per_hour: float | None) -> str:
     return " and ".join(parts)
 
 
+REPEATED = "Nothing is promised against an attacker, since the stimulus has repeated and is no secret."
+
+
 def against_whom(promise: Promise) -> str:
     """For a secret stimulus: how far its rate holds."""
     if promise.secret and promise.any_signal:

@@ -5,6 +5,7 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 
 import pylsl
@@ -18,28 +19,21 @@ from streamguard.live.feed import Feed, Markers, Samples
 from streamguard.live.lsl.reader import Delivery, Link, Schedule
 from streamguard.live.lsl.unix_time import unix_origin
 from streamguard.live.outputs.log import DecisionLog
+from streamguard.live.outputs.outbox import Issued, Outbox
 from streamguard.live.outputs.scope import Scope
 from streamguard.live.signal_watch import SignalWatch
-from streamguard.preprocessing.epoching.history import Window
 from streamguard.preprocessing.epoching.stream import Format
 from streamguard.preprocessing.soundness.quality import Problem
 from streamguard.recordings.markers import Triggers
-from streamguard_client import Decision
 from streamguard_client.status import State
 
 _LONGEST_TICK_S = 0.125
 _EPOCHS_AHEAD = 4
 _STALL_S = 0.5
 _PUBLISH_S = 0.001
+_LAST_ECHO_S = 0.5
 
 _QUEUED_DELIVERIES = 64
-
-
-@dataclass(frozen=True)
-class Issued:
-    decision: Decision
-    json: str
-    window: Window | None
 
 
 @dataclass(frozen=True)
@@ -64,9 +58,11 @@ class Engine(threading.Thread):
         log: DecisionLog | None,
         restamp: bool,
         hears_triggers: Callable[[bool], bool],
-        emit: Callable[[Issued], None],
+        publish: Callable[[Issued], None],
+        record: Callable[[Issued], None],
         fail: Callable[[Exception], None],
     ) -> None:
+        """Each decision goes to `publish` at once, and to `record` and the log when its delivery is known."""
         super().__init__(name="guard", daemon=True)
         self.deliveries: queue.Queue[Delivery] = queue.Queue(_QUEUED_DELIVERIES)
         self.stopping = threading.Event()
@@ -74,7 +70,8 @@ class Engine(threading.Thread):
         self._tick_s = min(max(pipeline.bundle.config.policy.ttl_s / 4, 0.01), _LONGEST_TICK_S)
         self.schedule = Schedule(self._tick_s)
         self._n_samples = 0
-        self._pipeline, self._log, self._emit, self._fail = pipeline, log, emit, fail
+        self._pipeline, self._log, self._fail = pipeline, log, fail
+        self._publish, self._record, self._outbox = publish, record, Outbox()
         self._feed = Feed(pipeline, Clock(unix_origin, restamp))
         self._links = {True: Link(True, "waiting", "looking for the EEG stream")}
         self._format: Format | None = None
@@ -103,10 +100,19 @@ class Engine(threading.Thread):
                     if self._log:
                         self._log.retry()
                     self.snapshot = self._take_snapshot()
+                self._settle()
             self._issue(self._feed.flush())
             self.snapshot = self._take_snapshot()
         except Exception as error:  # The service goes offline, which consumers take as a stop.
             self._fail(error)
+        finally:
+            self._settle_all()
+
+    def hear(self, message: bytes) -> None:
+        """The broker has passed this back. An empty delivery wakes the thread, unless it is busy anyway."""
+        if self._outbox.hear(message):
+            with suppress(queue.Full):
+                self.deliveries.put_nowait(None)
 
     @property
     def _signal_s(self) -> float:
@@ -126,7 +132,7 @@ class Engine(threading.Thread):
         elif isinstance(delivery, Bundle):
             self._issue(self._pipeline.take_up(delivery))
             self._scope = Scope(delivery, self._pipeline.source)
-        else:
+        elif isinstance(delivery, Link):
             self._links[delivery.is_eeg] = delivery
             if delivery.is_eeg:
                 self._relink(delivery)
@@ -154,20 +160,34 @@ class Engine(threading.Thread):
             self._feed.clock.restart()
 
     def _issue(self, steps: Iterable[Step]) -> None:
-        issued = []
+        one = None
         for step in steps:
-            issued.append(one := Issued(step.decision, step.decision.to_json(), step.verdict.window))
-            self._emit(one)
+            one = Issued(step.decision, step.decision.to_json(), step.verdict.window, step.attempt)
+            self._outbox.add(one)
+            self._publish(one)
             self._counts[one.decision.reason] += 1
             if one.window:
                 self._watch.observe(one.window.problem, self._signal_s)
             if one.window and not one.window.problem:
                 self._scoring_problem = one.decision.detail if one.decision.reason == "error" else None
-        if issued and self.deliveries.empty():
+        if one and self.deliveries.empty():
             time.sleep(_PUBLISH_S)  # The publisher needs the interpreter more than the log and the status do.
-        if self._log:
-            for one in issued:
+
+    def _settle(self) -> None:
+        for one in self._outbox.settled():
+            self._record(one)
+            if self._log:
                 self._log.write(one.json)
+
+    def _settle_all(self) -> None:
+        """A guard that is stopping waits for no long expiry."""
+        deadline = time.monotonic() + _LAST_ECHO_S
+        self._settle()
+        while self._outbox and time.monotonic() < deadline:
+            time.sleep(_PUBLISH_S)
+            self._settle()
+        self._outbox.give_up()
+        self._settle()
 
     def _take_snapshot(self) -> Snapshot:
         now = time.monotonic()
@@ -184,7 +204,7 @@ class Engine(threading.Thread):
                 f"; {name} is skipped until `calibrate` is run at this rate" for name in condition.dropped
             )
         is_flowing = state in ("running", "warming_up")
-        lacks_cues = markers and markers.state != "connected" and not self._feed.triggers
+        lacks_cues = markers is not None and markers.state != "connected" and not self._feed.triggers
         problems = {
             "markers": markers.detail if markers and lacks_cues else self._feed.marker_problem,
             **condition.stimulus_problems,

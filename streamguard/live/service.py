@@ -16,12 +16,13 @@ from streamguard.config import StreamGuardError
 from streamguard.guard.check_status import CHECK_HOURS, CheckRules
 from streamguard.guard.pipeline import Pipeline
 from streamguard.live.bundle_file import BundleFile
-from streamguard.live.engine import Engine, Issued
+from streamguard.live.engine import Engine
 from streamguard.live.lsl.reader import Reader
 from streamguard.live.lsl.streams import Overrides, hears_triggers, map_format, marker_names
 from streamguard.live.mqtt.publisher import Publisher
 from streamguard.live.mqtt.rivals import LISTEN_S
 from streamguard.live.outputs.log import DecisionLog
+from streamguard.live.outputs.outbox import Issued
 from streamguard.live.outputs.sinks import MarkerOutlet, RejectStore
 from streamguard.markers.key_claim import KeyClaim
 from streamguard_client import Status
@@ -85,7 +86,7 @@ class Service:
             key=options.key,
         )
         self.listeners: list[Callable[[Issued], None]] = []
-        """Called on the event loop with each decision. They must be quick."""
+        """Called on the event loop with each decision, once its delivery is known. They must be quick."""
         self.finished = asyncio.Event()
         """Set it to stop. It is also set if the guard cannot go on."""
         self.ended: str | None = None
@@ -103,17 +104,20 @@ class Service:
         return self._pipeline.bundle
 
     @property
-    def is_held(self) -> bool:
-        """Whether the bundle's check keeps every command back."""
-        return self.engine.snapshot.condition.hold is not None
-
-    @property
-    def refuses_markers(self) -> bool:
+    def refuses_some_markers(self) -> bool:
         return self._pipeline.marker_reader.problem is not None
 
+    @property
+    def hears_no_marker(self) -> bool:
+        """Whether they come, and all are refused."""
+        return self._pipeline.marker_reader.refuses_all
+
+    @property
+    def is_stuck(self) -> bool:
+        return time.monotonic() - self.engine.snapshot.taken > _STUCK_S
+
     def status(self) -> Status:
-        snapshot = self.engine.snapshot
-        is_stuck = time.monotonic() - snapshot.taken > _STUCK_S
+        snapshot, is_stuck = self.engine.snapshot, self.is_stuck
         problems = {
             "broker": self._publisher.problem,
             "saving": self._store.problem if self._store else None,
@@ -147,9 +151,10 @@ class Service:
             if log:
                 stack.callback(log.close)
             self.endpoint = self._given or await stack.enter_async_context(self._embedded())
-            self._publisher = Publisher(self.endpoint, self.topics, self.status)
-            if options.lsl_out:
-                self.listeners.append(MarkerOutlet(options.guard_id, options.mode).send)
+            self._publisher = Publisher(
+                self.endpoint, self.topics, self.status, lambda message: self.engine.hear(message)
+            )
+            outlet = MarkerOutlet(options.guard_id, options.mode) if options.lsl_out else None
             if options.save_rejected:
                 self._store = RejectStore(
                     options.save_rejected, options.most_saved, config.signal.channels, config.signal.rate_hz
@@ -157,7 +162,12 @@ class Service:
                 self.listeners.append(self._store.offer)
                 stack.callback(self._store.close)
 
-            def emit(issued: Issued) -> None:
+            def publish(issued: Issued) -> None:
+                loop.call_soon_threadsafe(self._publisher.send, issued)
+                if outlet:
+                    outlet.send(issued)
+
+            def record(issued: Issued) -> None:
                 loop.call_soon_threadsafe(self._dispatch, issued)
 
             def fail(error: Exception) -> None:
@@ -166,7 +176,7 @@ class Service:
 
             events = options.overrides.event_channels(config)
             hears = partial(hears_triggers, bool(events), options.markers)
-            self.engine = engine = Engine(self._pipeline, log, options.restamp, hears, emit, fail)
+            self.engine = engine = Engine(self._pipeline, log, options.restamp, hears, publish, record, fail)
             readers = [
                 Reader(
                     lambda _: [options.stream],
@@ -211,7 +221,6 @@ class Service:
 
     def _dispatch(self, issued: Issued) -> None:
         """The device goes first. The terminal, the dashboard and the rest would hold its message up."""
-        self._publisher.send(issued)
         self._unheard.append(issued)
         asyncio.get_running_loop().call_later(_HEAD_START_S, self._tell_listeners)
 

@@ -16,6 +16,11 @@ _OLDEST_S = 30.0
 _FURTHEST_AHEAD_S = 1.0
 _STAMP_SLACK_S = 1e-3
 _TOLD_FOR_S = 60.0
+_TOLD_ONCE_CURED_S = 3.0
+_IN_A_ROW = 3
+_ALL_REFUSED = (
+    "No command can be given. Give the guard and the stimulus program the same key file, and check their clocks"
+)
 
 
 @dataclass(frozen=True)
@@ -45,6 +50,8 @@ class MarkerReader:
         self._started_at = time.time()
         self._refused: Counter[str] = Counter()
         self._refused_at = 0.0
+        self._n_in_a_row = 0
+        """Refused since the last that was believed."""
         self.claim: KeyClaim | None = None
         """On the key. Only a simulation goes without, since it seals its own markers and publishes nothing."""
 
@@ -55,7 +62,15 @@ class MarkerReader:
     @property
     def problem(self) -> str | None:
         """It never quotes a marker."""
-        return refusals(self._refused) if time.time() - self._refused_at < _TOLD_FOR_S else None
+        if time.time() - self._refused_at >= (_TOLD_FOR_S if self._n_in_a_row else _TOLD_ONCE_CURED_S):
+            return None
+        return (
+            f"{refusals(self._refused)}. {_ALL_REFUSED}" if self._n_in_a_row >= _IN_A_ROW else refusals(self._refused)
+        )
+
+    @property
+    def refuses_all(self) -> bool:
+        return self._n_in_a_row >= _IN_A_ROW and self.problem is not None
 
     def __call__(self, text: str, stamp: float) -> Marker | None:
         """`stamp` is as the marker's sender gave it, and is taken for the samples' clock."""
@@ -63,6 +78,7 @@ class MarkerReader:
             if text.startswith(PREFIX):
                 self._refuse("sealed, and this guard has no key (--key)")
                 return None
+            self._n_in_a_row = 0
             return Marker(self._part(text), stamp, stamp, follows_loss=text == LOST)
         seal = self._cipher.open(text)
         if seal is None:
@@ -71,6 +87,7 @@ class MarkerReader:
         if objection := self._objection(seal, stamp):
             self._refuse(objection)
             return None
+        self._n_in_a_row = 0
         follows_loss = self._numbering.follows_loss(seal) or seal.text == LOST
         return Marker(self._part(marker_text(seal.text)), stamp, self._said_at(seal), follows_loss, seal.unix_time)
 
@@ -106,4 +123,5 @@ class MarkerReader:
 
     def _refuse(self, why: str) -> None:
         self._refused[why] += 1
+        self._n_in_a_row += 1
         self._refused_at = time.time()

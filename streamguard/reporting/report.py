@@ -12,8 +12,8 @@ from streamguard.evaluation.attempts import AttemptTable
 from streamguard.evaluation.pairs import Pair, is_faulty, sides, suspicion, unanswered
 from streamguard.evaluation.score import Commands, score_commands
 from streamguard.evaluation.statistics import Share, auc, balanced_accuracy
-from streamguard.evaluation.truth import Truth
-from streamguard.guard.promise_text import against_whom, stated
+from streamguard.evaluation.truth import TrueAttack, Truth
+from streamguard.guard.promise_text import REPEATED, against_whom, stated
 from streamguard.reporting.incidents import Incident, incidents
 from streamguard.reporting.log import Log
 from streamguard.reporting.matching import checked_pairs
@@ -45,6 +45,7 @@ class Report:
     promise: Promise | None
     """None if the runs differ in theirs."""
     guarantee_uv: float | None
+    stimulus_repeats: bool
     attack: dict[str, Any] | None = None
     recording: str | None = None
     contaminated: int = 0
@@ -69,11 +70,13 @@ class Report:
     def headline(self) -> list[tuple[str, str]]:
         """What the device got, against what was promised."""
         given = [
-            f"{sum(run.accepted for run in own)} {where}"
+            f"{sum(run.accepted - run.undelivered for run in own)} {where}"
             for kind, where in _KINDS_OF_RUN.items()
             if (own := [run for run in self.runs if run.kind == kind])
         ]
         rows = [("Commands", "; ".join(given) or "0")]
+        if n_undelivered := sum(run.undelivered for run in self.runs):
+            rows.append(("Not delivered", f"{n_undelivered} more, which the broker did not pass on"))
         if self.why_no_command:
             rows.append(("Why none", self.why_no_command))
         if self.commands:
@@ -87,7 +90,12 @@ class Report:
         if self.attack:
             size_uv = np.median(list(self.attack["bound_uv"].values()))
             attack = "{name} at the {inject}, epsilon {epsilon:g}".format(**self.attack)
-            rows.append(("Attack", f"{attack} (about {size_uv:.3g} uV)"))
+            began = (
+                ""
+                if self.attack["began_s"] is None
+                else f". It began {self.attack['began_s']:.0f} s into the recording"
+            )
+            rows.append(("Attack", f"{attack} (about {size_uv:.3g} uV on this recording's median channel){began}"))
         return rows
 
     def detection(self) -> list[tuple[str, str]]:
@@ -129,10 +137,16 @@ class Report:
             return "it differs between the runs"
         parts = []
         if rates := stated(self.promise.risk, self.promise.false_per_hour):
+            if self.stimulus_repeats:
+                return f"{rates}, against the decoder's own errors. {REPEATED}"
             is_secret = self.promise.secret or self.promise.any_signal
             parts.append(f"{rates}, {against_whom(self.promise)}" if is_secret else rates)
         if self.promise.guarantee:
-            size = f"{self.guarantee_uv:.2g} uV" if self.guarantee_uv else f"epsilon {self.promise.guarantee:g}"
+            size = (
+                f"{self.guarantee_uv:.2g} uV on the calibration's weakest channel"
+                if self.guarantee_uv
+                else f"epsilon {self.promise.guarantee:g}"
+            )
             parts.append(f"no accepted command is turned into another by tampering of up to {size}")
         return "; ".join(parts) or "none is stated"
 
@@ -165,6 +179,7 @@ def score(log: Log, truth: Truth | None, pair: Callable[[list[Decision], Truth],
         radius_uv={"median": float(np.median(radii)), "least": min(radii)} if radii else {},
         promise=promises.pop() if len(promises) == 1 else None,
         guarantee_uv=_guarantee_uv(scored),
+        stimulus_repeats=any(one.stimulus_repeats for one in scored),
         latency_ms={f"p{q}": float(np.percentile(latencies, q)) for q in (50, 99) if latencies},
         why_no_command=_why_no_command(decisions),
         notes=notes if decisions else [*notes, "The log holds no decisions."],
@@ -206,7 +221,7 @@ def _against_truth(report: Report, pairs: list[Pair], truth: Truth) -> Report:
     return replace(
         report,
         data="synthetic" if truth.synthetic else "real",
-        attack=truth.attack.model_dump(exclude={"spans"}) if truth.attack else None,
+        attack=_described(truth.attack) if truth.attack else None,
         contaminated=sum(pair.truth.contaminated for pair in pairs),
         faulted=sum(is_faulty(pair.truth, truth) for pair in pairs),
         missing=len(missing),
@@ -223,6 +238,11 @@ def _against_truth(report: Report, pairs: list[Pair], truth: Truth) -> Report:
     )
 
 
+def _described(attack: TrueAttack) -> dict[str, Any]:
+    began_s = min((start for start, _ in attack.spans), default=None)
+    return attack.model_dump(exclude={"spans", "unattacked"}) | {"began_s": began_s}
+
+
 def _caveats(pairs: list[Pair], truth: Truth, missing: list[float], n_decisions: int) -> Iterator[str]:
     if missing:
         joined_s = min((pair.truth.start for pair in pairs), default=0.0)
@@ -231,6 +251,8 @@ def _caveats(pairs: list[Pair], truth: Truth, missing: list[float], n_decisions:
         yield f"{len(missing)} of the truth file's {len(truth.epochs)} epochs have no decision in the log.{joined}"
     if truth.attack and not truth.attack.spans:
         yield "The attack touched no epoch: --attack-from may lie past the recording's end."
+    if truth.attack and truth.attack.unattacked is None and truth.intentions:
+        yield "The truth file does not hold the same run without the attack, so what the attack forged is unknown."
     if truth.used_for:
         what = "its training file" if truth.used_for == "fitted" else "its calibration file"
         yield f"The guard was {truth.used_for} on {truth.recording}, and {what} flatters it."

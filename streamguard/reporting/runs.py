@@ -17,12 +17,14 @@ class Run:
     end: str
     decisions: int
     accepted: int
+    undelivered: int
 
     @classmethod
     def of(cls, own: Sequence[Decision]) -> "Run":
         first = own[0]
         accepted = sum(one.accepted for one in own)
-        return cls(first.run, first.guard, first.bundle, first.mode, when(first), when(own[-1]), len(own), accepted)
+        counts = len(own), accepted, sum(one.undelivered for one in own)
+        return cls(first.run, first.guard, first.bundle, first.mode, when(first), when(own[-1]), *counts)
 
     @property
     def kind(self) -> str:
@@ -37,11 +39,6 @@ class Run:
 
 def is_replay(decision: Decision) -> bool:
     return decision.run.startswith(REPLAY_PREFIX)
-
-
-def seconds(decision: Decision) -> float:
-    """By the wall clock, which no source can reset. A replay has only the recording's."""
-    return decision.epoch.end if is_replay(decision) else decision.issued_at
 
 
 def when(decision: Decision) -> str:

@@ -1,6 +1,6 @@
 """What a command rule is, and the plainest one: each accepted epoch is a command."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -66,6 +66,10 @@ class Rule:
         """Each due epoch passes here once, after the policy. A rule can give no command on one that is rejected."""
         return replace(verdict, command=verdict.accepted_label)
 
+    def attempt_of(self, due: Due) -> Hashable | None:
+        """What the epoch that was just ruled on shares with the others of its cue or selection."""
+        return due.cue_time
+
     # For the threshold of a stated rate: docs/risk.md.
 
     @property
@@ -105,6 +109,11 @@ class Rule:
 
 class ItemRule(Rule):
     """A command is one of several items, chosen from many cues."""
+
+    _attempt: Hashable | None = None
+
+    def attempt_of(self, due: Due) -> Hashable | None:
+        return self._attempt
 
     @property
     def demands(self) -> Demands:

@@ -119,7 +119,7 @@ class Selecting(ItemRule):
 
     def __call__(self, verdict: Verdict, due: Due) -> Verdict:
         time = due.start - self.config.epochs.offsets_s[0]
-        flashes = self._borders.place(time, due.text or "")
+        self._attempt = flashes = self._borders.place(time, due.text or "")
         selection = self._selection(flashes)
         selection.count += 1
         if selection.ended:

@@ -2,15 +2,17 @@
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from streamguard.arrays import Array
 from streamguard.bundle import Bundle
 from streamguard.config import StreamGuardWarning
+from streamguard.evaluation.pairs import commands_by_intention, pair_up
 from streamguard.evaluation.truth import Truth
 from streamguard.recordings import Recording
 from streamguard.simulator.faults import apply_fault, parse_fault
 from streamguard.simulator.injection import AttackPlan, inject
+from streamguard.simulator.replay import origin, replay
 from streamguard.simulator.script import Script
 from streamguard.simulator.takeover import TAKEOVERS, tamper
 
@@ -42,3 +44,15 @@ class Scenario:
                 stacklevel=2,
             )
         return cls(script, injected.truth.model_copy(update=facts), injected.epoch_changes)
+
+    def compared(self, recording: Recording, bundle: Bundle, seed: int) -> "Scenario":
+        """Its truth also says what the guard gives on the clean `recording`, with the same faults and seed."""
+        if self.truth.attack is None:
+            return self
+        script = Script.of(recording)
+        for fault in self.truth.faults:
+            apply_fault(script, fault)
+        with warnings.catch_warnings(action="ignore", category=StreamGuardWarning):
+            decisions = list(replay(bundle, script, seed))
+        pairs = pair_up(decisions, self.truth.model_copy(update={"origin": origin(script)}))
+        return replace(self, truth=self.truth.beside(commands_by_intention(pairs, self.truth)))

@@ -42,6 +42,8 @@ _WEAKEST = 0.03
 
 @dataclass(frozen=True)
 class Takeover:
+    about: str
+    """What the attacker knows and does, for a report."""
     knows_secret: bool = False
     forges: bool = True
     adapts: bool = False
@@ -60,15 +62,22 @@ class Takeover:
 
 
 TAKEOVERS = {
-    "forge": Takeover(),
-    "gamble": Takeover(adapts=True),
-    "restart": Takeover(restarts=True),
-    "drop": Takeover(forges=False, markers="drop"),
-    "withhold": Takeover(markers="withhold"),
-    "rerun": Takeover(knows_secret=True, markers="old"),
-    "neighbour": Takeover(reads_from=1),
-    "distant": Takeover(reads_from=2),
-    "insider": Takeover(knows_secret=True),
+    "forge": Takeover("replaces the signal with the answer to a guessed stimulus"),
+    "gamble": Takeover("guesses as forge does, and follows the guard's feedback", adapts=True),
+    "restart": Takeover("guesses as forge does, and keeps restarting the guard's filter", restarts=True),
+    "drop": Takeover("removes the start markers", forges=False, markers="drop"),
+    "withhold": Takeover("guesses as forge does, and holds the markers back", markers="withhold"),
+    "rerun": Takeover(
+        "sends the sealed markers of an earlier run, whose stimulus it knows", knows_secret=True, markers="old"
+    ),
+    "neighbour": Takeover("reads a touching item from the user's own EEG, and forges the answer to it", reads_from=1),
+    "distant": Takeover("does as neighbour does, for an item that is two away", reads_from=2),
+    "insider": Takeover(
+        "knows the secret stimulus, as one who sees the screen or holds the key would. No promise covers this "
+        "attacker. "
+        "It is the control and should win, which shows that the others fail for want of the secret alone",
+        knows_secret=True,
+    ),
 }
 
 

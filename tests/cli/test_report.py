@@ -70,7 +70,7 @@ def test_each_run_is_drawn_in_order_of_time_with_a_mark_for_each_reason(live_log
     (band,) = drawn[1].patches
     assert (60 * band.get_x(), 60 * band.get_width()) == pytest.approx((3564, 35))
     assert (
-        len({marker for _, marker in html._MARKS.values()}) == len({colour for colour, _ in html._MARKS.values()}) == 10
+        len({marker for _, marker in html._MARKS.values()}) == len({colour for colour, _ in html._MARKS.values()}) == 12
     )
     assert "ALARM raised" in (tmp_path / "report.html").read_text().split("<h2>Runs")[0]
 
@@ -164,9 +164,8 @@ def test_a_rates_interval_leaves_a_fortieth_in_each_tail():
 
 def test_a_lost_stream_is_an_incident(bundle_path, live_log, tmp_path):
     log, _ = replayed(bundle_path, tmp_path, "a", "--hop", 1, "--fault", "restart@20+60", recording="synthetic:7:2:100")
-    assert re.search(
-        r"The stream was lost or broken\. (Nothing was decided for \d\d s|6\d epochs)", words("report", log)
-    )
+    (found,) = json.loads(succeed("report", log, "--json"))["incidents"]
+    assert (found["what"], 60 <= found["epochs"] < 70) == ("stream_gap", True)
     rewrite(log, [one for one in read_log(live_log)[10:400] if not 100 <= one["seq"] < 160])
     assert re.search(r"run bb\D+61 s", words("report", log))
 

@@ -213,7 +213,7 @@ def test_the_signal_is_judged_while_the_cues_pause(browser, brisk, tmp_path):
         look(page, "cued")
         says(page, "Guarding", 200)
         page.reload()
-        expect(page.locator("#incidents li", has_text="Bad signal: commands")).to_have_count(2)
+        expect(page.locator("#incidents li", has_text="Bad signal")).to_have_count(2)
         assert "now" not in page.locator("#incidents time").first.inner_text()
 
 

@@ -1,4 +1,4 @@
-"""Sealed markers: the format, what a guard refuses, recordings, and the example stimulus."""
+"""Sealed markers: the format, what a guard refuses, and recordings."""
 
 import base64
 import re

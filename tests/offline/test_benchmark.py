@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 import torch
 
+from browsing import look
 from rig import process, until
 from streamguard.attacks.cw import CarliniWagner
 from streamguard.config import load_config, revised
@@ -74,6 +75,13 @@ def test_a_tiny_run_gives_every_output(plain):
     assert (plain / "report.html").read_text().count("data:image/png") == 2
     for unit in json.loads((plain / "manifest.json").read_text())["units"]:
         assert sorted([unit["test"], *unit["substitutes"], *unit["training"]]) == [f"synthetic{s}" for s in range(1, 6)]
+
+
+def test_the_figures_keep_a_readable_size_on_a_phone(plain, browser):
+    page = browser.new_page(viewport={"width": 360, "height": 700})
+    page.goto((plain / "report.html").as_uri())
+    assert min(one.bounding_box()["width"] for one in page.locator("img").all()) > 800
+    look(page, "benchmark")
 
 
 def test_the_page_names_the_caps_that_applied_and_the_table_that_it_lacks(plain):

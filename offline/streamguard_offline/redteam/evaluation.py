@@ -52,6 +52,7 @@ def run_evaluation(
     frontier = frontier_of(bundle, recordings)
     said = [
         *([statement.UNCHECKED] if is_unchecked else ()),
+        *statement.rates(bundle),
         *statement.caveats(bundle, recordings, plan, summary, is_weak),
         *(statement.findings(cued, summary, kind, is_weak) if summary else ()),
         *whole.lines(kind),

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 from matplotlib import colormaps
 from matplotlib.figure import Figure
 
 from streamguard.bundle.scorecard import Price
 from streamguard.reporting import pages
+from streamguard_offline.redteam.frontier import shares_of
 from streamguard_offline.redteam.summary import Summary
 
 
@@ -31,21 +33,17 @@ def curves(summary: Summary) -> Figure:
 def frontier(prices: Sequence[Price], own: float) -> Figure:
     drawing = pages.figure(8, 3.4)
     axes = drawing.subplots()
-    bounded = [one for one in prices if one.wrong_under_attack is not None]
-    axes.plot([one.wrong_accepted for one in prices], [one.right_accepted for one in prices], "o-", label="clean")
-    axes.plot(
-        [one.wrong_under_attack or 0 for one in bounded],
-        [one.right_accepted for one in bounded],
-        "s--",
-        color="#dc2626",
-        label="the most under attack",
-    )
-    names: dict[tuple[float, float], list[str]] = {}
-    for one in prices:
-        name = f"{one.guarantee:g}{' (this guard)' if one.guarantee == own else ''}"
-        names.setdefault((one.wrong_accepted, one.right_accepted), []).append(name)
-    for place, together in names.items():
-        axes.annotate(", ".join(together), place, (4, 5), textcoords="offset points")
-    axes.set(xlabel="wrong commands, as a share of attempts", ylabel="served on clean signal", ylim=(-0.02, 1.08))
+    places = np.arange(len(prices))
+    for label, colour, shares in (
+        ("right", "#15803d", [shares_of(one)[0] for one in prices]),
+        ("wrong", "#d97706", [shares_of(one)[1] for one in prices]),
+    ):
+        values, lows, highs = np.array([(one.value, one.low, one.high) for one in shares], float).T
+        axes.plot(places, values, "o-", color=colour, label=label)
+        axes.vlines(places, lows, highs, color=colour, alpha=0.5)
+    bounds = [np.nan if one.wrong_under_attack is None else one.wrong_under_attack for one in prices]
+    axes.plot(places, bounds, "s--", color="#dc2626", label="wrong under attack,\nat most")
+    axes.set_xticks(places, [f"{one.guarantee:g}" + "\nthis guard" * (one.guarantee == own) for one in prices])
+    axes.set(xlabel="guarantee", ylabel="share of attempts", ylim=(-0.02, 1.02))
     drawing.legend(loc="outside right upper", frameon=False)
     return drawing

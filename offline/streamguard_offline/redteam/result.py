@@ -1,18 +1,22 @@
 """What `evaluate` found: as values, tables, JSON and a page."""
 
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 import pandas as pd
 
+from streamguard.attacks.adaptive import Adaptive
+from streamguard.attacks.registry import ATTACKS
 from streamguard.bundle import Bundle
 from streamguard.bundle.scorecard import Price, frontier_lines
 from streamguard.config.files import AnyPath, write_atomically
 from streamguard.guard.check_status import promise_of
 from streamguard.reporting import pages
+from streamguard.simulator.takeover import TAKEOVERS
 from streamguard_offline.redteam import plots
 from streamguard_offline.redteam.battery import Plan
+from streamguard_offline.redteam.frontier import shares_of
 from streamguard_offline.redteam.summary import ALARM_WITHIN, Point, Summary
 from streamguard_offline.redteam.whole import Whole
 
@@ -60,10 +64,19 @@ class Evaluation:
         prices = frontier_lines(self.frontier, self._setting.bundle.config.policy.guarantee) if self.frontier else []
         return "\n".join([*self.statement, *prices, *self.advice])
 
+    def _attackers(self) -> dict[str, str]:
+        """What each one that is named in the results does."""
+        names = [one.attack for one in self.points if one.attack != "worst"]
+        names += [one.attack for one in self.commands.forgeries]
+        names += [Adaptive.name] if self._summary and self._summary.at_guarantee else []
+        return {name: (TAKEOVERS.get(name) or ATTACKS[name]).about or "a plug-in's attack" for name in names}
+
     def save(self, folder: AnyPath) -> None:
         """Writes evaluation.json and report.html."""
         bundle, plan, summary = self._setting.bundle, self._setting.plan, self._summary
-        guarantee = promise_of(bundle.config, has_key=True).guarantee
+        promise = promise_of(bundle.config, has_key=bundle.config.commands.secret)
+        promise = replace(promise, any_signal=promise.any_signal and not self.commands.stimulus_repeats)
+        guarantee = promise.guarantee
         json_path, page_path = (Path(folder) / name for name in OUTPUTS)
         facts = {
             "schema": 1,
@@ -77,6 +90,8 @@ class Evaluation:
             "skipped_attacks": [name for name in plan.attacks if name not in plan.usable],
             "skipped_detectors": bundle.skipped,
             "statement": self.statement,
+            "promise": asdict(promise),
+            "attackers": self._attackers(),
             "guarantee": guarantee,
             "frontier": [asdict(price) for price in self.frontier],
             "commands": asdict(self.commands),
@@ -87,6 +102,7 @@ class Evaluation:
         prices = plots.frontier(self.frontier, guarantee) if self.frontier else None
         values = {
             "summary": summary,
+            "priced": [(one, shares_of(one)) for one in self.frontier],
             "whole": self.commands,
             "curves": pages.png(plots.curves(summary)) if summary and summary.targets and summary.points else None,
             "prices": prices and pages.png(prices),

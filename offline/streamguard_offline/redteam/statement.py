@@ -7,6 +7,7 @@ from pathlib import Path
 from streamguard.bundle import Bundle
 from streamguard.bundle.scorecard import Price
 from streamguard.evaluation.statistics import Share
+from streamguard.guard.promise_text import stated
 from streamguard.recordings import Recording
 from streamguard_offline.redteam.battery import SUSTAINED_EPSILON, Plan
 from streamguard_offline.redteam.summary import ALARM_WITHIN, Summary
@@ -70,6 +71,11 @@ def findings(bundle: Bundle, summary: Summary, kind: str, is_weak: bool) -> Iter
             f"{tried.stopped}. Among {sample}, wrong accepted commands went from "
             f"{summary.unattacked_wrong_accepts} to {measured(tried.wrong_accepts_of_all)}."
         )
+    if tried and summary.points:
+        yield (
+            "An epsilon has two sizes in microvolts. The guarantee's is fixed by the calibration, and is given for its "
+            "weakest channel. An attack's follows the attacked recording, and is given for its median channel."
+        )
     if not summary.targets:
         yield (
             f"None of {sample} is accepted with the right "
@@ -107,8 +113,8 @@ def advice(bundle: Bundle, summary: Summary, frontier: Sequence[Price], path: Pa
             "Nothing is proven yet. Set `guarantee = 0.03` under [policy] in the config, and run `streamguard fit` "
             "again."
         ]
-    if bundle.config.policy.states_a_rate:
-        return ["Only this guard's row has the stated rate's threshold. Another guarantee needs a new check."]
+    if bundle.config.needs_check and not bundle.config.policy.guarantee:
+        return [f"A check with no guarantee cannot price one. To try one: {_how_to_take(bundle, 0.03, path)}"]
     own, plain = bundle.config.policy.guarantee, frontier[0].right_accepted
     best = [price for price in frontier if price.right_accepted >= _AFFORDABLE * plain][-1]
     if not best.guarantee:
@@ -118,8 +124,25 @@ def advice(bundle: Bundle, summary: Summary, frontier: Sequence[Price], path: Pa
         ]
     kept = f"keeps {best.right_accepted / (plain or 1):.0%} of the right commands"
     if best.guarantee == own:
-        return [f"Keep the guarantee of {own:g}: it {kept}, and the next larger one keeps under {_AFFORDABLE:.0%}."]
-    how = f'streamguard.tune(bundle, {{"policy.guarantee": {best.guarantee:g}}})'
+        keep = f"Keep the guarantee of {own:g}: it {kept}, and the next larger one keeps under {_AFFORDABLE:.0%}."
+        larger = next((one.guarantee for one in frontier if one.guarantee > own), None)
+        return [keep, f"To take {larger:g} all the same: {_how_to_take(bundle, larger, path)}"] if larger else [keep]
+    how = _how_to_take(bundle, best.guarantee, path)
+    return [f"A guarantee of {best.guarantee:g} ({best.guarantee_uv:.3g} uV) {kept}. To take it: {how}"]
+
+
+def _how_to_take(bundle: Bundle, guarantee: float, path: Path | None) -> str:
+    tune, verify = f'streamguard.tune(bundle, {{"policy.guarantee": {guarantee:g}}})', "streamguard.verified"
     if path:
-        how = shlex.join(["streamguard", "tune", str(path), f"policy.guarantee={best.guarantee:g}", "-o", str(path)])
-    return [f"A guarantee of {best.guarantee:g} ({best.guarantee_uv:.3g} uV) {kept}. To take it: `{how}`"]
+        tune = shlex.join(["streamguard", "tune", str(path), f"policy.guarantee={guarantee:g}", "-o", str(path)])
+        verify = shlex.join(["streamguard", "verify", str(path), "FRESH_CUES", "-o", str(path)])
+    return f"`{tune}`, and then check it anew: `{verify}`" if bundle.config.needs_check else f"`{tune}`"
+
+
+def rates(bundle: Bundle) -> Iterator[str]:
+    if bundle.config.needs_check:
+        yield (
+            f"This guard holds {stated(bundle.config.policy.risk, bundle.config.policy.false_per_hour)}, while the day "
+            "goes on like its check. Each guarantee is priced with the threshold that this check would give it, which "
+            "is an estimate for all but the guard's own."
+        )

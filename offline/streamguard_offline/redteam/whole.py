@@ -1,15 +1,15 @@
 """Whole commands: each recording played through the guard's own command rule, clean and under attack."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from streamguard.attacks.adaptive import Adaptive
 from streamguard.bundle import Bundle
 from streamguard.config import StreamGuardError
 from streamguard.evaluation.attempts import AttemptTable
-from streamguard.evaluation.pairs import commands_by_occasion
-from streamguard.evaluation.play import Played, play
+from streamguard.evaluation.pairs import commands_by_intention, commands_by_occasion
+from streamguard.evaluation.play import Played, play, without_alarm
 from streamguard.evaluation.score import Commands, score_commands
 from streamguard.evaluation.statistics import Share
 from streamguard.paradigms.registry import paradigm_of
@@ -38,6 +38,7 @@ class Forgery:
 class Whole:
     clean: Commands
     forgeries: list[Forgery]
+    stimulus_repeats: bool
 
     def lines(self, kind: str) -> Iterator[str]:
         clean = self.clean
@@ -84,12 +85,16 @@ def attack_whole(
         return runs
 
     clean, forgeries = under(None), []
-    before, summary = _given(clean), _scored(clean)
-    for attack in attack_plans(bundle, plan):
-        after = _given(runs := under(attack))
+    before, summary, plans = _given(clean), _scored(clean), attack_plans(bundle, plan)
+    # The attacks run with the alarm's hold off, and so must what they are compared with.
+    unheld = [play(bundle, one, seed=plan.seed, config=without_alarm(bundle.config)) for one in recordings if plans]
+    unattacked = [commands_by_intention(run.pairs, run.truth) for run in unheld]
+    for attack in plans:
+        runs = [replace(run, truth=run.truth.beside(own)) for run, own in zip(under(attack), unattacked, strict=True)]
+        after = _given(runs)
         changed = Share.among(after.get(occasion, command) != command for occasion, command in before.items())
         forgeries.append(Forgery(attack.name, attack.epsilon, attack.unit_uv is not None, _scored(runs), changed))
-    return Whole(summary, forgeries)
+    return Whole(summary, forgeries, any(step.decision.stimulus_repeats for run in clean for step in run.steps))
 
 
 def _scored(runs: Sequence[Played]) -> Commands:

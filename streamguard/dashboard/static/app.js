@@ -1,7 +1,7 @@
 // Polls the guard, and shows how it stands.
 import { forgetCommands, next, releaseCommands, showCommands, showIncidents } from "./commands.js";
 import { forgetDecisions, keepLastEpochs, lastDecision, releaseDecisions, showDecisions } from "./decisions.js";
-import { byId, element, percent, say, tableRow, words, write } from "./dom.js";
+import { byId, element, percent, prose, say, tableRow, words, write } from "./dom.js";
 import { drawTraces } from "./drawing.js";
 
 const POLL_MS = 200, GIVE_UP_MS = 10000, SILENT_TICKS = 6;
@@ -34,14 +34,14 @@ function showStatus() {
   const { status, banner, check } = state;
   showBanner(banner.headline, banner.tone, banner.detail);
   say("identity", `guard ${status.guard} · ${state.name} · ${status.mode}${state.synthetic ? " · fitted on synthetic EEG" : ""}`);
-  const problems = Object.entries(status.problems).filter(([, text]) => text !== banner.detail && !state.ended);
-  byId("problems").replaceChildren(...problems.map(([part, text]) => element("li", "", `${part}: ${text}`)));
+  const problemRow = (one) => element("li", one.tone, element("strong", "", one.headline), ...prose(one.detail));
+  byId("problems").replaceChildren(...state.problems.map(problemRow));
   say("alarm", status.alarm.raised ? "raised" : percent(status.alarm.level), status.alarm.raised ? "bad" : "");
   byId("alarm-level").style.width = percent(status.alarm.level);
   say("promise", state.promise);
   byId("checked").hidden = state.is_secret;
-  say("check", check ? words(check.verdict) : "none", { go: "good", no_go: "bad" }[check?.verdict] ?? "warn");
-  say("check-summary", check?.summary ?? "run streamguard verify");
+  say("check", check ? words(check.verdict) : "none", { go: "good", no_go: "bad", expired: "bad", void: "bad" }[check?.verdict] ?? "warn");
+  say("check-summary", check?.summary ?? "run `streamguard verify`");
   say("skipped", Object.entries(state.skipped).map(([name, why]) => `${name} is skipped: ${why}.`).join(" "));
 }
 
@@ -73,7 +73,7 @@ function show(news) {
   if (state.final) keepLastEpochs();
   showStatus();
   showStory(state.story);
-  showCommands(state, lastDecision());
+  showCommands(state);
   showIncidents(state.incidents);
   showSignal();
 }

@@ -2,21 +2,21 @@
 import { Feed, byId, clock, element, percent, say, tableRow, words } from "./dom.js";
 import { depth, drawHistory, drawTraces } from "./drawing.js";
 
-const MOST_LISTED = 200, MOST_LATEST = 60;
+const MOST_LISTED = 20000, MOST_LATEST = 60;
 const TONES = { ok: "good", attack: "bad", alarm: "bad", error: "bad" };
-const BUDGETED = ["attack", "low_confidence"];
+const BUDGETED = ["flagged"];
 
 const feed = new Feed("decisions", decisionRow, MOST_LISTED);
 let state = null, latest = [], inspected = null, lastEpochs = null;
 
 // These have passed every check, or are not judged yet. To a person they are no rejects.
-const isRoutine = (decision) => ["idle", "pending", "no_response"].includes(decision.cause) || decision.reason === "warming_up";
-const toneOf = (decision) => (isRoutine(decision) ? "idle" : TONES[decision.reason] ?? "warn");
+const isRoutine = (decision) => ["idle", "pending", "no_response", "warmup"].includes(decision.cause);
+const toneOf = (decision) => (isRoutine(decision) ? "idle" : decision.undelivered ? "bad" : TONES[decision.reason] ?? "warn");
 export const lastDecision = () => latest.at(-1);
 
-function outcome({ command, reason, cause }) {
-  if (command !== null) return command;
-  if (reason === "warming_up") return "warming up";
+function outcome({ command, reason, cause, undelivered }) {
+  if (command !== null) return undelivered ? `${command}, not delivered` : command;
+  if (reason === "warming_up") return cause === "settling" ? "the filter is settling" : "warming up";
   if (reason === "low_confidence") return cause === "pending" ? "no command yet" : words(cause);
   return (reason === "attack" ? "flagged" : words(reason)) + (cause && cause !== reason ? `: ${words(cause)}` : "");
 }
@@ -34,7 +34,7 @@ function showReadings(id, decision) {
   if (decision?.p_value == null) return byId(id).replaceChildren();
   const each = Object.entries(decision.detectors).map(([name, one]) => {
     const hasRejected = name === decision.cause, phrase = state.phrases[name];
-    return reading(name, one.p_value, hasRejected, phrase ? `${hasRejected ? "found" : "checks for"}: ${phrase}` : "");
+    return reading(name, one.p_value, hasRejected, phrase ? `${hasRejected ? "found" : "looks for"}: ${phrase}` : "");
   });
   const fused = reading("together", decision.p_value, decision.p_value <= state.budget, "rejects if it passes the mark", state.budget);
   byId(id).replaceChildren(fused, ...each);
@@ -52,7 +52,8 @@ async function inspect(decision) {
   byId("inspector").className = toneOf(decision);
   say("inspector-title", `#${decision.seq} at ${clock(decision.issued_at)}: ${decision.decision}, ${outcome(decision)}`);
   say("inspector-why", `${decision.detail}.`
-    + (prediction ? ` The classifier said ${prediction.label} (${percent(prediction.probabilities[prediction.label])}).` : "")
+    // One flash or block names no item.
+    + (prediction && !state.spells ? ` The classifier said ${prediction.label} (${percent(prediction.probabilities[prediction.label])}).` : "")
     + (epoch.marker === null ? "" : ` Marker: ${epoch.marker}.`));
   showReadings("inspector-detectors", decision);
   byId("inspector").showModal();
@@ -74,13 +75,13 @@ function showRejects() {
   const tallies = [state.tally.recent, state.tally.overall];
   const total = (tally, names = Object.keys(tally)) => names.reduce((sum, name) => sum + (tally[name] ?? 0), 0);
   const shares = (names) => tallies.map((tally) => (total(tally) ? percent(total(tally, names) / total(tally)) : "n/a"));
-  const reasons = Object.keys(state.tally.overall).filter((name) => name !== "passed");
+  const reasons = Object.keys(state.tally.overall).filter((name) => name !== "passed" && !BUDGETED.includes(name));
   const isOver = total(tallies[1], BUDGETED) > state.budget * total(tallies[1]);
   byId("rejects").replaceChildren(
     tableRow("idle", "", `last ${total(tallies[0])}`, `all ${total(tallies[1])}`),
-    tableRow("", "any reason", ...shares(reasons)),
+    tableRow("", "any reason", ...shares([...reasons, ...BUDGETED])),
     tableRow(isOver ? "warn" : "", `detectors (budget ${percent(state.budget)})`, ...shares(BUDGETED)),
-    ...reasons.map((name) => tableRow("idle", name === "attack" ? "flagged" : words(name), ...shares([name]))),
+    ...reasons.map((name) => tableRow("idle", words(name), ...shares([name]))),
   );
 }
 
@@ -110,4 +111,4 @@ export function showDecisions(news) {
   drawHistory(scored.map((decision) => ({ p: decision.p_value, tone: toneOf(decision) })), state.budget);
 }
 
-byId("only-rejects").onchange = (event) => byId("decisions").classList.toggle("only-rejects", event.target.checked);
+byId("only-rejects").onchange = (event) => feed.showOnly((decision) => !event.target.checked || decision.command === null);

@@ -1,4 +1,4 @@
-// Text from the guard reaches the page only through textContent and fillText, so a name can never be markup.
+// Text from the guard reaches the page only as text nodes and through fillText, so a name can never be markup.
 
 export const byId = (id) => document.getElementById(id);
 export const words = (name) => name.replaceAll("_", " ");
@@ -6,9 +6,14 @@ export const percent = (share) => `${Math.round(100 * share)}%`;
 const timeOfDay = new Intl.DateTimeFormat("en-GB", { timeStyle: "medium" });
 export const clock = (unixTime) => timeOfDay.format(1000 * unixTime);
 
+// A command to copy stands between backticks.
+export const prose = (text) => text.split(/`(streamguard [^`]*|calibrate[^`]*|verify|fit|tune)`/).map((part, place) => (place % 2 ? element("code", "", part) : part));
+const written = new WeakMap();
+
 // The page may share two cores with the guard, so it redraws only what has changed.
 export function write(node, text, tone) {
-  if (node.textContent !== text) node.textContent = text;
+  if (written.get(node) !== text) node.replaceChildren(...prose(text));
+  written.set(node, text);
   if (node.className !== tone) node.className = tone;
 }
 
@@ -30,6 +35,7 @@ const ROWS_AT_ONCE = 200;
 export class Feed {
   #waiting = [];
   #released = [];
+  #shows = () => true;
   #isPointedAt = false;
   #touchedAt = -Infinity;
 
@@ -65,18 +71,24 @@ export class Feed {
     this.list.replaceChildren();
   }
 
+  showOnly(shows) {
+    this.#shows = shows;
+    this.list.replaceChildren();
+    this.#showOlder();
+  }
+
   #release() {
     const fresh = this.#waiting.splice(0);
     if (fresh.length === 0) return;
     this.#released = this.#released.concat(fresh).slice(-this.most);
-    this.list.prepend(...fresh.slice(-ROWS_AT_ONCE).map(this.makeRow).reverse());
+    this.list.prepend(...fresh.filter(this.#shows).slice(-ROWS_AT_ONCE).map(this.makeRow).reverse());
     while (this.list.children.length > ROWS_AT_ONCE) this.list.lastChild.remove();
   }
 
   #showOlder() {
     const { scrollTop, scrollHeight, clientHeight, children } = this.list;
     if (scrollHeight - scrollTop > 3 * clientHeight) return;
-    const older = this.#released.slice(0, -children.length).slice(-ROWS_AT_ONCE);
+    const older = this.#released.filter(this.#shows).slice(0, -children.length || undefined).slice(-ROWS_AT_ONCE);
     this.list.append(...older.map(this.makeRow).reverse());
   }
 }

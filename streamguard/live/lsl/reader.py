@@ -41,7 +41,8 @@ class Link:
     format: Format | None = None
 
 
-Delivery = Samples | Markers | Link | Bundle
+Delivery = Samples | Markers | Link | Bundle | None
+"""None only wakes the engine."""
 
 
 @dataclass

@@ -10,9 +10,9 @@ from dataclasses import replace
 import aiomqtt
 
 from streamguard.config import StreamGuardError
-from streamguard.live.engine import Issued
 from streamguard.live.mqtt.delivery import DeliveryWatch
 from streamguard.live.mqtt.rivals import Rivals
+from streamguard.live.outputs.outbox import Issued
 from streamguard_client import Status
 from streamguard_client.endpoint import Endpoint
 from streamguard_client.status import HEARTBEAT_S
@@ -26,7 +26,11 @@ _RETAINED_S = 0.1
 
 
 class Publisher:
-    def __init__(self, endpoint: Endpoint, topics: Topics, status: Callable[[], Status]) -> None:
+    def __init__(
+        self, endpoint: Endpoint, topics: Topics, status: Callable[[], Status], hear: Callable[[bytes], None]
+    ) -> None:
+        """`hear` is given each of the guard's own messages that the broker passes back."""
+        self._hear = hear
         self._endpoint, self._topics, self._status = endpoint, topics, status
         self._waiting: deque[tuple[str, float]] = deque(maxlen=_MOST_WAITING)
         self._wake = asyncio.Event()
@@ -101,6 +105,7 @@ class Publisher:
             if run.encode() in message.payload:
                 if not message.retain:
                     self._delivery.heard(message.topic.value)
+                    self._hear(message.payload)
             elif message.topic.value == self._topics.status:
                 rivals.hear(message.payload, message.retain)
 

@@ -4,7 +4,7 @@ from typing import get_args
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, generate_latest
 
-from streamguard.live.engine import Issued
+from streamguard.live.outputs.outbox import Issued
 from streamguard_client import Status
 from streamguard_client.decision import Reason
 

@@ -13,7 +13,7 @@ import numpy as np
 import pylsl
 
 from streamguard.config.files import privately
-from streamguard.live.engine import Issued
+from streamguard.live.outputs.outbox import Issued
 from streamguard_client.decision import Mode
 
 Item = TypeVar("Item")

@@ -28,6 +28,7 @@ class Due:
     marker: CueName | None
     place: int | Problem
     """The epoch's first sample at the classifier's rate."""
+    cue_time: float | None = None
 
     @property
     def text(self) -> str | None:
@@ -59,11 +60,11 @@ class CueEpocher:
             return
         for start_s in self._settings.offsets_s:
             if news == "clash":
-                self._placed.append(Due(time + start_s, marker, _CLASH))
+                self._placed.append(Due(time + start_s, marker, _CLASH, time))
             elif not is_placed:
-                self._placed.append(Due(time + start_s, marker, _UNPLACED))
+                self._placed.append(Due(time + start_s, marker, _UNPLACED, time))
             elif len(self._waiting) >= limits.MAX_PENDING_EPOCHS:
-                self._placed.append(Due(time + start_s, marker, _FLOOD))
+                self._placed.append(Due(time + start_s, marker, _FLOOD, time))
             else:
                 bisect.insort(self._waiting, _Waiting(time + start_s, time, marker, round(start_s * self._rate)))
 
@@ -83,7 +84,7 @@ class CueEpocher:
                 unplaced.append(epoch)
             else:
                 place = sample if isinstance(sample, Problem) else history.resampler.to_output(sample) + epoch.offset
-                self._placed.append(Due(epoch.start, epoch.marker, place))
+                self._placed.append(Due(epoch.start, epoch.marker, place, epoch.cue_time))
         self._waiting[:horizon] = unplaced
         last = history.produced - history.n_times
         ready = [due for due in self._placed if isinstance(due.place, Problem) or due.place <= last]
@@ -186,4 +187,4 @@ def _in_order(due: Due) -> tuple[float, str]:
 
 def _given_up(placed: list[Due], waiting: list[_Waiting], problem: Problem) -> list[Due]:
     lost = [due if isinstance(due.place, Problem) else replace(due, place=problem) for due in placed]
-    return sorted(lost + [Due(epoch.start, epoch.marker, problem) for epoch in waiting], key=_in_order)
+    return sorted(lost + [Due(epoch.start, epoch.marker, problem, epoch.cue_time) for epoch in waiting], key=_in_order)

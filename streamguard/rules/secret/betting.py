@@ -98,6 +98,7 @@ class Betting(ItemRule):
         cue = self._rounds.take(due.marker)
         if self.config.policy.false_per_hour is None:  # A self-paced user may rest for as long as they like.
             self._responses.observe(cue.round.selection if cue.round else None, cue.time)
+            self._attempt = cue.round.selection.began if cue.round else None
         if cue.round is None:
             return self._waiting(verdict, f"{cue.why_not}; waiting for the next selection")
         selection = cue.round.selection
