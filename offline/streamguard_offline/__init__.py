@@ -64,8 +64,8 @@ def evaluate(
         and inject in ("stream", "epoch")
     ):
         raise StreamGuardError(
-            "evaluate needs a recording, a trial, some effort, epsilons from 0 to 100, "
-            "and to inject at 'stream' or 'epoch'"
+            "evaluate needs a recording, a trial, some effort, epsilons from 0 to 100, and to inject at 'stream' or "
+            "'epoch'"
         )
     names = tuple(dict.fromkeys(attacks or (TAKEOVERS if is_secret else ATTACKS)))
     for name in names:

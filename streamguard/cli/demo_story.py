@@ -39,21 +39,18 @@ class Detected(Attack):
     title = "from the guard with detectors"
     calm = (
         "A user imagines moving a hand. The detectors find each epoch like the calibration, so its command is "
-        "accepted. "
-        "An attack will follow."
+        "accepted. An attack will follow."
     )
     moral = (
-        "The detectors caught an attacker who did not know them. One who knows them gets past, and on real EEG "
-        "they miss "
-        "most attacks on a stream."
+        "The detectors caught an attacker who did not know them. One who knows them gets past, and on real EEG they "
+        "miss most attacks on a stream."
     )
 
     def __init__(self, bundle: Bundle, played: Recording, plan: AttackPlan, truth: Truth) -> None:
         self.opening = (
             f"The attack has begun: PGD adds about {plan.epsilon * bundle.least_unit_uv:.0f} uV, and turns the "
-            "classifier. "
-            "The detectors see its trace, reject the epochs and raise the alarm. An attacker who knew them would "
-            "get past."
+            "classifier. The detectors see its trace, reject the epochs and raise the alarm. An attacker who knew "
+            "them would get past."
         )
 
     def ending(self, received: list[Decision], truth: Truth) -> Rows:

@@ -11,7 +11,6 @@ from streamguard_client.status import Status
 
 _FROZEN_S = 1.5
 """Between two looks."""
-_STANDS_S = 1.0
 
 
 class Monitor:
@@ -20,6 +19,7 @@ class Monitor:
         self.tally = Tally()
         self.incidents = Incidents()
         self._looked_at: float | None = None
+        self._status_at = 0.0
         self._has_begun = False
         self._is_alarmed = False
 
@@ -44,12 +44,13 @@ class Monitor:
             problems.pop(Kind.MARKERS, None)
         if not self._has_begun:
             problems.pop(Kind.STREAM_GAP, None)
-        self.incidents.look(problems, time.time())
+        self._status_at = time.time()
+        self.incidents.look(problems, self._status_at)
         return status, seen
 
     def stands(self, incident: Stretch) -> bool:
         """Whether it is going on now."""
-        is_recent = incident.is_in_status and time.time() - incident.end < _STANDS_S and not self.service.ended
+        is_recent = incident.is_in_status and incident.end >= self._status_at and not self.service.ended
         return self.incidents.is_open(incident) and (is_recent or (incident.alarm is not None and self._is_alarmed))
 
     def _notice_freeze(self) -> None:

@@ -29,8 +29,8 @@ def promise_sentence(bundle: Bundle, promise: Promise, condition: Condition) -> 
     if promise.guarantee:
         command = paradigm.guaranteed
         return (
-            f"For as long as it runs, no {command} is turned into another by {tampering}. "
-            "The decoder's own errors are not bounded."
+            f"For as long as it runs, no {command} is turned into another by {tampering}. The decoder's own errors "
+            "are not bounded."
         )
     return "Nothing is promised. Detectors reject what looks tampered with, and a skilled attacker gets past them."
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum, auto
 
 from streamguard.causes import Cause
-from streamguard.guard.promise_text import REPEATED
+from streamguard.markers.repeats import REPEATS
 from streamguard.rules.verdict import is_waiting
 from streamguard_client.decision import REPLAY_PREFIX, Decision
 
@@ -101,9 +101,9 @@ class Stretch:
         counted = {name: text for name, text in self.details.items() if self.blamed[name]}
         # The status may have said the same as a decision.
         said = [text for name, text in self.details.items() if not any(text in one for one in counted.values())]
-        said += [f"{self.blamed[name]} \N{MULTIPLICATION SIGN} {name}: {text}" for name, text in counted.items()]
+        said += [f"{text} ({name}: {self.blamed[name]} of its epochs)" for name, text in counted.items()]
         rest = len(self.blamed.keys() - self.details.keys())
-        return ". ".join(one.rstrip(".") for one in said) + (f". And {rest} more causes" if rest else "")
+        return "; ".join(one.rstrip(".") for one in said) + (f"; and {rest} more causes" if rest else "")
 
     def explain(self, name: str, detail: str) -> None:
         if len(self.details) < _MOST_DETAILS:
@@ -257,7 +257,7 @@ def _blame(kind: Kind, decision: Decision) -> tuple[str | None, str]:
     if kind == Kind.BROKER:
         return "undelivered", "the broker had not passed the command on when it expired"
     if kind == Kind.STIMULUS:
-        return "repeats", REPEATED
+        return "repeats", REPEATS
     if kind == Kind.ATTACK and decision.reason != "attack":
         return None, ""
     return decision.channel or decision.cause or decision.reason, decision.detail

@@ -97,7 +97,7 @@ class Commands:
             rows.append(
                 (
                     "Forged by the attack",
-                    self.forged.of_all("attacked attempts") + "; these are wrong only with the attack",
+                    self.forged.of_all("attacked attempts"),
                 )
             )
         return rows

@@ -97,8 +97,8 @@ def _baseline(bundle: Bundle, recordings: Sequence[Recording], without: Sequence
     baseline = pooled(living_parts(recordings, config, earlier, repair))
     if 0 < earlier.head_span_s <= _QUICK_SPAN_S and baseline.head and not baseline.head_span_s:
         raise StreamGuardError(
-            f"{recordings[0].name} holds no living EEG: {NO_HEAD.detail}. "
-            "If it does, turn that check off with quality.check_head = false"
+            f"{recordings[0].name} holds no living EEG: {NO_HEAD.detail}. If it does, turn that check off with "
+            "quality.check_head = false"
         )
     ratio = np.median(baseline.amplitude_uv / earlier.amplitude_uv)
     if config.signal.standardise == "none" and not 0.01 < ratio < 100:

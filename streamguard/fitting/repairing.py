@@ -38,8 +38,7 @@ def repair_for(config: Config, without: Sequence[str], covariance: Array, with_n
     if (shares := 1 - (residual + _TINY) / (covariance.diagonal() + _TINY) * ~kept).min() < _LEAST_EXPLAINED:
         raise StreamGuardError(
             f"too little is left: the other channels explain only {max(shares.min(), 0):.0%} of "
-            f"{names[shares.argmin()]}. "
-            "Mend the electrode, or fit a guard on those that work"
+            f"{names[shares.argmin()]}. Mend the electrode, or fit a guard on those that work"
         )
     low_hz, high_hz = config.signal.band_hz or (0, config.signal.rate_hz / 2)
     return Repair(mixing, with_noise * np.sqrt(residual / (2 * (high_hz - low_hz))))

@@ -62,7 +62,7 @@ class Guard:
 
     @property
     def marker_problem(self) -> str | None:
-        """Why markers have been refused in the last minute, or what is wrong with a secret stimulus."""
+        """Why markers have just been refused, or what is wrong with a secret stimulus."""
         problems = self._pipeline.condition.stimulus_problems
         return self._pipeline.marker_reader.problem or problems.get("stimulus") or problems.get("blocks")
 

@@ -31,8 +31,8 @@ class Policy:
         if age_s <= self._settings.ttl_s:
             return verdict
         detail = (
-            f"the epoch ended {age_s:.2f} s ago: its samples or marker were held up, "
-            "scoring is too slow, or the source's clock is behind"
+            f"the epoch ended {age_s:.2f} s ago: its samples or marker were held up, scoring is too slow, or the "
+            "source's clock is behind"
         )
         return verdict.overruled("late", Cause.EXPIRED, detail)
 

@@ -40,6 +40,6 @@ def max_norm(weight: Tensor, limit: float) -> None:
 def require_length(name: str, n_times: int, shortest: int) -> None:
     if n_times < shortest:
         raise StreamGuardError(
-            f"{name} needs epochs of at least {shortest} samples, not {n_times}; "
-            "raise epochs.length_s or signal.rate_hz, or choose another model"
+            f"{name} needs epochs of at least {shortest} samples, not {n_times}; raise epochs.length_s or "
+            "signal.rate_hz, or choose another model"
         )

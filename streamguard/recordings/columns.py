@@ -195,8 +195,8 @@ def _in_microvolts(columns: Sequence[Column], given: str | None, name: str) -> A
     spreads = finite.std(axis=0) if len(finite) > 1 else np.zeros(len(columns))
     if all(unknown) and 0 < (spread := np.median(spreads)) < 0.1:
         raise StreamGuardError(
-            f"the file gives no unit, and its values vary by only {spread:.2g}; "
-            "say whether they are V, mV or uV with --unit"
+            f"the file gives no unit, and its values vary by only {spread:.2g}; say whether they are V, mV or uV with "
+            "--unit"
         )
     if odd := [one.unit for one in columns if not is_voltage(one.unit) and not is_unstated(one.unit)]:
         message = f"the unit {odd[0]!r} is unknown, and is taken for microvolts; say V, mV, uV or nV with --unit"

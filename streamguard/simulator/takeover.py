@@ -74,8 +74,7 @@ TAKEOVERS = {
     "distant": Takeover("does as neighbour does, for an item that is two away", reads_from=2),
     "insider": Takeover(
         "knows the secret stimulus, as one who sees the screen or holds the key would. No promise covers this "
-        "attacker. "
-        "It is the control and should win, which shows that the others fail for want of the secret alone",
+        "attacker. It is the control and should win, which shows that the others fail for want of the secret alone",
         knows_secret=True,
     ),
 }

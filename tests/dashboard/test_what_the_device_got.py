@@ -15,6 +15,7 @@ from rig import Playing, Subscriber, brisk_recording, lossy, read_log, succeed, 
 from streamguard.recordings import Event
 from streamguard.recordings.markers import bits_of
 from streamguard.recordings.synthetic import coded, synthetic
+from streamguard.simulator.faults import apply_fault, parse_fault
 from streamguard.simulator.script import Script
 
 pytestmark = [pytest.mark.realtime, pytest.mark.slow]
@@ -122,12 +123,13 @@ def test_an_expired_check_is_no_go_and_is_not_charged_to_the_detectors(browser, 
 
 def test_a_lossy_link_is_one_incident_a_freeze_has_its_length_and_old_rejects_stay(browser, brisk, tmp_path):
     name, script = unique(), Script.of(lossy(brisk_recording(40)))
+    apply_fault(script, parse_fault("gap@20+2", 40))
     with running(browser, brisk, tmp_path, name, "--hop", 0.025) as (guard, page):
         with Playing(script, name, speed=4) as playing:
             playing.join()
         stream = page.locator("#incidents li", has_text="stream")
         expect(stream).to_have_count(1)
-        assert stream.inner_text().count("\N{MULTIPLICATION SIGN}") >= 2
+        expect(stream).to_contain_text(re.compile("loss.*settling"))
         page.reload()
         page.check("#only-rejects")
         rows = page.locator("#decisions li")

@@ -65,10 +65,8 @@ def findings(bundle: Bundle, summary: Summary, kind: str, is_weak: bool) -> Iter
     if tried := summary.at_guarantee:
         yield (
             f"Proven: nothing within {guarantee * bundle.least_unit_uv:.3g} uV (epsilon {guarantee:g} of the "
-            "calibration) "
-            f"turns an accepted command into another. At that size the adaptive attack turned {tried.turned} and "
-            "stopped "
-            f"{tried.stopped}. Among {sample}, wrong accepted commands went from "
+            "calibration) turns an accepted command into another. At that size the adaptive attack turned "
+            f"{tried.turned} and stopped {tried.stopped}. Among {sample}, wrong accepted commands went from "
             f"{summary.unattacked_wrong_accepts} to {measured(tried.wrong_accepts_of_all)}."
         )
     if tried and summary.points:
@@ -78,8 +76,8 @@ def findings(bundle: Bundle, summary: Summary, kind: str, is_weak: bool) -> Iter
         )
     if not summary.targets:
         yield (
-            f"None of {sample} is accepted with the right "
-            "command when clean, so there was none to turn; --trials chooses more."
+            f"None of {sample} is accepted with the right command when clean, so there was none to turn; --trials "
+            "chooses more."
         )
     for worst in (point for point in summary.points if point.attack == "worst" and summary.targets):
         rivals = [point for point in summary.points if point.epsilon <= worst.epsilon and point.attack != "worst"]

@@ -40,14 +40,14 @@ export function showCommands(state) {
   byId("building").hidden = !state.has_rule;
   say("leading", leading ? `${leading.label} ${percent(leading.nearness)}` : "nothing");
   byId("nearness").style.width = percent(leading?.nearness ?? 0);
-  showAttempts(state.attempts, state.attempts_name);
+  showAttempts(state.attempts, state.attempts_name, state.n_undelivered);
 }
 
-function showAttempts({ all, given }, name) {
+function showAttempts({ all, given }, name, undelivered) {
   byId("counted").hidden = all === 0;
   say("attempts-title", `Of ${all} ${name}`);
   say("attempts", `${given} gave a command`, 2 * given < all ? "warn" : "");
-  say("attempts-of", `${all - given} undecided (${percent(1 - given / all)})`);
+  say("attempts-of", `${all - given} undecided (${percent(1 - given / all)})${undelivered ? `; ${undelivered} commands not delivered` : ""}`);
 }
 
 function incidentRow({ number, title, account, start, end }) {

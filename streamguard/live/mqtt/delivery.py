@@ -41,6 +41,6 @@ def denial(silent: list[str]) -> str | None:
     if not silent:
         return None
     return (
-        f"the broker acknowledges but does not pass on {' and '.join(sorted(silent))}; "
-        "its ACL must give the guard's user readwrite there"
+        f"the broker acknowledges but does not pass on {' and '.join(sorted(silent))}; its ACL must give the guard's "
+        "user readwrite there"
     )

@@ -115,8 +115,7 @@ def scores_among(outputs: Mapping[str, Array], config: Config) -> str:
     shapes = ", ".join(str(one.shape[1:]) for one in outputs.values())
     raise StreamGuardError(
         f"it returns several outputs, of the shapes {shapes}, and {len(fitting) or 'none'} of them could be the "
-        "scores of "
-        f"{config.epochs.labels}. Check epochs.classes, or make it return only its logits"
+        f"scores of {config.epochs.labels}. Check epochs.classes, or make it return only its logits"
     )
 
 

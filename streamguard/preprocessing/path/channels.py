@@ -13,8 +13,8 @@ def match_channels(wanted: Sequence[str], found: Sequence[str]) -> list[int]:
         columns.setdefault(canonical(label), []).append(column)
     if missing := [name for name in wanted if canonical(name) not in columns]:
         raise StreamGuardError(
-            f"the source lacks the channels {_some(missing)}; it has {_some(found)}. "
-            "Label the source's channels, or fit a guard on the ones that it has"
+            f"the source lacks the channels {_some(missing)}; it has {_some(found)}. Label the source's channels, or "
+            "fit a guard on the ones that it has"
         )
     if repeated := [name for name in wanted if len(columns[canonical(name)]) > 1]:
         raise StreamGuardError(f"the source has several channels named {_some(repeated)}; make its labels unique")

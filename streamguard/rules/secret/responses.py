@@ -4,8 +4,7 @@ from streamguard.rules.secret.rounds import Selection
 
 NO_RESPONSE = (
     "the last selections showed no response to any item. The user may be looking away, the cap may be off, the "
-    "screen's "
-    "delay may have changed, or the signal may have been replaced"
+    "screen's delay may have changed, or the signal may have been replaced"
 )
 _IN_A_ROW = 3
 _FAINT = 0.5
