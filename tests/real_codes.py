@@ -87,11 +87,11 @@ def leaks(bundle, practice, recording):
     """At distances 1 and 2: the best ratio of signal to noise, in amplitude, at which a filter reads a light there."""
     attacked, screen = Trials.of(bundle, recording), bundle.config.commands.screen
     reader, pairs = Reader(attacked, [Trials.of(bundle, practice)], 1), defaultdict(list)
-    for attempt in attacked.attempts():
+    for attempt in attacked.labelled().intentions:
         for light, shown in Selection.of(attacked, attempt).shown.items():
-            is_near = screen.distance(attempt.wanted, light) in (1, 2)
+            is_near = screen.distance(attempt.label, light) in (1, 2)
             if is_near and (guesses := reader.read(attempt, light)) is not None:
-                pairs[screen.offset(attempt.wanted, light)].append([guesses, shown])
+                pairs[screen.offset(attempt.label, light)].append([guesses, shown])
     found = {1: 0.0, 2: 0.0}
     for offset, own in pairs.items():
         correlation, distance = np.corrcoef(np.hstack(own))[0, 1], max(map(abs, offset))

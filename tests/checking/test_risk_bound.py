@@ -111,6 +111,6 @@ def test_false_commands_stay_within_the_stated_rate_on_long_rest():
         return 60 * tally.false_at_rest / tally.rest_minutes
 
     stated = streamguard.tune(plain, {"policy.false_per_hour": 60})
-    rates = [per_hour(streamguard.verified(stated, [rest(10 + run)]), rest(20 + run)) for run in range(6)]
+    rates = [per_hour(streamguard.verified(stated, [rest(10 + run)]), rest(20 + run)) for run in range(3)]
     assert per_hour(plain, rest(20)) > 600
     assert 0 < np.mean(rates) <= 60

@@ -254,6 +254,6 @@ def test_a_step_at_each_real_cue_does_not_blind_a_detector_to_the_trials(data):
     config = revised(load_config("bci-iv-2b"), training={"steps": 60}, policy={"guarantee": 0, "warmup_s": 0})
     bundle, later = streamguard.fit(config, [first]), second.crop(0, 30_000)
     attacked = inject(later, bundle, AttackPlan("pgd", 0.1, effort=0.3)).recording
-    clean, hostile = ([step.decision.cause for step in play(bundle, one).steps] for one in (later, attacked))
+    clean, hostile = ([decision.cause for decision in play(bundle, one)] for one in (later, attacked))
     assert clean.count("stopband") <= 1
     assert hostile.count("stopband") + hostile.count("artefact") >= 0.9 * len(hostile)

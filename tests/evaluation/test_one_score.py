@@ -14,7 +14,7 @@ CASES = {
     "cued": ("proven", {}, "synthetic:7:2:90", "noise"),
     "self-paced": ("bundle", {"epochs.hop_s": 0.5}, "synthetic:7:2:90", "noise"),
     "self-paced with a dwell": ("proven", SELF_PACED, "synthetic:7:2:90", "noise"),
-    "speller": ("spelling", {}, "synthetic-speller:7:2:55", "noise"),
+    "speller": ("spelling", {}, "synthetic-speller:7:2:32", "noise"),
     "coded lights": ("lights", {"policy.risk": 1e-7}, "synthetic-cvep:7:2:45", "drop"),
 }
 

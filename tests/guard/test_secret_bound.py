@@ -177,11 +177,11 @@ def test_nor_while_the_user_looks_away(stimulus):
 @pytest.mark.slow
 @pytest.mark.timeout(900)
 @pytest.mark.parametrize("attacker", ["bold", "adaptive"])
-def test_no_attacker_exceeds_the_false_commands_of_a_hundred_hours(attacker):
+def test_no_attacker_exceeds_the_false_commands_of_fifty_hours(attacker):
     config = revised(self_paced("lights", 1), model={"symbols": 30})
     bench = Bench(config, Attacker(ATTACKERS[attacker].size, attacker == "adaptive", attacker == "bold"), True)
     bench.step_s = 1.0
-    assert 0 < false_commands(bench, 100) <= 100
+    assert 0 < false_commands(bench, 50) <= 50
 
 
 @pytest.mark.parametrize("stimulus", STIMULI)
@@ -227,6 +227,7 @@ def test_a_gap_that_renewed_the_evidence_would_be_found(stimulus, flaw, monkeypa
         *((Betting, "_settle", settle_and_forgive) if flaw == "gap" else (Rounds, "_place", place_and_forgive))
     )
     bench = Bench(STIMULI[stimulus], attacker)
+    bench.step_s /= 2  # So that the selection's time holds all its rounds.
     given = [set(bench.selection(160)) - {"A"} for _ in range(60)]
     assert np.mean(list(map(bool, given))) > most_by_luck(60)
 

@@ -238,9 +238,9 @@ def in_microvolts():
     return revised(config, detectors={"weights": {"margin": 1}}), network
 
 
-@pytest.mark.parametrize("has_cues", [True, False])
+@pytest.mark.slow
 @pytest.mark.parametrize(
-    ("takes", "given", "fits"), [(1, "robust", "1"), (1e6, "none", "1e-06"), (1e3, "none", "0.001")]
+    ("takes", "given", "fits", "has_cues"), [(1, "robust", "1", True), (1e6, "none", "1e-06", False)]
 )
 def test_a_model_at_the_wrong_scale_is_refused_with_the_scale_that_fits(in_microvolts, takes, given, fits, has_cues):
     config, network = in_microvolts

@@ -117,8 +117,9 @@ def advice(bundle: Bundle, summary: Summary, frontier: Sequence[Price], path: Pa
     best = [price for price in frontier if price.right_accepted >= _AFFORDABLE * plain][-1]
     if not best.guarantee:
         return [
-            "No guarantee keeps four fifths of the right commands. Fit on more data, or run `streamguard calibrate "
-            "--adapt`."
+            "No guarantee keeps four fifths of the right commands. Fit on more data, run `streamguard calibrate "
+            "--adapt`, "
+            f"or do without one: {_how_to_take(bundle, 0, path)}"
         ]
     kept = f"keeps {best.right_accepted / (plain or 1):.0%} of the right commands"
     if best.guarantee == own:
