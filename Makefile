@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := STREAMGUARD_TEST_PEERS=$(CURDIR)/.peers $(BIN)/pytest
-PARALLEL := -n 2 --dist loadfile
+PARALLEL := -n 2 --dist worksteal
 
 .PHONY: demo test test-slow test-all lint peers speed
 

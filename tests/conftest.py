@@ -12,6 +12,7 @@ from hypothesis import HealthCheck, settings
 from playwright.sync_api import expect, sync_playwright
 
 import streamguard
+from kept import kept
 from rig import QUIET, Mosquitto, brisk_config, brisk_recording, lacking, program
 from streamguard.config import load_config, revised
 from streamguard.live.lsl.lsl_config import configure_lsl
@@ -34,6 +35,7 @@ def data():
 
 
 @pytest.fixture(scope="session")
+@kept
 def proven():
     """The synthetic preset, calibrated for subject 7."""
     config = revised(load_config("synthetic"), training={"steps": 150})
@@ -66,6 +68,7 @@ def later():
 
 
 @pytest.fixture(scope="session")
+@kept
 def brisk():
     """A guard with one-second epochs and no warm-up, for tests that run in real time."""
     fitted = streamguard.fit(brisk_config(), [synthetic(1), synthetic(2)])
@@ -93,17 +96,20 @@ def mosquitto(tmp_path):
 
 
 @pytest.fixture(scope="session")
+@kept
 def spelling():
     return streamguard.fit(revised(load_config("p300-speller"), training={"steps": 150}), [speller(7, 1, 120)])
 
 
 @pytest.fixture(scope="session")
+@kept
 def wheelchair():
     config = revised(load_config("ssvep-wheelchair"), training={"steps": 100})
     return streamguard.calibrate(streamguard.fit(config, [flicker(s) for s in range(1, 5)]), [flicker(7, 1, 180)])
 
 
 @pytest.fixture(scope="session")
+@kept
 def lights():
     """The preset for coded lights, fitted on a synthetic user."""
     return streamguard.fit("cvep", [coded(7, 1, 150)])

@@ -5,6 +5,7 @@ import contextlib
 import io
 import json
 import os
+import re
 import secrets
 import shutil
 import signal
@@ -328,3 +329,10 @@ def outlet(name, labels, sfreq=128.0, unit=None, key="label", kind="EEG", count=
 
 def marker_outlet(name):
     return pylsl.StreamOutlet(pylsl.StreamInfo(name, "Markers", 1, 0, "string", unique()))
+
+
+def printed_in_readme(command):
+    """Its arguments, and the output that follows it there, if any does."""
+    pattern = rf"```sh\nstreamguard ({command}.*)\n```\n\n(?:```text\n([^`]*)```)?"
+    line, shown = re.search(pattern, (ROOT / "README.md").read_text()).groups("")
+    return line.split(), shown

@@ -8,7 +8,7 @@ import peer
 from rig import ROOT
 
 HELPERS = {"generated", "own_models", "plain_eegnet", "rigging", "subjects"}
-LIVE = {"live", "soak"}
+LIVE = {"soak"}
 SCRIPTS = sorted({path.stem for path in (ROOT / "benchmarks").glob("*.py")} - HELPERS)
 FEW = ["bci-iv-2b/B04", "bnci2015-003/s9.mat", "cvep/P1", "eegmmidb/S001", "eegmmidb/S002"]
 FEW += ["ssvep-exo/subject03", "ssvep-exo/subject06"]

@@ -159,6 +159,7 @@ class WithoutReaders(asyncio.SelectorEventLoop):
 
 
 @pytest.mark.realtime
+@pytest.mark.slow
 def test_the_client_and_doctor_work_on_a_loop_that_cannot_watch_sockets(brisk, brisk_path, mosquitto, monkeypatch):
     async def first_command():
         async with asyncio.timeout(30), aclosing(commands(mosquitto.url)) as events:

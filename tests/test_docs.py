@@ -3,7 +3,7 @@ import runpy
 
 import pytest
 
-from rig import ROOT, free_port, process, succeed, unique, until
+from rig import ROOT, free_port, printed_in_readme, process, succeed, unique, until
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -17,6 +17,7 @@ def test_the_generated_pages_are_current():
         assert (ROOT / "docs" / path).read_text() == text, "run python docs/generate.py"
 
 
+@pytest.mark.slow
 def test_the_api_pages_example_runs(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     exec(re.search(r"```python\n(.*?)```", (ROOT / "docs/api.md").read_text(), re.DOTALL)[1], {})
@@ -56,22 +57,15 @@ def test_the_tutorial_ends_with_a_device_that_moves(tmp_path, monkeypatch):
             assert without_numbers(line) in without_numbers(said)
 
 
-def printed_in_readme(command):
-    """Its arguments, and the output that follows it there, if any does."""
-    pattern = rf"```sh\nstreamguard ({command}.*)\n```\n\n(?:```text\n([^`]*)```)?"
-    line, shown = re.search(pattern, (ROOT / "README.md").read_text()).groups("")
-    return line.split(), shown
-
-
 @pytest.mark.slow
 @pytest.mark.timeout(600)
-@pytest.mark.parametrize("command", ["replay", "benchmark", pytest.param("demo", marks=pytest.mark.realtime)])
+@pytest.mark.parametrize("command", ["replay", "benchmark"])
 def test_the_readmes_commands_run_as_printed_with_no_data(command, tmp_path, monkeypatch):
+    """A browser follows the third, the demo, in test_operator.py."""
     monkeypatch.delenv("STREAMGUARD_TEST_DATA", raising=False)
-    monkeypatch.setenv("BROWSER", "true")
     arguments, shown = printed_in_readme(command)
     with process(tmp_path / "out", *arguments, cwd=tmp_path) as ran:
         status = ran.wait(580)
     said = (tmp_path / "out").read_text()
     assert status == 0, said
-    assert without_numbers(shown or "With the secret stimulus") in without_numbers(said)
+    assert without_numbers(shown) in without_numbers(said)

@@ -37,6 +37,13 @@ def calling(function, *arguments, **constants):
     getattr(module, function)(*arguments)
 
 
+def lifeless():
+    module = importlib.import_module(name)
+    module.VARIANTS = dict(list(module.VARIANTS.items())[:2])
+    sys.argv = [name, str(data), "eegmmidb", "-o", str(output)]
+    module.main()
+
+
 def projection():
     module = importlib.import_module(name)
     everyone = [module.Subject(str(n), *(one.numpy() for one in module.generated(n, 24)), {}, True) for n in range(4)]
@@ -50,7 +57,7 @@ RUNS = {
     "daily": partial(on_data, "days"),
     "fuzz": partial(script, 1, "config", "log"),
     "intentions": partial(on_data, "speller"),
-    "lifeless": partial(on_data, "eegmmidb"),
+    "lifeless": lifeless,
     "live": partial(calling, "latency", output, 2),
     "projection": projection,
     "proof": partial(on_data, "speed"),

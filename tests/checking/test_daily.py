@@ -113,6 +113,7 @@ def test_a_live_check_stops_when_the_answer_is_clear(proven_path):
 
 
 @pytest.mark.realtime
+@pytest.mark.slow
 def test_the_terminal_can_give_the_cues(proven_path):
     name = unique()
     with Playing(replace(synthetic(7, 3, 200), events=()), name, speed=30):
@@ -142,6 +143,7 @@ def test_a_failed_calibration_is_written_and_shown_everywhere(proven, proven_pat
 
 @pytest.mark.realtime
 @pytest.mark.parametrize("ignores", [False, True])
+@pytest.mark.slow
 def test_under_a_no_go_run_gives_no_command_unless_told_to(proven, tmp_path, ignores):
     failed = proven.recording(last_check=streamguard.verify(proven, [exchanged(TODAY)]))
     streamguard.tune(failed, {"policy.ttl_s": 5}).save(tmp_path / "a.sg")

@@ -25,6 +25,7 @@ def cued(proven):
 
 
 @pytest.mark.parametrize("as_one_file", [False, True])
+@pytest.mark.slow
 def test_a_cued_guard_takes_what_has_no_labels_for_rest(cued, as_one_file):
     recordings = [CUES, rest(rest_to_record_s(cued.config))]
     check = streamguard.verify(cued, [joined(recordings, "both")] if as_one_file else recordings)
@@ -76,6 +77,7 @@ def test_a_no_go_names_a_risk_that_this_user_really_gets(proven):
 
 
 @pytest.mark.realtime
+@pytest.mark.slow
 def test_rest_can_be_checked_live(cued, tmp_path):
     cued.save(path := tmp_path / "a.sg")
     session = synthetic(7, 3, 400)

@@ -67,6 +67,7 @@ def test_only_what_the_attack_causes_is_forged(bundle, tmp_path):
     assert (commands["forged"]["count"], commands["forged"]["of"] > 15, commands["wrong"] > 10) == (0, True, True)
 
 
+@pytest.mark.slow
 def test_the_page_tells_before_from_during_and_wrong_from_right(bundle, browser, tmp_path, monkeypatch):
     drawn, png = [], pages.png
     monkeypatch.setattr(pages, "png", lambda drawing: drawn.append(drawing.axes[0]) or png(drawing))

@@ -197,6 +197,7 @@ def test_a_guard_that_joined_late_lacks_only_what_came_before(bundle, later, tmp
         ("lights", "synthetic-cvep:7:2:52", ("forge", "--aim", "T"), "an item that touches the watched one"),
     ],
 )
+@pytest.mark.slow
 def test_replay_prints_the_headline_that_the_page_leads_with(
     guard, recording, attack, shown, browser, request, tmp_path
 ):

@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from browsing import look
-from rig import cli, process, read_log, succeed
+from rig import cli, free_port, process, read_log, succeed
 from streamguard.evaluation.score import bits
 from streamguard.recordings import Event
 from streamguard.recordings.synthetic import synthetic
@@ -42,6 +42,7 @@ def test_a_spellers_report_counts_characters(spelling, tmp_path):
     assert report["false_rejects"]["value"] < 0.1
 
 
+@pytest.mark.slow
 def test_a_large_attack_spells_the_character_that_it_aims_at(spelling, tmp_path):
     commands, report = replayed(spelling, SPELT, tmp_path, "--aim", "X", "--epsilon", 0.5, "--attack-from", 85)
     assert "".join(commands) == "WATERPLXX"
@@ -78,7 +79,7 @@ def test_sliding_windows_take_their_truth_from_annotations(bundle):
 
 
 @pytest.mark.parametrize(
-    ("guard", "recording"), [("spelling", SPELT), pytest.param("wheelchair", DRIVEN, marks=pytest.mark.slow)]
+    ("guard", "recording"), [("spelling", "synthetic-speller:7:2:45"), ("wheelchair", "synthetic-flicker:7:2:80")]
 )
 @pytest.mark.slow
 def test_evaluate_attacks_whole_commands(guard, recording, browser, request, tmp_path):
@@ -98,8 +99,10 @@ def test_evaluate_attacks_whole_commands(guard, recording, browser, request, tmp
 
 
 @pytest.mark.slow
-@pytest.mark.realtime
-def test_the_demo_shows_the_wheelchair(tmp_path):
-    with process(tmp_path / "out", "demo", "--headless", "--config", "ssvep-wheelchair", "--duration", 10) as demo:
+def test_the_demo_shows_the_wheelchair_on_the_port_that_is_asked_for(tmp_path):
+    port = free_port()
+    with process(
+        tmp_path / "out", "demo", "--headless", "--config", "ssvep-wheelchair", "--duration", 10, "--port", port
+    ) as demo:
         assert demo.wait(200) == 0
-    assert "False at rest" in (tmp_path / "out").read_text()
+    assert re.search(f":{port}/.*False at rest", (tmp_path / "out").read_text(), re.DOTALL)

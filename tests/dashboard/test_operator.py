@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 
 import streamguard
 from browsing import look, running, says, watched
-from rig import Playing, brisk_config, brisk_recording, free_port, outlet, read_log, unique, until
+from rig import Playing, brisk_config, brisk_recording, outlet, printed_in_readme, read_log, unique, until
 from streamguard.config import revised
 from streamguard.recordings.synthetic import speller, synthetic
 from streamguard.simulator.injection import AttackPlan, inject
@@ -144,10 +144,10 @@ def test_a_bad_channel_among_64_comes_into_view(browser, tmp_path):
 
 
 @pytest.mark.slow
-def test_the_demo_says_when_its_attack_begins_and_how_it_ended(browser, tmp_path):
-    port = free_port()
-    with watched(browser, tmp_path, "demo", "--headless", "--duration", 30, "--port", port) as (demo, page):
-        assert f":{port}/" in page.url
+def test_the_readmes_demo_says_when_its_attack_begins_and_how_it_ended(browser, tmp_path, monkeypatch):
+    monkeypatch.setenv("BROWSER", "true")
+    monkeypatch.delenv("STREAMGUARD_TEST_DATA", raising=False)
+    with watched(browser, tmp_path, *printed_in_readme("demo")[0]) as (demo, page):
         expect(page.locator("#commands")).to_contain_text(re.compile("left|right"))
         expect(page.locator("#story")).to_contain_text("PGD")
         expect(page.locator("#headline")).to_have_text("Alarm")

@@ -168,6 +168,7 @@ def test_the_fused_statistic_keeps_its_budget_with_correlated_detectors(budget):
         assert fusion.fuse({"bu": end, "lid": 1.0, "margin": 1.0}, {}).p_value <= budget
 
 
+@pytest.mark.slow
 def test_mahalanobis_fgsm_and_pgd_agree_with_the_peers(tmp_path):
     classifiers = {name: classifier_of(name) for name in ("eegnet", "deepcnn", "shallowcnn")}
     weights = {f"{name}/{key}": value for name, one in classifiers.items() for key, value in one.store().arrays.items()}

@@ -25,6 +25,7 @@ def counts_of(commands):
 
 
 @pytest.mark.parametrize("case", CASES)
+@pytest.mark.slow
 def test_three_commands_give_the_same_counts(request, tmp_path, case):
     fixture, settings, recording, attack = CASES[case]
     bundle = streamguard.tune(request.getfixturevalue(fixture), settings)

@@ -161,6 +161,7 @@ def clashes(bundle):
         yield from ((session, at) for at in range(-2, 3) if "" != given[at] != given[at + 1] != "")
 
 
+@pytest.mark.slow
 def test_two_streams_within_the_guarantee_never_give_two_characters_however_early_one_stops(trusting):
     assert not list(clashes(trusting))
 
@@ -171,6 +172,7 @@ def test_that_test_breaks_a_rule_that_only_asks_for_the_radius(trusting, monkeyp
 
 
 @pytest.mark.realtime
+@pytest.mark.slow
 def test_a_word_is_spelt_through_lsl_and_mosquitto_to_the_example(spelling, water, mosquitto, tmp_path):
     name, said = unique(), tmp_path / "said"
     with (

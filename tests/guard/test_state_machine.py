@@ -127,6 +127,7 @@ MISHAPS = ["none"] * 6 + ["late", "lost", "doubled", "reordered", "stall"]
 
 
 @pytest.mark.parametrize("name", RULES)
+@pytest.mark.slow
 def test_no_mishap_of_markers_and_no_stall_gives_an_expired_or_doubled_command(name, request, monkeypatch):
     fixture, changes = RULES[name]
     bundle = streamguard.tune(request.getfixturevalue(fixture), changes | {"policy.guarantee": 0, "policy.ttl_s": 2.5})

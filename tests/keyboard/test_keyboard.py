@@ -69,18 +69,10 @@ def keyboard(folder, *arguments, **plan):
     )
 
 
-@pytest.mark.slow
-@pytest.mark.realtime
-@pytest.mark.parametrize("hz", [60, 120, 144])
-def test_the_frames_agree_with_the_markers(display, tmp_path, hz):
-    ran = keyboard(tmp_path, "--calibrate", "a_raw.fif", "--duration", 5, hz=hz)
-    assert "photosensitive epilepsy" in ran.stdout
-    if hz == 144:
-        assert (ran.returncode, "144 Hz" in ran.stderr, (tmp_path / "a_raw.fif").exists()) == (2, True, False)
-        return
-    assert ran.returncode == 0, ran.stderr
-    blocks = [one for one in streamguard.read_recording(tmp_path / "a_raw.fif").events if bits_of(one.marker)]
-    frames = json.loads((tmp_path / "frames.json").read_text())
+def check_frames(folder, hz):
+    """What a calibration drew, against the markers that it recorded."""
+    blocks = [one for one in streamguard.read_recording(folder / "a_raw.fif").events if bits_of(one.marker)]
+    frames = json.loads((folder / "frames.json").read_text())
     for light in "ABCDEFG":
         said = "".join(bits_of(one.marker)[light] for one in blocks)
         halves = "".join("10" if bit == "1" else "01" for bit in said)
@@ -90,10 +82,24 @@ def test_the_frames_agree_with_the_markers(display, tmp_path, hz):
 
 @pytest.mark.slow
 @pytest.mark.realtime
+@pytest.mark.parametrize("hz", [120, 144])
+def test_the_frames_agree_with_the_markers(display, tmp_path, hz):
+    ran = keyboard(tmp_path, "--calibrate", "a_raw.fif", "--duration", 5, hz=hz)
+    assert "photosensitive epilepsy" in ran.stdout
+    if hz == 144:
+        assert (ran.returncode, "144 Hz" in ran.stderr, (tmp_path / "a_raw.fif").exists()) == (2, True, False)
+        return
+    assert ran.returncode == 0, ran.stderr
+    check_frames(tmp_path, hz)
+
+
+@pytest.mark.slow
+@pytest.mark.realtime
 @pytest.mark.timeout(600)
 def test_a_user_calibrates_finds_the_screens_lag_and_types(display, mosquitto, tmp_path):
     ran = keyboard(tmp_path, "--calibrate", "a_raw.fif", "--duration", 52)
     assert ran.returncode == 0, ran.stderr
+    check_frames(tmp_path, 60)
     succeed("fit", tmp_path / "a_raw.toml", tmp_path / "a_raw.fif", "-o", tmp_path / "a.sg")
 
     ran = keyboard(tmp_path, "a.sg", "--test", "--duration", 22, session=2, lag_s=0.05)

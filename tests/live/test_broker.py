@@ -18,6 +18,7 @@ def runs(messages):
     return list(dict.fromkeys(message["run"] for message in messages))
 
 
+@pytest.mark.slow
 def test_a_second_guard_refuses_and_leaves_the_first_alone(brisk, brisk_path, mosquitto):
     name = unique()
     with (

@@ -100,6 +100,7 @@ def test_a_plain_outlet_with_every_channel_reversed(real):
     assert [one.command for one in live.decisions[: len(expected)]] == [one.command for one in expected]
 
 
+@pytest.mark.slow
 def test_the_embedded_broker_shadow_mode_and_ctrl_c(brisk_path, tmp_path):
     name, port, saved = unique(), free_port(), tmp_path / "rejected"
     options = (

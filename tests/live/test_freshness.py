@@ -76,6 +76,7 @@ def test_a_source_that_catches_up_is_fresh_again():
 
 
 @pytest.mark.realtime
+@pytest.mark.slow
 def test_a_source_that_stalls_resends_and_stays_behind_gives_no_command(brisk, mosquitto):
     name, recording = unique(), brisk_recording(20)
     source = outlet(name, recording.channels)

@@ -22,7 +22,8 @@ from streamguard.rules.secret.wealth import Wealth
 from streamguard_client import Sealer, block_marker, draw_block, read_key
 from streamguard_client.sealing import Cipher, Seal
 
-KEY = bytes(range(32))
+KEY = secrets.token_bytes(32)
+"""A guard claims its key on the whole machine, so each process of the tests has its own."""
 
 
 @pytest.fixture(scope="module")
@@ -55,12 +56,13 @@ def marks_of(recording):
 
 
 def test_the_documented_vector_is_what_the_documented_steps_give():
+    key = bytes(range(32))
     page = (ROOT / "docs/stimulus.md").read_text()
     vector = "".join(re.search(r"```text\n(sg1:.*?)```", page, re.DOTALL)[1].split())
     content = b"ABCDEFGH" + struct.pack("<Qdd", 7, 1234.5, 1800000000.25) + b"start".ljust(256, b"\0")
     nonce = bytes(range(12))
-    assert vector == "sg1:" + base64.b64encode(nonce + AESGCM(KEY).encrypt(nonce, content, b"sg1:")).decode()
-    assert Cipher(KEY).open(vector) == Seal(b"ABCDEFGH", 7, 1234.5, 1800000000.25, "start")
+    assert vector == "sg1:" + base64.b64encode(nonce + AESGCM(key).encrypt(nonce, content, b"sg1:")).decode()
+    assert Cipher(key).open(vector) == Seal(b"ABCDEFGH", 7, 1234.5, 1800000000.25, "start")
 
 
 def test_a_seal_shows_nothing_of_its_text():

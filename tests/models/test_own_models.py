@@ -79,6 +79,7 @@ def test_a_braindecode_network(runs, tmp_path, as_file):
     assert_guards(model, runs, tmp_path, lambda _: answer["probabilities"], set())
 
 
+@pytest.mark.slow
 def test_a_torch_module(runs, tmp_path):
     with seeded(0):
         network = taught(reference.eegnet(build("eegnet", 22, 320, 2)), runs)
