@@ -78,9 +78,7 @@ def test_sliding_windows_take_their_truth_from_annotations(bundle):
     assert counted.served.count + counted.wrong_of_attempts.count + counted.undecided == counted.served.of == 2
 
 
-@pytest.mark.parametrize(
-    ("guard", "recording"), [("spelling", "synthetic-speller:7:2:45"), ("wheelchair", "synthetic-flicker:7:2:80")]
-)
+@pytest.mark.parametrize(("guard", "recording"), [("spelling", "synthetic-speller:7:2:45"), ("wheelchair", DRIVEN)])
 @pytest.mark.slow
 def test_evaluate_attacks_whole_commands(guard, recording, browser, request, tmp_path):
     request.getfixturevalue(guard).save(tmp_path / "guard.sg")
