@@ -34,6 +34,17 @@ def data():
     return Path(folder)
 
 
+@pytest.fixture
+def own_file(tmp_path_factory):
+    """Saves a bundle for one test alone, since a live check writes its verdict into the file."""
+
+    def save(guard, name):
+        guard.save(path := tmp_path_factory.mktemp("bundle") / name)
+        return path
+
+    return save
+
+
 @pytest.fixture(scope="session")
 @kept
 def proven():
@@ -42,11 +53,9 @@ def proven():
     return streamguard.calibrate(streamguard.fit(config, [synthetic(s) for s in range(1, 5)]), [synthetic(7, 1)])
 
 
-@pytest.fixture(scope="session")
-def proven_path(proven, tmp_path_factory):
-    path = tmp_path_factory.mktemp("bundle") / "proven.sg"
-    proven.save(path)
-    return path
+@pytest.fixture
+def proven_path(proven, own_file):
+    return own_file(proven, "proven.sg")
 
 
 @pytest.fixture(scope="session")
@@ -55,11 +64,9 @@ def bundle(proven):
     return replace(streamguard.tune(proven, {"policy.guarantee": 0}), witness=None)
 
 
-@pytest.fixture(scope="session")
-def bundle_path(bundle, tmp_path_factory):
-    path = tmp_path_factory.mktemp("bundle") / "guard.sg"
-    bundle.save(path)
-    return path
+@pytest.fixture
+def bundle_path(bundle, own_file):
+    return own_file(bundle, "guard.sg")
 
 
 @pytest.fixture(scope="session")
@@ -75,11 +82,9 @@ def brisk():
     return streamguard.calibrate(fitted, [brisk_recording(120, session=1)])
 
 
-@pytest.fixture(scope="session")
-def brisk_path(brisk, tmp_path_factory):
-    path = tmp_path_factory.mktemp("bundle") / "brisk.sg"
-    brisk.save(path)
-    return path
+@pytest.fixture
+def brisk_path(brisk, own_file):
+    return own_file(brisk, "brisk.sg")
 
 
 @pytest.fixture(scope="module")
