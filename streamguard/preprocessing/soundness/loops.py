@@ -92,7 +92,8 @@ class LoopFinder:
         peak = int(sizes.argmax())
         allowed = self._constants.loop_mismatch * np.partition(sizes, self._width // 2)[self._width // 2]
         places = np.flatnonzero(np.abs(past[peak : peak + n_places] - template[peak]) < 2.5 * allowed)
-        misses = np.square(past[places[:, None] + self._spots] - template[self._spots]).mean(axis=1)
+        spots = self._spots[:, None]
+        misses = np.square(past.take(spots + places) - template[spots]).mean(axis=0)
         is_close = misses < 2 * allowed**2
         for place in places[is_close][np.argsort(misses[is_close])[:_FINALISTS]]:
             mismatch = np.square(past[place : place + self._width] - template).mean()
