@@ -49,7 +49,7 @@ PROFILES = {
         Profile(
             "quick",
             subjects=8,
-            folds=4,
+            folds=2,
             target_steps=150,
             batch_size=32,
             substitute_steps=30,
