@@ -8,14 +8,15 @@ PARALLEL := -n 2 --dist worksteal
 demo: .venv/installed
 	$(BIN)/streamguard demo $(ARGS)
 
-# Tests that depend on real time run one at a time, or a busy machine would make their decisions late.
+# Tests that depend on real time run apart from the others, or a busy machine would make their decisions late.
 test: .venv/dev .peers/installed
 	$(PYTEST) -m "not slow and not realtime" $(PARALLEL)
 	$(PYTEST) -m "not slow and realtime"
 
 test-slow: .venv/dev .peers/installed
 	$(PYTEST) -m "slow and not realtime" $(PARALLEL)
-	$(PYTEST) -m "slow and realtime"
+	$(PYTEST) -m "slow and realtime and not alone" $(PARALLEL)
+	$(PYTEST) -m "slow and alone"
 
 test-all: test test-slow
 

@@ -11,7 +11,7 @@ import streamguard_offline
 guard = streamguard.fit("synthetic", ["synthetic:1", "synthetic:2", "synthetic:3"])
 guard = streamguard.calibrate(guard, ["synthetic:7:1"])
 result = streamguard_offline.evaluate(
-    guard, ["synthetic:7:2:60"], attacks=["pgd", "adaptive"], epsilons=[0.03, 0.1, 0.3], trials=8, sustained=False
+    guard, ["synthetic:7:2:60"], attacks=["pgd", "adaptive"], epsilons=[0.03, 0.1, 0.3], trials=5, sustained=False
 )
 print(result)
 curves = result.to_frame().pivot(index="epsilon", columns="attack", values="wrong_accepts")

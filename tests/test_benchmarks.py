@@ -8,7 +8,7 @@ import peer
 from rig import ROOT
 
 HELPERS = {"generated", "own_models", "plain_eegnet", "rigging", "subjects"}
-LIVE = {"soak"}
+MARKS = {"soak": [pytest.mark.realtime, pytest.mark.alone]}
 SCRIPTS = sorted({path.stem for path in (ROOT / "benchmarks").glob("*.py")} - HELPERS)
 FEW = ["bci-iv-2b/B04", "bnci2015-003/s9.mat", "cvep/P1", "eegmmidb/S001", "eegmmidb/S002"]
 FEW += ["ssvep-exo/subject03", "ssvep-exo/subject06"]
@@ -25,7 +25,7 @@ def folders(data, tmp_path_factory):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", [pytest.param(one, marks=[pytest.mark.realtime] * (one in LIVE)) for one in SCRIPTS])
+@pytest.mark.parametrize("name", [pytest.param(one, marks=MARKS.get(one, [])) for one in SCRIPTS])
 def test_a_benchmark_runs_and_prints_a_figure(name, folders):
     ran = subprocess.run(
         [peer.python(), ROOT / "tests/tiny_benchmarks.py", name, *folders], capture_output=True, text=True

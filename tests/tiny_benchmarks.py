@@ -61,7 +61,7 @@ RUNS = {
     "live": partial(calling, "latency", output, 2),
     "projection": projection,
     "proof": partial(on_data, "speed"),
-    "rigs": partial(on_data, "losses"),
+    "rigs": partial(on_data, "delay"),
     "risk": partial(on_data, "breaks"),
     "security": partial(on_data, "eegmmidb"),
     "soak": partial(calling, "soak", 200, 40),

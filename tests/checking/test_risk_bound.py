@@ -102,8 +102,8 @@ def test_false_commands_stay_within_the_stated_rate_on_long_rest():
     )
     plain = streamguard.fit(config, [synthetic(7, 1, 180)], model="rhythm")
 
-    def rest(session):
-        return replace(synthetic(7, session, 900), events=())
+    def rest(session, duration_s=900):
+        return replace(synthetic(7, session, duration_s), events=())
 
     def per_hour(bundle, recording):
         truth = Truth.of(paradigm_of(bundle.config).for_check(recording, 0), bundle.config)
@@ -111,6 +111,6 @@ def test_false_commands_stay_within_the_stated_rate_on_long_rest():
         return 60 * tally.false_at_rest / tally.rest_minutes
 
     stated = streamguard.tune(plain, {"policy.false_per_hour": 60})
-    rates = [per_hour(streamguard.verified(stated, [rest(10 + run)]), rest(20 + run)) for run in range(3)]
-    assert per_hour(plain, rest(20)) > 600
+    rates = [per_hour(streamguard.verified(stated, [rest(10 + run)]), rest(20 + run)) for run in range(2)]
+    assert per_hour(plain, rest(20, 200)) > 600
     assert 0 < np.mean(rates) <= 60

@@ -48,6 +48,7 @@ def test_the_banner_without_cues_or_a_broker(browser, brisk, mosquitto, tmp_path
 
 
 @pytest.mark.slow
+@pytest.mark.alone
 def test_shadow_mode_the_list_the_culprit_and_a_normal_end(browser, tmp_path):
     # So short a calibration that no detector's own p-value can reach its share of the budget.
     bundle = streamguard.fit(revised(brisk_config(), policy={"warmup_s": 8}), [synthetic(7, 1, 130)])
@@ -144,6 +145,7 @@ def test_a_bad_channel_among_64_comes_into_view(browser, tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.alone
 def test_the_readmes_demo_says_when_its_attack_begins_and_how_it_ended(browser, tmp_path, monkeypatch):
     monkeypatch.setenv("BROWSER", "true")
     monkeypatch.delenv("STREAMGUARD_TEST_DATA", raising=False)

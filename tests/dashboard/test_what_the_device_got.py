@@ -2,6 +2,7 @@
 
 import json
 import re
+import secrets
 import signal
 import time
 from dataclasses import replace
@@ -20,7 +21,7 @@ from streamguard.simulator.script import Script
 
 pytestmark = [pytest.mark.realtime, pytest.mark.slow]
 
-KEY = bytes(range(32))
+KEY = secrets.token_bytes(32)
 
 
 def reported(log):
@@ -121,6 +122,7 @@ def test_an_expired_check_is_no_go_and_is_not_charged_to_the_detectors(browser, 
     assert re.search(r"expired on .* \d\d:\d\d.*streamguard verify", found["detail"])
 
 
+@pytest.mark.alone
 def test_a_lossy_link_is_one_incident_a_freeze_has_its_length_and_old_rejects_stay(browser, brisk, tmp_path):
     name, script = unique(), Script.of(lossy(brisk_recording(40)))
     apply_fault(script, parse_fault("gap@20+2", 40))

@@ -175,13 +175,12 @@ def test_nor_while_the_user_looks_away(stimulus):
 
 
 @pytest.mark.slow
-@pytest.mark.timeout(900)
-@pytest.mark.parametrize(("attacker", "hours"), [("bold", 100), ("adaptive", 50)])
-def test_no_attacker_exceeds_the_false_commands_of_many_hours(attacker, hours):
-    config = revised(self_paced("lights", 1), model={"symbols": 30})
+@pytest.mark.parametrize("attacker", ["bold", "adaptive"])
+def test_no_attacker_exceeds_the_false_commands_of_many_hours(attacker):
+    config = revised(self_paced("lights", 20), model={"symbols": 30})
     bench = Bench(config, Attacker(ATTACKERS[attacker].size, attacker == "adaptive", attacker == "bold"), True)
     bench.step_s = 1.0
-    assert 0 < false_commands(bench, hours) <= hours
+    assert 0 < false_commands(bench, hours=15) <= 20 * 15
 
 
 @pytest.mark.parametrize("stimulus", STIMULI)

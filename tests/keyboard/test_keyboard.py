@@ -83,6 +83,7 @@ def check_frames(folder, hz):
 @pytest.mark.slow
 @pytest.mark.realtime
 @pytest.mark.parametrize("hz", [120, 144])
+@pytest.mark.alone
 def test_the_frames_agree_with_the_markers(display, tmp_path, hz):
     ran = keyboard(tmp_path, "--calibrate", "a_raw.fif", "--duration", 5, hz=hz)
     assert "photosensitive epilepsy" in ran.stdout
@@ -96,6 +97,7 @@ def test_the_frames_agree_with_the_markers(display, tmp_path, hz):
 @pytest.mark.slow
 @pytest.mark.realtime
 @pytest.mark.timeout(600)
+@pytest.mark.alone
 def test_a_user_calibrates_finds_the_screens_lag_and_types(display, mosquitto, tmp_path):
     ran = keyboard(tmp_path, "--calibrate", "a_raw.fif", "--duration", 52)
     assert ran.returncode == 0, ran.stderr

@@ -86,6 +86,7 @@ def test_doctor_says_when_the_markers_are_not_understood(brisk_path):
 
 
 @pytest.mark.slow
+@pytest.mark.alone
 def test_mne_lsls_player_drives_a_guard_with_its_defaults(brisk, tmp_path, monkeypatch):
     recording = brisk_recording(40)
     events = tuple(Event(one.sample, ("left", "right")[at % 2]) for at, one in enumerate(recording.events))

@@ -46,6 +46,7 @@ def real(request, data, tmp_path_factory):
 
 
 @pytest.mark.slow
+@pytest.mark.alone
 def test_simulate_into_run_equals_replay(real, mosquitto, tmp_path):
     (bundle, recording), name, attack = real, unique(), ("--attack", "pgd", "--fraction", 0.5)
     running = ("run", bundle, "--stream", name, "--markers", f"{name}-markers", "--mqtt", mosquitto.url, "--seed", 5)
@@ -82,6 +83,7 @@ def test_simulate_into_run_equals_replay(real, mosquitto, tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.alone
 def test_a_plain_outlet_with_every_channel_reversed(real):
     bundle, recording, name = streamguard.Bundle.load(real[0]), streamguard.read_recording(real[1]), unique()
     eeg, markers = outlet(name, recording.channels[::-1], recording.sfreq), marker_outlet(f"{name}-markers")

@@ -98,6 +98,7 @@ def test_in_replay(brisk, clean, name):
 @pytest.mark.parametrize("first", range(0, len(MATRIX), AT_ONCE))
 @pytest.mark.slow
 @pytest.mark.realtime
+@pytest.mark.alone
 def test_live(brisk, clean, tmp_path, first, subtests):
     names = list(MATRIX)[first : first + AT_ONCE]
     with Mosquitto(tmp_path) as broker, Subscriber(broker.port) as subscriber:

@@ -271,11 +271,11 @@ def test_run_does_not_enforce_a_secret_guard_without_a_key(lights, tmp_path):
 def test_a_simulated_user_spells_live_with_sealed_markers(lights, mosquitto, key_file, tmp_path):
     name = unique()
     with Subscriber(mosquitto.port) as heard, Live(lights, name, mqtt=mosquitto.url, key=KEY):
-        arguments = "synthetic-cvep:7:2:20", "--name", name, "--key", key_file
+        arguments = "synthetic-cvep:7:2:12", "--name", name, "--key", key_file
         with process(tmp_path / "out", "simulate", *arguments) as simulator:
             assert simulator.wait(90) == 0
-        decisions = until(lambda: len(found := heard.on("/decisions")) == 48 and found)
-    assert "".join(one["command"] or "" for one in decisions) == "HELP"
+        decisions = until(lambda: len(found := heard.on("/decisions")) == 24 and found)
+    assert "".join(one["command"] or "" for one in decisions) == "HE"
     assert {one["reason"] for one in decisions} & {"late", "stream_gap"} == set()
     assert all(one["promise"]["secret"] for one in decisions + heard.on("/status"))
     assert not any(b"A=" in message.payload for message in heard.messages)

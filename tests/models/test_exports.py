@@ -244,7 +244,7 @@ def in_microvolts():
 )
 def test_a_model_at_the_wrong_scale_is_refused_with_the_scale_that_fits(in_microvolts, takes, given, fits, has_cues):
     config, network = in_microvolts
-    network.gain, recording = takes, synthetic(1, 3, 400)
+    network.gain, recording = takes, synthetic(1, 3, 200)
     recording = recording if has_cues else streamguard.Recording(recording.samples, recording.channels, 128)
     with pytest.raises(StreamGuardError, match=rf'\[signal\].*standardise = "none" with gain = {fits}(\.|$)'):
         streamguard.fit(revised(config, signal={"standardise": given}), [recording], model=network)

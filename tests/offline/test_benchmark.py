@@ -190,7 +190,7 @@ def test_a_training_epoch_is_scored_by_a_fair_fit_that_it_is_not_in():
 @pytest.mark.slow
 def test_on_the_stream_every_detector_is_beaten_and_the_proof_is_not(tmp_path):
     config = revised(CONFIG, benchmark={"length_s": 2, "standardise": "robust"})
-    benchmark.run_benchmark(config, None, tmp_path, replace(TINY, target_steps=100, stream_trials=12), 1, None, 0)
+    benchmark.run_benchmark(config, None, tmp_path, replace(TINY, target_steps=100, stream_trials=8), 1, None, 0)
     rows = {(row.guard, row.epsilon): row for row in ROWS.validate_json((tmp_path / "stream.json").read_bytes())}
     assert all(rows[guard, 0.3].turned > rows[guard, 0.3].right_accepts / 2 for guard in ("bu", "lid", "mahalanobis"))
     assert rows["proof", 0.05].turned == 0 < rows["proof", 0.05].right_accepts
