@@ -1,6 +1,7 @@
 """What decides stands apart from what learns."""
 
 import json
+import os
 import subprocess
 import sys
 
@@ -29,6 +30,12 @@ for path in sys.argv[1:]:
     guard.push(np.random.default_rng(0).normal(0, 10, (2000, len(guard.channels))), np.arange(2000) / guard.sfreq)
 print(json.dumps([scored, sorted({"torch", "mne", "sklearn", "pandas", "matplotlib"} & set(sys.modules))]))
 """
+THREADS = """
+import atexit, threadpoolctl
+from streamguard.cli.main import main
+atexit.register(lambda: print({pool["num_threads"] for pool in threadpoolctl.threadpool_info()}))
+main()
+"""
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning", "ignore::DeprecationWarning")
@@ -47,6 +54,13 @@ def test_built_in_and_onnx_guards_decide_without_the_libraries_that_learn(tmp_pa
     streamguard.fit(config, [synthetic(1)], model="deepcnn").save(paths[-1])
     ran = subprocess.run([sys.executable, "-c", DECIDING, *paths], capture_output=True, text=True, check=True)
     assert json.loads(ran.stdout) == [[True] * len(paths), []]
+
+
+def test_a_command_computes_on_one_thread():
+    """A second one spins on a whole core between epochs. NumPy starts it if it is imported before `main` runs."""
+    env = {name: value for name, value in os.environ.items() if not name.endswith("_NUM_THREADS")}
+    command = [sys.executable, "-c", THREADS, "inspect", FIXTURES[0]]
+    assert subprocess.check_output(command, text=True, env=env).splitlines()[-1] == "{1}"
 
 
 def test_a_model_that_is_its_own_witness_runs_once(monkeypatch):

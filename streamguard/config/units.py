@@ -2,9 +2,6 @@
 
 import re
 
-import numpy as np
-from numpy.typing import ArrayLike
-
 from streamguard.config.errors import StreamGuardError
 
 # A micro sign comes as itself, or as what a wrong encoding has made of it. The numbers are mne-lsl's powers of ten.
@@ -37,18 +34,3 @@ def microvolts_per(unit: str) -> float:
 
 def plain_unit(unit: str) -> str:
     return {1e6: "V", 1e3: "mV", 1.0: "uV", 1e-3: "nV"}[microvolts_per(unit)]
-
-
-def scaling_factor(text: str) -> float:
-    """Of an LSL or XDF channel: what turns its stored numbers into its unit. One that says nothing usable is 1."""
-    try:
-        factor = float(text.replace(",", "."))
-    except ValueError:
-        return 1.0
-    return factor if 0 < abs(factor) < float("inf") else 1.0
-
-
-def are_counts(values: ArrayLike, tolerance: float = 0.0) -> bool:
-    """A `scaling_factor` is for a converter's whole counts. Some programs give it for what they have scaled, too."""
-    values = np.nan_to_num(np.asarray(values, float), posinf=0, neginf=0)
-    return bool((np.abs(values - values.round()) <= tolerance).all())

@@ -11,13 +11,13 @@ import numpy as np
 from streamguard.arrays import Array
 from streamguard.config import StreamGuardError, StreamGuardWarning
 from streamguard.config.settings import SourceSettings
-from streamguard.config.units import are_counts, scaling_factor
 from streamguard.recordings import dates, xdf_chunks
 from streamguard.recordings.columns import Column, Contents
 from streamguard.recordings.markers import MarkerStream
 from streamguard.recordings.names import EEG_TYPES, is_trigger, numbered
 from streamguard.recordings.placing import placed
 from streamguard.recordings.recording import Event
+from streamguard.recordings.scaling import are_counts, scaling_factor
 from streamguard.recordings.stamped import smoothed, tamed, timing
 
 

@@ -10,13 +10,14 @@ from pylsl.util import LostError
 from pylsl.util import TimeoutError as LslTimeoutError
 
 from streamguard.config import Config, StreamGuardError, limits
-from streamguard.config.units import are_counts, is_unstated, is_voltage, microvolts_per, plain_unit, scaling_factor
+from streamguard.config.units import is_unstated, is_voltage, microvolts_per, plain_unit
 from streamguard.live.lsl.lsl_config import search_s
 from streamguard.preprocessing.epoching.stream import Format
 from streamguard.preprocessing.path.channels import match_channels
 from streamguard.preprocessing.path.signal_path import SignalPath
 from streamguard.recordings.markers import trigger_columns
 from streamguard.recordings.names import EEG_TYPES, numbered
+from streamguard.recordings.scaling import are_counts, scaling_factor
 
 LSL_ERRORS = (LostError, LslTimeoutError)
 TIMEOUT_S = 2.0
