@@ -107,7 +107,9 @@ def essence(decisions):
 
 
 def read_log(path):
-    return [json.loads(line) for line in Path(path).read_text().splitlines()] if Path(path).exists() else []
+    """The whole lines: a running guard may be in the middle of writing the last."""
+    lines = Path(path).read_bytes().split(b"\n")[:-1] if Path(path).exists() else []
+    return [json.loads(line) for line in lines]
 
 
 def until(condition, timeout_s=40):
