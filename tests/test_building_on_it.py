@@ -38,7 +38,8 @@ config = revised(
 streamguard.fit(config, ["synthetic:1:1", "synthetic:1:2"], model="power").save("guard.sg")
 guard = streamguard.Bundle.load("guard.sg")
 found = streamguard_offline.evaluate(
-    guard, ["synthetic:1:3:40"], attacks=["pgd", "momentum", "adaptive"], epsilons=[0.3], effort=0.3, sustained=False
+    guard, ["synthetic:1:3:40"], attacks=["pgd", "momentum", "adaptive"], epsilons=[0.3], effort=0.3, trials=5,
+    sustained=False,
 )
 profiles.PROFILES["tiny"] = replace(
     profiles.PROFILES["quick"], folds=1, target_steps=5, substitute_steps=1, training_examples=16, test_examples=16

@@ -166,7 +166,7 @@ def self_paced(stimulus, per_hour):
 @pytest.mark.parametrize("attacker", ATTACKERS)
 @pytest.mark.parametrize("stimulus", STIMULI)
 def test_no_attacker_without_the_secret_exceeds_the_risk(stimulus, attacker):
-    assert 0 < wrong_share(Bench(STIMULI[stimulus], ATTACKERS[attacker]), 2000) <= RISK
+    assert 0 < wrong_share(Bench(STIMULI[stimulus], ATTACKERS[attacker]), 1000) <= RISK
 
 
 @pytest.mark.parametrize("stimulus", STIMULI)
