@@ -14,6 +14,8 @@ from streamguard.preprocessing.soundness.quality import Problem
 from streamguard.recordings.markers import Triggers, marker_text
 
 _MOST_UNKNOWN = 8
+_FIRST_CUE_WITHIN_S = 5.0
+"""Of the first unknown marker. Sound programs mark a trial's start or the wanted item before their first cue."""
 _STILL_ARRIVING_S = 0.5
 _HELD_UP = Problem(
     "late", Cause.STALE, "the samples arrive too late: they are buffered, scoring is too slow, or their clock is behind"
@@ -43,6 +45,8 @@ class Feed:
         self._config = pipeline.bundle.config
         self._unknown: dict[str, None] = {}
         self._has_cue = self._overlong = False
+        self._first_cue_due = math.inf
+        self._ticked_at = -math.inf
         self._old_until = -math.inf
         self.triggers: Triggers | None = None
         """The cues inside the samples."""
@@ -51,7 +55,7 @@ class Feed:
     def marker_problem(self) -> str | None:
         if refused := self.pipeline.marker_reader.problem:
             return refused
-        if self._unknown and not self._has_cue:
+        if not self._has_cue and self._ticked_at >= self._first_cue_due:
             ignored = "sealed ones" if self.pipeline.marker_reader.has_key else ", ".join(map(repr, self._unknown))
             return f"no marker so far is one of {self.pipeline.paradigm.cue_names}; ignored {ignored}"
         if self._overlong:
@@ -71,20 +75,20 @@ class Feed:
             for row, text in (
                 self.triggers(aligned.values) if self.triggers and self.pipeline.paradigm.hears_markers else ()
             ):
-                if math.isfinite(stamp := float(aligned.stamps[row])) and (heard := self._heard(text, stamp)):
+                if math.isfinite(stamp := float(aligned.stamps[row])) and (heard := self._heard(text, stamp, now)):
                     self.pipeline.hear(heard)
             yield from self.pipeline.push(aligned.values, aligned.stamps, self._call_time(now, now - chunk.arrival))
 
     def markers(self, chunk: Markers, now: float) -> Iterator[Step]:
         for value, stamp in zip(chunk.values, chunk.stamps, strict=True):
-            if heard := self._heard(marker_text(value), float(stamp)):
+            if heard := self._heard(marker_text(value), float(stamp), now):
                 read = self.clock.marker(float(stamp), chunk.arrival, chunk.correction)
                 # With no seal to vouch for the sender's stamp, the clock's reading of it is the better one.
                 said_at = heard.said_at if self.pipeline.marker_reader.has_key else read.time
                 self.pipeline.hear(replace(heard, time=read.time, said_at=said_at, is_placed=read.is_sure))
         yield from self.pipeline.push([], [], self._call_time(now))
 
-    def _heard(self, marker: str, stamp: float) -> Marker | None:
+    def _heard(self, marker: str, stamp: float, now: float) -> Marker | None:
         """None if it is refused, or tells the guard nothing."""
         if (heard := self.pipeline.marker_reader(marker, stamp)) is None:
             return None
@@ -93,11 +97,13 @@ class Feed:
         self._has_cue |= begins_epoch
         if begins_epoch or heard.text in self._config.commands.start_markers:
             return heard
+        self._first_cue_due = min(self._first_cue_due, now + _FIRST_CUE_WITHIN_S)
         if len(self._unknown) < _MOST_UNKNOWN:
             self._unknown[heard.text[:40]] = None
         return replace(heard, text="") if heard.follows_loss else None
 
     def tick(self, now: float) -> Iterator[Step]:
+        self._ticked_at = now
         return self.pipeline.tick(self._call_time(now), _HELD_UP if now < self._old_until else OVERDUE)
 
     def flush(self) -> Iterator[Step]:
