@@ -57,5 +57,4 @@ class Monitor:
         """A process that is stopped, or a machine that sleeps, can tell only afterwards."""
         since, self._looked_at = self._looked_at, time.time()
         if since and self._has_begun and self._looked_at - since > _FROZEN_S and not self.service.ended:
-            detail = f"The guard did not run for {self._looked_at - since:.0f} s"
-            self.incidents.look({Kind.FROZEN: detail}, self._looked_at, since)
+            self.incidents.note_freeze(since, self._looked_at)

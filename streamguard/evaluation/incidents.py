@@ -64,7 +64,8 @@ _SILENT_SPACINGS = 3
 _LEAST_OUTAGE_S = 2.0
 _LEAST_SILENCE_S = 20.0
 """A shorter one, with no sign of a break, is a pause between cues."""
-_MOST_DETAILS = 5
+_MOST_CAUSES = 5
+"""That an account describes. It counts the rest."""
 
 
 def seconds(decision: Decision) -> float:
@@ -90,6 +91,8 @@ class Stretch:
     is_listed: bool = False
     """A reject or two are no incident."""
     is_in_status: bool = False
+    frozen_s: float = 0.0
+    """How long the guard did not run, in all."""
 
     @property
     def title(self) -> str:
@@ -105,8 +108,9 @@ class Stretch:
         rest = len(self.blamed.keys() - self.details.keys())
         return "; ".join(one.rstrip(".") for one in said) + (f"; and {rest} more causes" if rest else "")
 
-    def explain(self, name: str, detail: str) -> None:
-        if len(self.details) < _MOST_DETAILS:
+    def blame(self, name: str, detail: str) -> None:
+        self.blamed[name] += 1
+        if len(self.blamed) <= _MOST_CAUSES:
             self.details.setdefault(name, detail)
 
 
@@ -143,8 +147,7 @@ class Incidents:
             stretch.epochs += 1
             name, detail = _blame(kind, decision)
             if name:
-                stretch.blamed[name] += 1
-                stretch.explain(name, detail)
+                stretch.blame(name, detail)
             if kind == Kind.ATTACK and decision.alarm:
                 stretch.alarm = (stretch.alarm[0] if stretch.alarm else decision, decision)
             if _is_lasting(stretch):
@@ -153,16 +156,24 @@ class Incidents:
         self._open = {family: one for family, one in self._open.items() if _goes_on(one, family, now, decision)}
         self._last = decision
 
-    def look(self, problems: Mapping[Kind, str], now: float, since: float | None = None) -> None:
-        """These stand now, and have stood `since`."""
+    def look(self, problems: Mapping[Kind, str], now: float) -> None:
+        """These stand now."""
         for kind, detail in problems.items():
-            stretch = self._continued(kind, now if since is None else since)
+            stretch = self._continued(kind, now)
             stretch.end, stretch.is_in_status = now, True
-            stretch.explain(f"status of {kind}", detail)
+            stretch.details.setdefault(f"status of {kind}", detail)
             self._list(stretch)
         for family, stretch in list(self._open.items()):
             if stretch.is_in_status and now - stretch.end > _lull_s(family):
                 del self._open[family]
+
+    def note_freeze(self, since: float, now: float) -> None:
+        """The guard did not run between these times. That replaces the status's guess at what held it up."""
+        stretch = self._continued(Kind.FROZEN, since)
+        stretch.end, stretch.is_in_status = now, True
+        stretch.frozen_s += now - since
+        stretch.details[f"status of {Kind.FROZEN}"] = f"The guard did not run for {stretch.frozen_s:.0f} s"
+        self._list(stretch)
 
     def _kinds(self, decision: Decision) -> Iterator[Kind]:
         if decision.alarm or decision.reason == "attack":
@@ -227,7 +238,7 @@ class Incidents:
             if has_broken or stretch.is_in_status
             else ": the stream was lost, the cues paused, or the guard was frozen"
         )
-        stretch.explain("silence", f"Nothing was decided for {step_s:.0f} s{why}")
+        stretch.details.setdefault("silence", f"Nothing was decided for {step_s:.0f} s{why}")
         self._list(stretch)
 
     def _list(self, stretch: Stretch) -> None:
