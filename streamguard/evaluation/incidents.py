@@ -65,7 +65,7 @@ _LEAST_OUTAGE_S = 2.0
 _LEAST_SILENCE_S = 20.0
 """A shorter one, with no sign of a break, is a pause between cues."""
 _MOST_CAUSES = 5
-"""That an account describes. It counts the rest."""
+"""An account describes this many causes, and only counts the rest."""
 
 
 def seconds(decision: Decision) -> float:
@@ -159,21 +159,23 @@ class Incidents:
     def look(self, problems: Mapping[Kind, str], now: float) -> None:
         """These stand now."""
         for kind, detail in problems.items():
-            stretch = self._continued(kind, now)
-            stretch.end, stretch.is_in_status = now, True
-            stretch.details.setdefault(f"status of {kind}", detail)
-            self._list(stretch)
+            self._seen_live(kind, now, now).details.setdefault(f"status of {kind}", detail)
         for family, stretch in list(self._open.items()):
             if stretch.is_in_status and now - stretch.end > _lull_s(family):
                 del self._open[family]
 
     def note_freeze(self, since: float, now: float) -> None:
         """The guard did not run between these times. That replaces the status's guess at what held it up."""
-        stretch = self._continued(Kind.FROZEN, since)
-        stretch.end, stretch.is_in_status = now, True
+        stretch = self._seen_live(Kind.FROZEN, since, now)
         stretch.frozen_s += now - since
         stretch.details[f"status of {Kind.FROZEN}"] = f"The guard did not run for {stretch.frozen_s:.0f} s"
+
+    def _seen_live(self, kind: Kind, since: float, now: float) -> Stretch:
+        """The incident of a problem that the running guard has seen, which is listed at once."""
+        stretch = self._continued(kind, since)
+        stretch.end, stretch.is_in_status = now, True
         self._list(stretch)
+        return stretch
 
     def _kinds(self, decision: Decision) -> Iterator[Kind]:
         if decision.alarm or decision.reason == "attack":

@@ -15,7 +15,7 @@ from streamguard.recordings.markers import Triggers, marker_text
 
 _MOST_UNKNOWN = 8
 _FIRST_CUE_WITHIN_S = 5.0
-"""Of the first unknown marker. Sound programs mark a trial's start or the wanted item before their first cue."""
+"""Unknown markers are a problem after this long with no cue. A trial's start or its target is often marked first."""
 _STILL_ARRIVING_S = 0.5
 _HELD_UP = Problem(
     "late", Cause.STALE, "the samples arrive too late: they are buffered, scoring is too slow, or their clock is behind"
